@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.18...4.0)
+project(facecov LANGUAGES CXX)
+
+set(CMAKE_CXX_STANDARD 17)
+set(CMAKE_CXX_STANDARD_REQUIRED ON)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_CXX_VISIBILITY_PRESET hidden)
+
+option(FACECOV_WERROR "Treat warnings as errors" OFF)
+add_compile_options(-Wall -Wextra -Wshadow -Wconversion -fno-math-errno $<$<BOOL:${FACECOV_WERROR}>:-Werror>)
+include_directories(cpp)
+
+# Plain C++, no Python. Each *_kernel.cpp is compiled once for each instruction set.
+file(GLOB sources CONFIGURE_DEPENDS cpp/common/*.cpp cpp/align/*.cpp cpp/score/*.cpp cpp/roc/*.cpp)
+file(GLOB kernels CONFIGURE_DEPENDS cpp/*/*_kernel.cpp)
+list(REMOVE_ITEM sources ${kernels})
+add_library(facecov STATIC ${sources})
+find_package(Threads REQUIRED)
+target_link_libraries(facecov PUBLIC Threads::Threads)
+
+function(add_kernels isa vector_bytes)
+  add_library(kernels_${isa} OBJECT ${kernels})
+  target_compile_definitions(kernels_${isa} PRIVATE FACECOV_ISA=${isa} FACECOV_VECTOR_BYTES=${vector_bytes})
+  target_compile_options(kernels_${isa} PRIVATE ${ARGN})
+  target_sources(facecov PRIVATE $<TARGET_OBJECTS:kernels_${isa}>)
+endfunction()
+
+add_kernels(baseline 16)
+if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
+  add_kernels(avx2 32 -mavx2 -mfma)
+endif()
+
+set(PYBIND11_FINDPYTHON ON)
+find_package(pybind11 CONFIG REQUIRED)
+file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
+pybind11_add_module(_core NO_EXTRAS ${bindings})
+target_link_libraries(_core PRIVATE facecov)
+
+install(TARGETS _core DESTINATION facecov)
+install(DIRECTORY models/ DESTINATION facecov/cards FILES_MATCHING PATTERN "*.toml")

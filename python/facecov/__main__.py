@@ -1,0 +1,3 @@
+from facecov.cli import main
+
+main()

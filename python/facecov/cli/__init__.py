@@ -1,0 +1,105 @@
+"""Entry points. Commands parse, call the library and print; each is imported only when it is run."""
+
+import os
+import sys
+import traceback
+from importlib import import_module
+from typing import NoReturn
+
+import click
+
+from facecov import __version__
+from facecov.errors import FacecovError
+
+ERROR = 2
+
+# Each module has a click command named `command`.
+_COMMANDS = {
+    "verify": "verifying",
+    "eval": "evaluating",
+    "bench": "benchmarking",
+    "embed": "embedding",
+    "fit": "fitting",
+    "curate": "curating",
+    "train": "training",
+    "models": "models",
+    "doctor": "doctor",
+}
+
+
+def _load(name: str) -> click.Command:
+    command: click.Command = import_module(f"facecov.cli.{_COMMANDS[name]}").command
+    return command
+
+
+class _LazyGroup(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(_COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        return _load(cmd_name) if cmd_name in _COMMANDS else None
+
+
+@click.group(cls=_LazyGroup, epilog="Example: facecov verify passport.jpg selfie.jpg")
+@click.version_option(__version__, prog_name="facecov")
+def command() -> None:
+    """Verify pairs of faces, and find where a face model fails."""
+
+
+def _run(name: str | None) -> NoReturn:
+    """Run a command. Status 1 is a verdict, so no error may use it, as click and Python would."""
+    try:
+        status = _invoke(name)
+        sys.stdout.flush()
+    except click.ClickException as error:
+        error.show()
+        status = ERROR
+    except BrokenPipeError:
+        # Python would fail again on flushing stdout at exit.
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+        status = ERROR
+    except (Exception, KeyboardInterrupt) as error:
+        if os.environ.get("FACECOV_DEBUG"):
+            traceback.print_exc()
+        click.echo(f"Error: {_describe(error)}", err=True)
+        status = ERROR
+    sys.exit(status)
+
+
+def _invoke(name: str | None) -> int:
+    chosen = command if name is None else _load(name)
+    program = "facecov" if name is None else f"facecov-{name}"
+    try:
+        with chosen.make_context(program, sys.argv[1:], help_option_names=["-h", "--help"]) as context:
+            chosen.invoke(context)
+    except click.exceptions.Exit as request:
+        return request.exit_code
+    return 0
+
+
+def _describe(error: BaseException) -> str:
+    if isinstance(error, FacecovError):
+        return str(error)
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    if isinstance(error, KeyboardInterrupt):
+        return "interrupted"
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"{type(error).__name__}: {error} (try `facecov doctor`; FACECOV_DEBUG=1 shows the traceback)"
+
+
+def main() -> NoReturn:
+    _run(None)
+
+
+def verify() -> NoReturn:
+    _run("verify")
+
+
+def evaluate() -> NoReturn:
+    _run("eval")
+
+
+def bench() -> NoReturn:
+    _run("bench")

@@ -1,0 +1,47 @@
+"""Options that several commands share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+Function = TypeVar("Function", bound=Callable[..., Any])
+
+model = click.option(
+    "--model",
+    default="default",
+    metavar="NAME_OR_DIR",
+    show_default=True,
+    help="The pack: its name or folder.",
+)
+models = click.option(
+    "--models",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False, path_type=Path),
+    help="A folder of weights, matched by SHA-256 before any download. Repeats; adds to FACECOV_MODELS.",
+)
+device = click.option(
+    "--device", type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]), default="auto", show_default=True
+)
+mirror = click.option(
+    "--mirror/--no-mirror", default=True, help="Average in the mirror image of each face.  [default: on]"
+)
+threads = click.option("--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
+
+
+def pipeline(function: Function) -> Function:
+    """The options that are keywords of `Pipeline`. Take them as `**settings` and pass them on."""
+    for option in (threads, mirror, device, models):
+        function = option(function)
+    return function
+
+
+def face(default: str | None) -> Callable[[Function], Function]:
+    return click.option(
+        "--face",
+        type=click.Choice(["dominant", "largest", "center"]),
+        default=default,
+        show_default=True,
+        help="Which face to take. dominant: the largest, unless another has over half its area.",
+    )

@@ -1,0 +1,1 @@
+"""From photos to the face table: decode, locate, align, embed."""

@@ -1,0 +1,83 @@
+"""The face table: one row for each face, held as NumPy columns."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, fields, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facecov.arrays import Doubles, Flags, Floats, Indices, Texts
+
+if TYPE_CHECKING:
+    from facecov.models.identity import Identity
+
+OK = "ok"
+PENDING = "pending"
+
+
+@dataclass(frozen=True)
+class FaceTable:
+    """Columns of equal length. A missing number is NaN and missing text is ""."""
+
+    paths: Texts  # as the user wrote them; relative ones start at `root`
+    subjects: Texts
+    statuses: Texts  # OK, PENDING (not yet embedded), or the code of the failure
+    messages: Texts  # the cause of a failure, in words
+    boxes: Floats  # (rows, 4): x, y, width, height. In a PENDING row, the protocol's own
+    landmarks: Floats  # (rows, 5, 2). In a PENDING row, the protocol's own
+    detection_scores: Floats
+    covariates: dict[str, Texts | Doubles] = field(default_factory=dict)  # the user's labels
+    measured: dict[str, Doubles] = field(default_factory=dict)  # estimated from the photo
+    embeddings: dict[str, Floats] = field(default_factory=dict)  # by network; zero unless OK
+    identity: Identity | None = None  # what made the embeddings; None for a user's own
+    root: Path = field(default_factory=Path)
+
+    @classmethod
+    def pending(
+        cls, paths: Sequence[str] | Texts, subjects: Sequence[str] | Texts, **columns: Any
+    ) -> FaceTable:
+        """Rows that are still to be embedded. `columns` sets any other field."""
+        rows = len(paths)
+        blank: dict[str, Any] = {
+            "statuses": np.full(rows, PENDING, object),
+            "messages": np.full(rows, "", object),
+            "boxes": np.full((rows, 4), np.nan, np.float32),
+            "landmarks": np.full((rows, 5, 2), np.nan, np.float32),
+            "detection_scores": np.full(rows, np.nan, np.float32),
+        }
+        return cls(np.asarray(paths, object), np.asarray(subjects, object), **(blank | columns))
+
+    @classmethod
+    def concatenate(cls, tables: Sequence[FaceTable]) -> FaceTable:
+        """Stack tables that have the same columns and the same identity."""
+        if any(table.identity != tables[0].identity for table in tables):
+            raise ValueError("face tables of different identities cannot be joined")
+        return _combine(tables, np.concatenate)
+
+    def __len__(self) -> int:
+        return len(self.paths)
+
+    @property
+    def acquired(self) -> Flags:
+        return np.asarray(self.statuses == OK)
+
+    def take(self, rows: Indices | Flags | slice) -> FaceTable:
+        return _combine([self], lambda columns: columns[0][rows])
+
+    def file(self, row: int) -> Path:
+        return self.root / str(self.paths[row])
+
+
+def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], NDArray[Any]]) -> FaceTable:
+    joined: dict[str, Any] = {}
+    for column in fields(FaceTable):
+        values = [getattr(table, column.name) for table in tables]
+        if isinstance(values[0], np.ndarray):
+            joined[column.name] = join(values)
+        elif isinstance(values[0], dict):
+            joined[column.name] = {name: join([value[name] for value in values]) for name in values[0]}
+    return replace(tables[0], **joined)

@@ -1,0 +1,21 @@
+"""Runs facecov's commands as a user does: in a process of their own."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+
+def command_line(program, *arguments):
+    return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+
+
+def run(program, *arguments, env=None, **keywords):
+    return subprocess.run(
+        command_line(program, *arguments),
+        capture_output=True,
+        text=True,
+        env=os.environ | {name: str(value) for name, value in (env or {}).items()},
+        timeout=600,
+        **keywords,
+    )
