@@ -22,7 +22,8 @@ inline std::size_t extent(const py::array& array, py::ssize_t axis) {
   return static_cast<std::size_t>(array.shape(axis));
 }
 
-inline void require_shape(const py::array& array, const char* name, std::initializer_list<py::ssize_t> shape) {
+inline void require_shape(const py::array& array, const char* name,
+                          std::initializer_list<py::ssize_t> shape) {
   bool fits = static_cast<std::size_t>(array.ndim()) == shape.size();
   std::string wanted;
   py::ssize_t axis = 0;

@@ -1,1 +1,2 @@
+from . import align as align
 from . import isa as isa
