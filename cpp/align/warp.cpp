@@ -102,7 +102,7 @@ void warp(const ImageView& image, const Affine& to_canvas, const Canvas& canvas)
   }
   // Whole cells take most of the shrinking; 2 × 2 samples take what is left.
   const double step = std::max(std::hypot(map.xx, map.yx), std::hypot(map.xy, map.yy));
-  const double side = std::clamp(std::floor(step / kSampleReach), 1.0, kLargestCell);
+  const double side = std::clamp(std::round(step / 2), 1.0, kLargestCell);
   const auto cell = static_cast<std::ptrdiff_t>(side);
   const Span columns = touched(map.xx, map.xy, map.x0, canvas, image.width, cell);
   const Span rows = touched(map.yx, map.yy, map.y0, canvas, image.height, cell);
