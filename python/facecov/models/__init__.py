@@ -1,0 +1,1 @@
+"""Model cards, packs, and finding their weights."""

@@ -1,0 +1,55 @@
+"""A model card: all that facecov knows of one ONNX file."""
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Literal
+
+from facecov.runtime.graph_spec import Normalisation
+
+Role = Literal["detector", "embedder", "gender"]
+Decoder = Literal["yunet", "scrfd"]
+
+
+@dataclass(frozen=True)
+class Crop:
+    """Hashable, so that networks with equal crops can share the warp."""
+
+    size: tuple[int, int]  # width, height
+    template: tuple[tuple[float, float], ...]  # eyes, nose and mouth corners, the image's left first
+
+
+ARCFACE_CROP = Crop(
+    (112, 112),
+    ((38.2946, 51.6963), (73.5318, 51.5014), (56.0252, 71.7366), (41.5493, 92.3655), (70.7299, 92.2041)),
+)
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where the publisher keeps the file: a Hugging Face repository, or an address."""
+
+    repo: str | None = None
+    url: str | None = None
+    archive_sha256: str | None = None  # set where `url` is a zip archive that holds the file
+
+
+@dataclass(frozen=True)
+class Card:
+    name: str
+    role: Role
+    sha256: str
+    file: str  # the publisher's name for it; weights are matched by hash, under any name
+    normalisation: Normalisation
+    crop: Crop | None = None  # None for a detector
+    decoder: Decoder | None = None  # a detector's
+    output: int = 0  # which of the graph's outputs holds the embedding or the classes
+    classes: tuple[str, ...] = ()  # a gender model's, in the order of its output
+    logits: bool = False  # whether those classes still need a softmax
+    random_weights: bool = False
+    description: str = ""
+    licence: str = "unknown"
+    non_commercial: bool = False
+    accuracy: str = ""  # as its publisher gives it
+    tested: bool = True
+    source: Source | None = None  # None: the user supplies the file
+    folder: Path | None = field(default=None, compare=False)  # searched first for the weights; not stored

@@ -1,0 +1,119 @@
+"""A pack: all that a device needs to decide whether two photos show the same person."""
+
+import hashlib
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+
+from facecov.arrays import Floats
+from facecov.errors import InputError
+from facecov.models.card import Card
+from facecov.models.identity import Identity, card_digest, digest_of
+
+_SUBJECT_HASH_DIGITS = 16
+
+
+@dataclass(frozen=True, eq=False)
+class Network:
+    card: Card
+    tpe: Floats | None = None  # (out, in), applied to unit vectors
+    weight: float = 1.0
+
+    def card_for(self, precision: str) -> Card:
+        """The card to open for embedding at this precision."""
+        if precision != "float":
+            raise InputError(f"{self.card.name} is not calibrated for {precision}")
+        return self.card
+
+
+@dataclass(frozen=True)
+class Fusion:
+    """A pair whose lower detection score is at most `thr` has its score multiplied by `alpha`."""
+
+    thr: float = 0.75
+    alpha: float = 1.0
+
+
+@dataclass(frozen=True)
+class Calibration:
+    digest: str  # Pack.scoring_digest of the scores that it was measured on
+    thresholds: Mapping[float, float]  # by FMR; only those that the data supports
+    description: str = ""  # of the data
+    impostor_pairs: int = 0
+    subjects: int = 0
+
+
+def subject_hashes(subjects: Iterable[str]) -> frozenset[str]:
+    """Stands in for names in a pack, so that an overlap with later test data can be seen."""
+    return frozenset(
+        hashlib.sha256(subject.encode(errors="surrogateescape")).hexdigest()[:_SUBJECT_HASH_DIGITS]
+        for subject in set(subjects)
+    )
+
+
+@dataclass(frozen=True, eq=False)
+class Pack:
+    name: str
+    detector: Card
+    networks: tuple[Network, ...]
+    fusion: Fusion = Fusion()
+    calibrations: tuple[Calibration, ...] = ()
+    folder: Path | None = None  # where it was loaded from; None for a shipped pack
+    fitted_subjects: frozenset[str] = frozenset()  # subject_hashes of the people in its fit
+    description: str = ""
+
+    @property
+    def cards(self) -> tuple[Card, ...]:
+        return (self.detector, *(network.card for network in self.networks))
+
+    def identity(self, *, mirror: bool, precision: str = "float") -> Identity:
+        """Of the embeddings. It has no TPE or fusion, so a face table serves a pack fitted on it."""
+        cards = [network.card_for(precision) for network in self.networks]
+        return Identity(
+            detector=card_digest(self.detector),
+            networks=tuple(card.name for card in cards),
+            network_digests=tuple(card_digest(card) for card in cards),
+            mirror=mirror,
+            precision=precision,
+        )
+
+    def scoring_digest(self, identity: Identity) -> str:
+        """Of the scores: the embeddings' identity with the TPE, the weights and the fusion."""
+        networks = [[_matrix_digest(network.tpe), float(network.weight)] for network in self.networks]
+        return digest_of([identity.digest, networks, float(self.fusion.thr), float(self.fusion.alpha)])
+
+    def calibration(self, identity: Identity) -> Calibration | None:
+        digest = self.scoring_digest(identity)
+        return next((found for found in self.calibrations if found.digest == digest), None)
+
+    def with_calibration(self, calibration: Calibration) -> "Pack":
+        """A copy that has `calibration`, in place of any other of the same scores."""
+        others = [other for other in self.calibrations if other.digest != calibration.digest]
+        return replace(self, calibrations=(*others, calibration))
+
+    def threshold(self, identity: Identity, fmr: float) -> float:
+        """The threshold of the highest calibrated FMR that does not exceed `fmr`."""
+        if not 0 < fmr < 1:
+            raise InputError(f"an FMR must lie between 0 and 1, not {fmr:g}")
+        calibration = self.calibration(identity)
+        if calibration is None or not calibration.thresholds:
+            raise InputError(
+                f"pack {self.name} has no threshold for these settings (mirror "
+                f"{'on' if identity.mirror else 'off'}, {identity.precision}, pipeline version "
+                f"{identity.pipeline}): calibrate it with `facecov fit`, or give --threshold"
+            )
+        stricter = [rate for rate in calibration.thresholds if rate <= fmr]
+        if not stricter:
+            raise InputError(
+                f"pack {self.name} is calibrated down to FMR {min(calibration.thresholds):g}, not {fmr:g}: "
+                f"its {calibration.impostor_pairs:,} impostor pairs support nothing lower"
+            )
+        return calibration.thresholds[max(stricter)]
+
+
+def _matrix_digest(matrix: Floats | None) -> str | None:
+    if matrix is None:
+        return None
+    return hashlib.sha256(repr(matrix.shape).encode() + np.asarray(matrix, "<f4").tobytes()).hexdigest()

@@ -1,0 +1,1 @@
+"""Devices, onnxruntime sessions, and the preparation of ONNX graphs for them."""

@@ -1,0 +1,20 @@
+"""What a prepared graph is made from: the key of its place in the cache."""
+
+from dataclasses import dataclass
+from typing import Literal
+
+
+@dataclass(frozen=True)
+class Normalisation:
+    """The network takes (x - mean) / std of 0-255 values. Both are in its own channel order."""
+
+    channels: Literal["rgb", "bgr"]
+    mean: tuple[float, float, float]
+    std: tuple[float, float, float]
+
+
+@dataclass(frozen=True)
+class GraphSpec:
+    sha256: str  # of the source file
+    normalisation: Normalisation
+    size: tuple[int, int] | None  # (width, height); None frees the size axes, as detectors need
