@@ -28,6 +28,7 @@ endfunction()
 add_kernels(baseline 16)
 if(CMAKE_SYSTEM_PROCESSOR MATCHES "x86_64|AMD64")
   add_kernels(avx2 32 -mavx2 -mfma)
+  add_kernels(avx512 64 -mavx512f -mavx512vl -mavx512bw -mavx512dq -mfma)
 endif()
 
 set(PYBIND11_FINDPYTHON ON)
