@@ -4,9 +4,11 @@
 #include <pybind11/pybind11.h>
 #include <pybind11/stl.h>
 
+#include <algorithm>
 #include <cstddef>
 #include <initializer_list>
 #include <string>
+#include <type_traits>
 
 namespace facecov::bindings {
 
@@ -34,6 +36,19 @@ inline void require_shape(const py::array& array, const char* name,
   if (!fits) {
     throw py::value_error(std::string(name) + " must have shape (" + wanted + "), not " +
                           std::string(py::str(array.attr("shape"))));
+  }
+}
+
+// Needs no GIL.
+template <class T>
+void require_below(const T* indices, std::size_t count, std::size_t limit, const char* name) {
+  std::make_unsigned_t<T> highest = 0;  // a negative index becomes a huge one
+  for (std::size_t i = 0; i < count; ++i) {
+    highest = std::max(highest, static_cast<std::make_unsigned_t<T>>(indices[i]));
+  }
+  if (count > 0 && highest >= limit) {
+    throw py::index_error(std::string(name) + " holds " + std::to_string(static_cast<T>(highest)) +
+                          ", outside [0, " + std::to_string(limit) + ")");
   }
 }
 

@@ -7,6 +7,10 @@
 #include <cstddef>
 #include <cstdint>
 
+#if defined(__FMA__)
+#include <immintrin.h>
+#endif
+
 namespace facecov::FACECOV_ISA {
 
 using Floats = float __attribute__((vector_size(FACECOV_VECTOR_BYTES)));
@@ -23,6 +27,17 @@ inline Vector load(const void* source) {
 template <class Vector>
 inline void store(void* target, Vector value) {
   __builtin_memcpy(target, &value, sizeof value);
+}
+
+// Spelled out, since a compiler that is left to choose fuses some loops and not others.
+inline Floats multiply_add(Floats a, Floats b, Floats sum) {
+#if FACECOV_VECTOR_BYTES == 64
+  return _mm512_fmadd_ps(a, b, sum);
+#elif FACECOV_VECTOR_BYTES == 32
+  return _mm256_fmadd_ps(a, b, sum);
+#else
+  return a * b + sum;
+#endif
 }
 
 inline Floats to_floats(Ints value) { return __builtin_convertvector(value, Floats); }
