@@ -1,0 +1,1 @@
+"""Error rates, with intervals, for each system and each slice of a protocol."""

@@ -1,0 +1,290 @@
+"""What an evaluation found. `Results.to_json` gives the contents of report.json.
+
+Rates are fractions, intervals are 95% intervals, and an undefined value is None.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass, field, fields, is_dataclass
+from typing import TYPE_CHECKING, Any, Literal
+
+from facecov.arrays import Doubles
+
+if TYPE_CHECKING:
+    from facecov.faces.table import FaceTable
+
+FORMAT = 1
+FARS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5, 1e-6, 1e-7)
+DEFAULT_FMR = 1e-3
+RELIABLE_ERRORS = 30  # a rate that rests on fewer errors is flagged
+
+CROSS = " × "  # joins the parts of a crossing's name, and of its values
+MIXED = "mixed"  # the two faces of the pair differ
+UNKNOWN = "unknown"  # a face of the pair has no value
+
+Interval = tuple[float, float]  # the upper end of a ratio's may be inf, which JSON holds as null
+
+_NOT_IN_JSON = {"json": False}
+
+
+@dataclass(frozen=True)
+class TarAtFar:
+    far: float
+    tar: float | None  # None where far is below 1 / impostor pairs, or there is no genuine pair
+    tar_interval: Interval | None
+    threshold: float | None
+    false_matches: int | None
+    reliable: bool  # it rests on RELIABLE_ERRORS false matches or more
+
+
+@dataclass(frozen=True)
+class AtThreshold:
+    """Errors at the threshold that all of a system's slices share."""
+
+    threshold: float
+    fmr: float | None  # over acquired pairs
+    fmr_interval: Interval | None
+    false_matches: int
+    fmr_reliable: bool
+    fnmr: float | None  # a failure to acquire is a false non-match
+    fnmr_interval: Interval | None
+    false_non_matches: int
+    fnmr_reliable: bool
+    fnmr_acquired: float | None  # without the failures to acquire
+
+
+@dataclass(frozen=True)
+class MeanStd:
+    mean: float
+    std: float
+
+
+@dataclass(frozen=True, eq=False)
+class Curve:
+    """Points of the ROC, by rising FAR, spaced for a logarithmic axis. Each point is exact."""
+
+    far: Doubles
+    tar: Doubles
+    threshold: Doubles
+
+
+@dataclass(frozen=True, eq=False)
+class Distribution:
+    """Counts of acquired pairs between `edges`, which all of a system's slices share."""
+
+    edges: Doubles
+    genuine: Doubles
+    impostor: Doubles
+
+
+@dataclass(frozen=True, kw_only=True)
+class Result:
+    genuine: int  # pairs, acquired or not
+    impostor: int
+    impostor_acquired: int  # the denominator of FMR and FAR
+    subjects: int | None  # None where a score file names none
+    failed_to_acquire: float  # the share of pairs with a face that was not acquired
+    auc: float | None
+    auc_bound: float | None  # the exact value lies within this distance
+    eer: float | None
+    eer_bound: float | None
+    tar_at_far: tuple[TarAtFar, ...]
+    at_threshold: AtThreshold
+    accuracy: MeanStd | None = None  # these three need folds
+    fold_auc: MeanStd | None = None
+    fold_eer: MeanStd | None = None
+    curve: Curve | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)  # needs both classes
+    distribution: Distribution | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)
+
+
+@dataclass(frozen=True)
+class Ratio:
+    """A group's error rate over that of the covariate's other groups together."""
+
+    rate: float
+    rest: float
+    ratio: float | None  # None where the rest has no errors
+    interval: Interval
+    # Widened so that all of the system's comparisons hold together, 95 times in 100.
+    simultaneous_interval: Interval
+    significant: bool  # the simultaneous interval leaves out 1, so this may be stated as a finding
+
+
+@dataclass(frozen=True, kw_only=True)
+class Slice(Result):
+    covariate: str
+    value: str
+    estimated: bool = False  # measured from the photo, not labelled
+    group: bool = True  # False for MIXED and UNKNOWN pairs, which enter no ratio or differential
+    fmr_ratio: Ratio | None = None
+    fnmr_ratio: Ratio | None = None
+
+
+@dataclass(frozen=True)
+class Spread:
+    """How one error rate varies over a covariate's groups."""
+
+    groups: int
+    worst: str
+    best: str
+    max_over_min: float | None  # ratios are undefined where a group has no errors
+    max_over_min_interval: Interval | None  # allows for the choice of the extremes
+    max_over_geomean: float | None
+    gini: float | None
+
+
+@dataclass(frozen=True)
+class Differential:
+    covariate: str
+    fmr: Spread | None  # None with fewer than two groups
+    fnmr: Spread | None
+    garbe: float | None
+    fdr: float | None
+
+
+@dataclass(frozen=True)
+class FmrCell:
+    a: str
+    b: str
+    impostor: int  # acquired pairs with one face from each group
+    false_matches: int
+    fmr: float | None
+    fmr_interval: Interval | None
+
+
+@dataclass(frozen=True)
+class FmrMatrix:
+    covariate: str
+    groups: tuple[str, ...]
+    cells: tuple[FmrCell, ...]  # each unordered pair of groups once, in the order of `groups`
+
+
+@dataclass(frozen=True)
+class DiscardPoint:
+    """Errors at the common threshold among the pairs whose detection scores are at least `quality`."""
+
+    quality: float
+    discarded: float  # the share of acquired pairs
+    fmr: float | None
+    fnmr: float | None
+
+
+@dataclass(frozen=True)
+class ErrorPair:
+    a: int  # rows of Results.faces; for a template, its first acquired face
+    b: int
+    score: float
+
+
+@dataclass(frozen=True)
+class WorstPairs:
+    false_matches: tuple[ErrorPair, ...]  # worst first
+    false_non_matches: tuple[ErrorPair, ...]
+
+
+@dataclass(frozen=True)
+class System:
+    overall: Result
+    slices: tuple[Slice, ...] = ()  # those of a covariate are adjacent, in order; none is empty
+    differentials: tuple[Differential, ...] = ()
+    fmr_matrices: tuple[FmrMatrix, ...] = ()
+    discard: tuple[DiscardPoint, ...] = ()  # by rising share; needs detection scores
+    comparisons: int = 0  # how many ratios the simultaneous intervals allow for
+
+    @property
+    def covariates(self) -> dict[str, tuple[Slice, ...]]:
+        names = dict.fromkeys(part.covariate for part in self.slices)
+        return {name: tuple(part for part in self.slices if part.covariate == name) for name in names}
+
+
+@dataclass(frozen=True)
+class Difference:
+    """`system` minus `baseline`, on the same pairs. FMR and FNMR are at each one's common threshold."""
+
+    system: str
+    baseline: str
+    metric: Literal["tar", "fmr", "fnmr"]
+    far: float | None  # for "tar"
+    difference: float
+    interval: Interval
+    simultaneous_interval: Interval  # allows for all of the run's differences
+    significant: bool  # the simultaneous interval leaves out 0
+
+
+@dataclass(frozen=True)
+class SensitivityRow:
+    varied: Literal["thr", "alpha"]
+    thr: float
+    alpha: float
+    tar_at_far: tuple[TarAtFar, ...]  # without intervals
+
+
+@dataclass(frozen=True)
+class Source:
+    """What made a set of scores: a pack, or the user's own embeddings."""
+
+    name: str
+    networks: tuple[str, ...]
+    faces: int
+    failures: Mapping[str, int]  # faces, by the code of the failure
+    thr: float
+    alpha: float
+    tpe: tuple[str, ...] = ()  # the networks that have one
+    weights: Mapping[str, float] = field(default_factory=dict)
+    identity: Mapping[str, Any] | None = None  # Identity.to_json(); None for the user's embeddings
+    scoring_digest: str | None = None
+    sha256: Mapping[str, str] = field(default_factory=dict)  # of each model's file
+    device: str | None = None  # the provider that ran; None where no network did
+
+
+@dataclass(frozen=True)
+class Run:
+    """What is needed to repeat the run, and to read its results. Nothing in it is drawn at random."""
+
+    protocol: str
+    version: str
+    instruction_set: str
+    sources: tuple[Source, ...]  # none for a score file
+    by: tuple[str, ...]
+    # "data": chosen on these pairs to give `fmr`. "given": the caller's. "pack": calibrated for `fmr`.
+    threshold_from: Literal["data", "given", "pack"]
+    fmr: float | None
+    intervals: Literal["subjects", "independent pairs"] | None
+    face_policy: str | None = None
+    folds: int = 0
+    synthetic: bool = False
+    distances: bool = False  # scores and thresholds are distances: a pair matches at or below
+    notes: tuple[str, ...] = ()  # sentences to show beside the results
+
+
+@dataclass(frozen=True)
+class Results:
+    primary: str  # the fused system, the only one, or the first pack's
+    systems: Mapping[str, System]
+    run: Run
+    differences: tuple[Difference, ...] = ()  # each other system against the primary one
+    sensitivity: tuple[SensitivityRow, ...] = ()
+    # These two name people, so they stay out of the JSON. Both are of the primary system.
+    worst: WorstPairs | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)
+    faces: FaceTable | None = field(default=None, repr=False, compare=False, metadata=_NOT_IN_JSON)
+
+    @property
+    def overall(self) -> Result:
+        return self.systems[self.primary].overall
+
+    def to_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, **plain(self)}
+
+
+def plain(value: Any) -> Any:
+    """`value` as lists, dictionaries and scalars, with None for any number that is not finite."""
+    if is_dataclass(value):
+        kept = (item.name for item in fields(value) if item.metadata.get("json", True))
+        return {name: plain(getattr(value, name)) for name in kept}
+    if isinstance(value, Mapping):
+        return {key: plain(item) for key, item in value.items()}
+    if isinstance(value, tuple | list):
+        return [plain(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
