@@ -53,3 +53,5 @@ class Card:
     tested: bool = True
     source: Source | None = None  # None: the user supplies the file
     folder: Path | None = field(default=None, compare=False)  # searched first for the weights; not stored
+    # The other cards of its pack, so that one failed download can list all that is needed; not stored.
+    companions: tuple["Card", ...] = field(default=(), compare=False, repr=False)

@@ -1,7 +1,7 @@
 """pack.toml: the list of what a pack holds."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import Path
 
 from facecov.errors import InputError
@@ -61,7 +61,7 @@ class Manifest:
     detector: str | Card
     networks: tuple[NetworkEntry, ...]
     description: str = ""
-    fusion: Fusion = Fusion()
+    fusion: Fusion = field(default_factory=Fusion)
     fitted_subjects: str | None = None  # the SHA-256 of the file that lists their hashes
     calibrations: tuple[CalibrationEntry, ...] = ()
 

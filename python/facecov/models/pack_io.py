@@ -10,7 +10,6 @@ import numpy as np
 
 from facecov.errors import InputError
 from facecov.files import StrPath
-from facecov.models.card import Card
 from facecov.models.card_io import CATALOGUE, check_card, load_card
 from facecov.models.manifest import calibration_entries, read_manifest, write_manifest
 from facecov.models.pack import Calibration, Network, Pack
@@ -35,7 +34,8 @@ def load_pack(name_or_dir: StrPath) -> Pack:
     file = path if path.name == MANIFEST else path / MANIFEST
     if not file.is_file():
         raise InputError(
-            f"{name_or_dir} is not a pack: give a folder that holds {MANIFEST}, or {' or '.join(shipped_packs())}"
+            f"{name_or_dir} is not a pack: give a folder that holds {MANIFEST}, "
+            f"or one of {', '.join(shipped_packs())}"
         )
     return _read(file, file.absolute().parent)
 
@@ -49,8 +49,9 @@ def save_calibrations(file: StrPath, calibrations: Iterable[Calibration]) -> Non
 def _read(file: Path, folder: Path | None) -> Pack:
     manifest = read_manifest(file)
 
-    def card(entry: str | Card) -> Card:
-        return replace(load_card(entry) if isinstance(entry, str) else entry, folder=folder)
+    entries = [manifest.detector, *(network.card for network in manifest.networks)]
+    cards = tuple(load_card(entry) if isinstance(entry, str) else entry for entry in entries)
+    detector, *embedders = (replace(card, folder=folder, companions=cards) for card in cards)
 
     def array(pattern: str, sha256: str) -> "np.ndarray":
         part = file.with_name(pattern.format(sha256[:_NAME_DIGITS]))
@@ -66,10 +67,10 @@ def _read(file: Path, folder: Path | None) -> Pack:
     )
     pack = Pack(
         name=manifest.name,
-        detector=card(manifest.detector),
+        detector=detector,
         networks=tuple(
-            Network(card(entry.card), array(_TPE, entry.tpe) if entry.tpe else None, entry.weight)
-            for entry in manifest.networks
+            Network(card, array(_TPE, entry.tpe) if entry.tpe else None, entry.weight)
+            for card, entry in zip(embedders, manifest.networks, strict=True)
         ),
         fusion=manifest.fusion,
         calibrations=tuple(entry.calibration() for entry in manifest.calibrations),

@@ -97,6 +97,6 @@ def _convert_record(kind: Any, table: Any, key: str) -> Any:
         if name not in known:
             raise InputError(f"unknown key {prefix}{name}; the keys are {', '.join(known)}")
     for name, field in known.items():
-        if name not in table and field.default is MISSING:
+        if name not in table and field.default is field.default_factory is MISSING:
             raise InputError(f"{prefix}{name} is missing")
     return kind(**{name: _convert(known[name].type, item, prefix + name) for name, item in table.items()})

@@ -1,0 +1,122 @@
+"""Fetching weights from their publisher, checked by SHA-256 and written atomically."""
+
+import hashlib
+import logging
+import os
+import zipfile
+from collections.abc import Iterable
+from contextlib import ExitStack
+from functools import cache
+from pathlib import Path, PurePosixPath
+from tempfile import TemporaryDirectory
+
+import requests
+from tqdm import tqdm
+
+from facecov.errors import FacecovError
+from facecov.files import atomic_path
+from facecov.models.card import Card
+from facecov.models.weights import CHUNK_BYTES, downloads_folder, sha256_of, stored_name
+from facecov.runtime.cache import locked
+
+MAX_BYTES = 2**31  # of a download, and of a file taken from an archive
+
+_HUB = "https://huggingface.co"
+_TIMEOUT_SECONDS = (10, 60)  # to connect, and between two chunks
+
+_log = logging.getLogger(__name__)
+
+
+class _RefusedError(Exception):
+    """The bytes are not the card's."""
+
+
+def address(card: Card) -> str | None:
+    if card.source is None:
+        return None
+    hub = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
+    return card.source.url or f"{hub}/{card.source.repo}/resolve/main/{card.file}"
+
+
+def fetch(card: Card, archive: Path | None = None, note: str = "") -> Path:
+    """Download the card's file, or take it from `archive`. `note` ends the message of a failure."""
+    url = address(card)
+    if card.source is None or url is None:
+        raise ValueError(f"{card.name} has no source")
+    if card.non_commercial:
+        _log.warning("%s is not for commercial use (its terms: %s)", card.name, card.licence)
+    with ExitStack() as stack:
+        folder = downloads_folder()
+        try:
+            stack.enter_context(locked(folder / "downloads"))
+        except OSError as error:
+            _log.warning("cannot write to %s (%s), so the download will not be kept", folder, error.strerror)
+            folder = Path(_scratch().name)
+        for abandoned in folder.glob(".facecov-*.part"):  # by a process that was killed
+            abandoned.unlink()
+        target = folder / stored_name(card)
+        try:
+            if card.source.archive_sha256 is None:
+                _download(url, target, card.sha256)
+            else:
+                # Kept, since one archive holds several models.
+                sha256 = card.source.archive_sha256
+                _extract(archive or _download(url, folder / f"{sha256[:16]}.zip", sha256), card, target)
+        except (requests.RequestException, zipfile.BadZipFile, _RefusedError) as error:
+            urls = dict.fromkeys(filter(None, map(address, (card, *card.companions))))
+            raise FacecovError(
+                f"cannot download {card.name}: {_cause(error)}. Put these files in a folder, and give that "
+                "with --models DIR or FACECOV_MODELS:" + "".join(f"\n  {url}" for url in urls) + note
+            ) from error
+    return target
+
+
+@cache
+def _scratch() -> "TemporaryDirectory[str]":
+    """Lasts as long as the process."""
+    return TemporaryDirectory(prefix="facecov-")
+
+
+def _cause(error: Exception) -> str:
+    if isinstance(error, requests.HTTPError) and error.response is not None:
+        return f"the server answered {error.response.status_code} {error.response.reason}"
+    if isinstance(error, requests.RequestException):
+        return f"the connection failed ({type(error).__name__})"
+    return str(error)
+
+
+def _download(url: str, target: Path, sha256: str) -> Path:
+    if target.is_file() and sha256_of(target) == sha256:  # another process fetched it meanwhile
+        return target
+    with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+        response.raise_for_status()
+        length = response.headers.get("Content-Length", "")
+        _store(response.iter_content(CHUNK_BYTES), int(length) if length.isdigit() else None, target, sha256)
+    return target
+
+
+def _extract(archive: Path, card: Card, target: Path) -> None:
+    """The member's name never becomes a path, so an archive cannot write outside the cache."""
+    wanted = PurePosixPath(card.file).name
+    with zipfile.ZipFile(archive) as opened:
+        member = next(
+            (item for item in opened.infolist() if PurePosixPath(item.filename).name == wanted), None
+        )
+        if member is None:
+            raise _RefusedError(f"{archive} does not hold {wanted}")
+        with opened.open(member) as content:
+            _store(iter(lambda: content.read(CHUNK_BYTES), b""), member.file_size, target, card.sha256)
+
+
+def _store(chunks: Iterable[bytes], size: int | None, target: Path, sha256: str) -> None:
+    digest, written = hashlib.sha256(), 0
+    progress = tqdm(desc=target.name, total=size, unit="B", unit_scale=True, leave=False, disable=None)
+    with progress, atomic_path(target) as draft, draft.open("wb") as file:
+        for chunk in chunks:
+            written += file.write(chunk)
+            if max(written, size or 0) > MAX_BYTES:
+                raise _RefusedError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+            digest.update(chunk)
+            progress.update(len(chunk))
+        if digest.hexdigest() != sha256:
+            raise _RefusedError(f"what arrived has the SHA-256 {digest.hexdigest()}, not {sha256}")

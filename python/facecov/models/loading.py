@@ -1,0 +1,22 @@
+"""From a card to a running network."""
+
+from collections.abc import Sequence
+
+from facecov.files import StrPath
+from facecov.models.card import Card
+from facecov.models.weights import obtain_weights
+from facecov.runtime.graph_spec import GraphSpec
+from facecov.runtime.session import Session, open_session
+
+
+def graph_spec(card: Card) -> GraphSpec:
+    return GraphSpec(card.sha256, card.normalisation, card.crop.size if card.crop else None)
+
+
+def open_model(
+    card: Card, *, folders: Sequence[StrPath] = (), device: str = "auto", threads: int = 1
+) -> Session:
+    """The weights are looked for, and then fetched, only where the prepared graph is not cached."""
+    return open_session(
+        graph_spec(card), lambda: obtain_weights(card, folders), device=device, threads=threads
+    )

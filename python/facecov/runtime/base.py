@@ -1,0 +1,85 @@
+"""What the sessions of all devices share."""
+
+import hashlib
+import logging
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facecov import __version__
+from facecov.arrays import Floats, Pixels
+from facecov.errors import FacecovError
+from facecov.runtime.cache import cache_folder, cached
+from facecov.runtime.graph_spec import GraphSpec
+from facecov.runtime.ort import ERRORS, ort
+
+GRAPH_FILE = "graph.onnx"
+
+# Raise it with any change to a pass, so that graphs prepared by the old one are not used.
+_PREPARATION_VERSION = 1
+
+
+class Session(ABC):
+    """A prepared network on one device. Any number of threads may call it at once."""
+
+    device: str  # "cpu", "cuda" or "tensorrt": the one that really runs it
+
+    def __init__(self, inference: Any) -> None:
+        self._inference = inference
+        image = inference.get_inputs()[0]
+        self._input: str = image.name
+        self._shape = [axis if isinstance(axis, int) else None for axis in image.shape]
+        self._outputs: list[str] = [output.name for output in inference.get_outputs()]
+
+    @property
+    def batched(self) -> bool:
+        """False where the graph is right for only one image at a time, and so is run that way."""
+        return self._shape[0] is None
+
+    def run(self, images: Pixels) -> dict[str, Floats]:
+        """Outputs by name, in the graph's order, for uint8 RGB images (N, height, width, 3)."""
+        fits = images.ndim == len(self._shape) and all(
+            wanted in (None, axis) for wanted, axis in zip(self._shape[1:], images.shape[1:], strict=True)
+        )
+        if images.dtype != np.uint8 or not fits or images.size == 0:
+            wanted = ", ".join(str(axis or "any") for axis in self._shape[1:])
+            raise ValueError(
+                f"expected uint8 images of shape (N, {wanted}), not {images.dtype} {images.shape}"
+            )
+        return dict(zip(self._outputs, self._run(np.ascontiguousarray(images)), strict=True))
+
+    @abstractmethod
+    def _run(self, images: Pixels) -> list[Floats]: ...
+
+
+def join(parts: Sequence[list[Floats]]) -> list[Floats]:
+    """The outputs of consecutive batches as those of one."""
+    return parts[0] if len(parts) == 1 else [np.concatenate(output) for output in zip(*parts, strict=True)]
+
+
+def open_cached(
+    spec: GraphSpec,
+    hardware: str,
+    build: Callable[[Path], None],
+    load: Callable[[Path], Session],
+    uncached: Callable[[], Session],
+) -> Session:
+    """Open a graph through the cache, or by `uncached` where the cache is read-only or full."""
+    settings = repr((spec, hardware, ort.__version__, __version__, _PREPARATION_VERSION))
+    key = f"{spec.sha256[:12]}-{hashlib.sha256(settings.encode()).hexdigest()[:20]}"
+    try:
+        return cached(key, build, load, ERRORS)
+    except FacecovError:
+        raise
+    except (OSError, *ERRORS) as error:
+        cause = error.strerror if isinstance(error, OSError) else str(error)
+    session = uncached()
+    logging.getLogger(__name__).warning(
+        "cannot write to the cache %s (%s), so every start prepares the model again; FACECOV_CACHE moves it",
+        cache_folder(),
+        cause,
+    )
+    return session

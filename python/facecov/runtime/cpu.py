@@ -1,0 +1,66 @@
+"""Sessions on the CPU, opened from a graph that onnxruntime has already optimised for this processor."""
+
+import platform
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from facecov.arrays import Floats, Pixels
+from facecov.runtime.base import GRAPH_FILE, Session, join, open_cached
+from facecov.runtime.graph_spec import GraphSpec
+from facecov.runtime.ort import cpu_inference, session_options
+
+# For each thread. A larger batch pushes the first layers out of the processor's cache, and a
+# smaller one reads the last layer's weights more often.
+_BATCH_PIXELS = 2 * 128 * 128
+_CPU_INFO = Path("/proc/cpuinfo")
+
+
+class CpuSession(Session):
+    device = "cpu"
+
+    def __init__(self, inference: Any, threads: int = 1) -> None:
+        super().__init__(inference)
+        self._batch_pixels = _BATCH_PIXELS * threads
+
+    def _run(self, images: Pixels) -> list[Floats]:
+        count, height, width, _ = images.shape
+        step = max(1, self._batch_pixels // (height * width)) if self.batched else 1
+        batches = (images[start : start + step] for start in range(0, count, step))
+        return join([self._inference.run(self._outputs, {self._input: batch}) for batch in batches])
+
+
+def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Session:
+    def prepared() -> bytes:
+        from facecov.runtime.graph.prepare import CPU_PASSES, prepare
+
+        return prepare(source(), spec, CPU_PASSES).graph.to_bytes()
+
+    def build(folder: Path) -> None:
+        options = session_options()
+        options.optimized_model_filepath = str(folder / GRAPH_FILE)
+        # Weights in a file of their own are mapped, not parsed, and processes share their pages.
+        options.add_session_config_entry(
+            "session.optimized_model_external_initializers_file_name", "weights.bin"
+        )
+        cpu_inference(prepared(), options)
+
+    def load(folder: Path) -> Session:
+        return CpuSession(
+            cpu_inference(str(folder / GRAPH_FILE), session_options(threads, optimise=False)), threads
+        )
+
+    def uncached() -> Session:
+        return CpuSession(cpu_inference(prepared(), session_options(threads)), threads)
+
+    return open_cached(spec, _processor(), build, load, uncached)
+
+
+@cache
+def _processor() -> str:
+    """The layout of an optimised graph's weights depends on the vector width, and caches get shared."""
+    if not _CPU_INFO.exists():
+        return platform.machine()
+    with _CPU_INFO.open() as lines:
+        return next((line for line in lines if line.startswith(("flags", "Features"))), platform.machine())

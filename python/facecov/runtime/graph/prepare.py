@@ -1,0 +1,79 @@
+"""From a user's file to a float32 graph that takes uint8 images, and is shown to agree with the file."""
+
+import logging
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from itertools import product
+from pathlib import Path
+
+import numpy as np
+
+from facecov.runtime.graph.affine import fold_affine
+from facecov.runtime.graph.axes import free_reshapes, free_resizes
+from facecov.runtime.graph.constants import drop_identities
+from facecov.runtime.graph.editor import Graph
+from facecov.runtime.graph.pixels import SourceInput, give_batches_of_floats, take_pixels
+from facecov.runtime.graph.prelu import rewrite_prelu
+from facecov.runtime.graph.source import Reference, blaming, read_graph
+from facecov.runtime.graph_spec import GraphSpec
+from facecov.runtime.ort import ERRORS, cpu_inference
+
+Pass = Callable[[Graph], None]
+
+PORTABLE_PASSES: tuple[Pass, ...] = (drop_identities, fold_affine)
+CPU_PASSES: tuple[Pass, ...] = (*PORTABLE_PASSES, rewrite_prelu, fold_affine)
+
+# A relative error of 1e-3 is a cosine of 0.9999995.
+_TOLERANCE = 1e-3
+_OTHER_SIZE = (1, 96, 128, 3)
+
+
+@dataclass(frozen=True)
+class Prepared:
+    graph: Graph
+    reference: Reference
+
+
+def prepare(path: Path, spec: GraphSpec, passes: Sequence[Pass]) -> Prepared:
+    """The fastest form that agrees with the file: with `passes` or without, batched or image by image."""
+    original = read_graph(path, spec.sha256)
+    with blaming(path):
+        source = SourceInput.of(original)
+        reference = Reference.of(original, source, spec)
+        if not all(np.isfinite(output).all() for output in reference.outputs):
+            raise ValueError("it gives numbers that are not finite; check its normalisation")
+        free_resizes(original)
+        for batched, chosen in product((True, False), (passes, ())):
+            graph = original.copy()
+            if batched:
+                free_reshapes(graph, source.batch)
+            take_pixels(graph, source, spec, batched=batched)
+            give_batches_of_floats(graph, source, reference.examples, batched=batched)
+            for rewrite in chosen:
+                rewrite(graph)
+            fault = _fault(graph, reference, spec, batched=batched)
+            if fault is None:
+                return Prepared(graph, reference)
+            logging.getLogger(__name__).debug(
+                "%s, batched %s, %d passes: %s", path, batched, len(chosen), fault
+            )
+        raise ValueError(fault)
+
+
+def _fault(graph: Graph, reference: Reference, spec: GraphSpec, *, batched: bool) -> str | None:
+    try:
+        inference = cpu_inference(graph.to_bytes())
+        for count in (1, len(reference.images)) if batched else (1,):
+            outputs = inference.run(None, {graph.input.name: reference.images[:count]})
+            if any(output.shape[:1] != (count,) for output in outputs) or not reference.agrees(
+                outputs, _TOLERANCE
+            ):
+                return "its outputs change from one run to the next, or when onnxruntime optimises it"
+    except ERRORS as error:
+        return str(error)
+    if spec.size is None:
+        try:
+            inference.run(None, {graph.input.name: np.zeros(_OTHER_SIZE, np.uint8)})
+        except ERRORS as error:
+            return f"a detector must take images of any size that is a multiple of 32: {error}"
+    return None
