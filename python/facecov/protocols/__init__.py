@@ -1,1 +1,27 @@
 """One small reader for each data set or file format. Each returns a protocol for `facecov.evaluate`."""
+
+from facecov.protocols.cfp_splits import cfp
+from facecov.protocols.face_lists import folder, open_faces, table
+from facecov.protocols.ijb_files import ijb
+from facecov.protocols.labels import with_labels
+from facecov.protocols.lfw_pairs import lfw
+from facecov.protocols.protocol import AllPairs, ListedPairs, Protocol, ScoreProtocol, Templates
+from facecov.protocols.score_files import scores
+from facecov.protocols.synthetic import demo
+
+__all__ = [
+    "AllPairs",
+    "ListedPairs",
+    "Protocol",
+    "ScoreProtocol",
+    "Templates",
+    "cfp",
+    "demo",
+    "folder",
+    "ijb",
+    "lfw",
+    "open_faces",
+    "scores",
+    "table",
+    "with_labels",
+]

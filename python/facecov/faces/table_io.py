@@ -1,0 +1,147 @@
+"""The face table as a Parquet file. An enrolled face is such a table with one row."""
+
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+from numpy.typing import NDArray
+
+from facecov.arrays import Texts
+from facecov.errors import InputError
+from facecov.faces.table import FaceTable
+from facecov.files import StrPath, atomic_path
+from facecov.models.identity import Identity
+
+FORMAT = 1
+
+_KEY = b"facecov"
+_MAGIC = b"PAR1"
+_GROUP_ROWS = 1 << 14  # read and written at a time, so that memory holds the embeddings only once
+_COLUMNS = {
+    "path": "paths",
+    "subject": "subjects",
+    "status": "statuses",
+    "message": "messages",
+    "box": "boxes",
+    "landmarks": "landmarks",
+    "detection_score": "detection_scores",
+}
+_GROUPS = {"covariate.": "covariates", "measured.": "measured", "embedding.": "embeddings"}
+
+Extras = dict[str, Texts]  # columns that are stored beside a table's own
+
+
+def is_parquet(path: StrPath) -> bool:
+    if not Path(path).is_file():
+        return False
+    with Path(path).open("rb") as file:
+        return file.read(len(_MAGIC)) == _MAGIC
+
+
+def is_face_table(path: StrPath) -> bool:
+    """Whether facecov wrote this file, as against a user's own Parquet table or anything else."""
+    if not is_parquet(path):
+        return False
+    with open_parquet(Path(path)) as file:
+        return _KEY in (file.schema_arrow.metadata or {})
+
+
+@contextmanager
+def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
+    with path.open("rb") as stream:
+        try:
+            yield pq.ParquetFile(stream, page_checksum_verification=True)
+        except (InputError, MemoryError):
+            raise
+        except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
+            cause = " ".join(str(error).split())[:200]
+            raise InputError(f"{path}: the table is damaged, or is not a Parquet file ({cause})") from None
+
+
+def write_table(table: FaceTable, path: StrPath, extras: Extras | None = None) -> None:
+    """Replace `path` at once. Only its owner may read it, since embeddings identify people."""
+    columns = {name: getattr(table, attribute) for name, attribute in _COLUMNS.items()} | (extras or {})
+    for prefix, attribute in _GROUPS.items():
+        columns |= {prefix + name: values for name, values in getattr(table, attribute).items()}
+    root = table.root.resolve()
+    header = {
+        "format": FORMAT,
+        "identity": table.identity and table.identity.to_json(),
+        "roots": [os.path.relpath(root, Path(path).parent.resolve()), str(root)],
+    }
+    types = {name: _to_arrow(values[:0]).type for name, values in columns.items()}
+    schema = pa.schema(types, {_KEY: json.dumps(header)})
+    texts = [name for name, kind in types.items() if kind == pa.string()]
+    options = {"use_dictionary": texts, "write_statistics": False, "write_page_checksum": True}
+    with (
+        atomic_path(path, private=True) as draft,
+        draft.open("wb") as stream,
+        pq.ParquetWriter(stream, schema, **options) as writer,
+    ):
+        for start in range(0, len(table), _GROUP_ROWS):
+            group = [_to_arrow(values[start : start + _GROUP_ROWS]) for values in columns.values()]
+            writer.write_table(pa.table(group, schema=schema))
+
+
+def read_table(path: StrPath) -> FaceTable:
+    return read_with_extras(Path(path))[0]
+
+
+def read_with_extras(path: Path) -> tuple[FaceTable, Extras]:
+    with open_parquet(path) as file:
+        header = _header(path, file.schema_arrow.metadata or {})
+        columns = {name: _read_column(file, name) for name in file.schema_arrow.names}
+        fields: dict[str, Any] = {attribute: columns.pop(name) for name, attribute in _COLUMNS.items()}
+        fields["landmarks"] = fields["landmarks"].reshape(-1, 5, 2)
+        for prefix, attribute in _GROUPS.items():
+            names = [name for name in columns if name.startswith(prefix)]
+            fields[attribute] = {name.removeprefix(prefix): columns.pop(name) for name in names}
+        identity = header["identity"] and Identity.from_json(header["identity"])
+        # The photos either moved along with the table, or stayed where they were.
+        beside, original = (path.resolve().parent / root for root in header["roots"])
+        moved = any(os.path.exists(beside / name) for name in fields["paths"][:_GROUP_ROWS])  # noqa: PTH110
+        return FaceTable(**fields, identity=identity, root=beside.resolve() if moved else original), columns
+
+
+def _header(path: Path, metadata: dict[bytes, bytes]) -> dict[str, Any]:
+    if _KEY not in metadata:
+        raise InputError(f"{path}: this Parquet file is not a face table of facecov's")
+    header: dict[str, Any] = json.loads(metadata[_KEY])
+    if header["format"] > FORMAT:
+        raise InputError(
+            f"{path}: this face table has format {header['format']}, and this release reads up to "
+            f"{FORMAT}; upgrade facecov"
+        )
+    return header
+
+
+def _to_arrow(values: NDArray[Any]) -> pa.Array:
+    if values.ndim > 1:
+        return pa.FixedSizeListArray.from_arrays(values.ravel(), int(np.prod(values.shape[1:])))
+    if values.dtype != object:
+        return pa.array(values)
+    try:
+        return pa.array(values, pa.string())
+    except UnicodeEncodeError:  # a file name that is not UTF-8
+        return pa.array([text.encode(errors="backslashreplace").decode() for text in values], pa.string())
+
+
+def _read_column(file: pq.ParquetFile, name: str) -> NDArray[Any]:
+    kind = file.schema_arrow.field(name).type
+    if not pa.types.is_fixed_size_list(kind):
+        return np.array(file.read([name]).column(0).to_numpy())
+    values = np.empty((file.metadata.num_rows, kind.list_size), np.float32)
+    start = 0
+    for group in range(file.num_row_groups):
+        for chunk in file.read_row_group(group, [name]).column(0).chunks:
+            values[start : start + len(chunk)] = np.asarray(chunk.flatten()).reshape(-1, kind.list_size)
+            start += len(chunk)
+    if start != len(values):
+        raise ValueError(f"{name} has {start} of {len(values)} rows")
+    return values

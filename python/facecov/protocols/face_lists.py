@@ -1,0 +1,162 @@
+"""A user's own faces: a folder of people, or a table as CSV or Parquet."""
+
+import logging
+import os
+import unicodedata
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+
+from facecov.arrays import Texts
+from facecov.errors import InputError
+from facecov.faces.table import FaceTable
+from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
+from facecov.files import StrPath
+from facecov.protocols.covariates import read_covariates
+from facecov.protocols.pair_files import read_pairs
+from facecov.protocols.paths import plain_paths
+from facecov.protocols.protocol import AllPairs, Protocol
+from facecov.protocols.rows import Rows
+from facecov.protocols.text_table import TextTable, column_name, distinct_names, missing_columns
+
+MAX_FACES = 20_000_000
+IMAGE_SUFFIXES = frozenset(
+    f".{suffix}"
+    for suffix in [
+        "avif",
+        "bmp",
+        "gif",
+        "heic",
+        "heif",
+        "jfif",
+        "jp2",
+        "jpe",
+        "jpeg",
+        "jpg",
+        "mpo",
+        "pgm",
+        "png",
+        "pnm",
+        "ppm",
+        "tif",
+        "tiff",
+        "webp",
+    ]
+)
+
+_log = logging.getLogger(__name__)
+
+
+def folder(path: StrPath) -> Protocol:
+    """All pairs of the photos in a folder that has one subfolder for each person."""
+    return Protocol("folder", _read_folder(Path(path)))
+
+
+def table(path: StrPath, pairs: StrPath | None = None) -> Protocol:
+    """The rows of a face table: all their pairs, or those of the CSV file `pairs`."""
+    faces = _read_table(Path(path))
+    return Protocol("table", faces, AllPairs() if pairs is None else read_pairs(Path(pairs), faces))
+
+
+def open_faces(data: StrPath) -> FaceTable:
+    """A folder of people or a table. Only a table that facecov wrote comes with embeddings."""
+    path = Path(data)
+    return _read_folder(path) if path.is_dir() else _read_table(path)
+
+
+def read_rows(path: Path, *choices: Sequence[str]) -> Rows:
+    """A whole CSV or Parquet table that has all the columns of one of `choices`."""
+    if not is_parquet(path):
+        rows = TextTable.with_header(path, *choices).read()
+    else:
+        with open_parquet(path) as file:
+            _check_size(path, file.metadata.num_rows)
+            flat = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
+            stored = file.read([name for name in flat if not name.startswith("__index_level_")])
+        names = distinct_names(path, tuple(map(column_name, stored.column_names)))
+        if not any(set(choice) <= set(names) for choice in choices):
+            raise missing_columns(str(path), names, choices)
+        columns = {name: column.combine_chunks() for name, column in zip(names, stored.columns, strict=True)}
+        rows = Rows(columns, lambda row: f"{path}, row {row + 1}")
+    _check_size(path, len(rows))
+    return rows
+
+
+def _read_table(path: Path) -> FaceTable:
+    if is_face_table(path):
+        return read_table(path)
+    rows = read_rows(path, ("path", "subject"))
+    codes, subjects = rows.ids("subject")
+    _warn_of_near_twins(path, subjects)
+    paths = rows.filled("path")
+    first_of = np.asarray(plain_paths(paths).dictionary_encode().indices)
+    repeated = first_of != np.arange(len(rows))
+    if repeated.any():
+        rows.refuse(repeated, "path", f"is also in {rows.place(first_of[repeated.argmax()])}")
+    given = {}
+    if "detection_score" in rows.columns:
+        scores = rows.numbers("detection_score")
+        rows.refuse((scores < 0) | (scores > 1), "detection_score", "is not between 0 and 1")
+        given["detection_scores"] = scores.astype(np.float32)
+    covariates = read_covariates(rows, besides=("path", "subject", "detection_score"))
+    return FaceTable.pending(
+        np.asarray(paths), subjects[codes], covariates=covariates, root=path.parent, **given
+    )
+
+
+def _warn_of_near_twins(path: Path, subjects: Texts) -> None:
+    seen: dict[str, str] = {}
+    for subject in subjects:
+        twin = seen.setdefault(subject.casefold(), subject)
+        if twin != subject:
+            _log.warning(
+                "%s: subjects %r and %r differ only in case, and count as two people", path, twin, subject
+            )
+            return
+
+
+def _read_folder(root: Path) -> FaceTable:
+    paths: list[str] = []
+    subjects: list[str] = []
+    loose = 0
+    for entry in _visible(root):
+        if entry.is_dir():
+            photos = list(_photos(entry, frozenset()))
+            paths += photos
+            subjects += [unicodedata.normalize("NFC", entry.name)] * len(photos)
+            _check_size(root, max(len(paths), 1))
+        else:
+            loose += _is_photo(entry.name)
+    if not paths:
+        raise InputError(f"{root}: no photos were found; it must have one subfolder for each person")
+    if loose:
+        _log.warning("%s: %d photos lie outside any person's subfolder, and are left out", root, loose)
+    return FaceTable.pending(paths, subjects, root=root)
+
+
+def _photos(place: os.DirEntry[str], above: frozenset[tuple[int, int]]) -> Iterator[str]:
+    """Paths that start with the name of `place`. Links are followed, but not in circles."""
+    status = place.stat()
+    here = status.st_dev, status.st_ino
+    for entry in _visible(place) if here not in above else ():
+        if entry.is_dir():
+            yield from (f"{place.name}/{path}" for path in _photos(entry, above | {here}))
+        elif _is_photo(entry.name):
+            yield f"{place.name}/{entry.name}"
+
+
+def _visible(place: StrPath) -> list[os.DirEntry[str]]:
+    with os.scandir(place) as entries:
+        shown = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
+    return sorted(shown, key=lambda entry: entry.name)
+
+
+def _is_photo(name: str) -> bool:
+    return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+
+
+def _check_size(path: Path, rows: int) -> None:
+    if not 0 < rows <= MAX_FACES:
+        raise InputError(f"{path}: it has {rows:,} rows, and a table may have from 1 to {MAX_FACES:,}")

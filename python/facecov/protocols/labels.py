@@ -1,0 +1,143 @@
+"""Joining a user's covariates to a protocol, by path or by subject."""
+
+import os
+import posixpath
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+from facecov.arrays import Doubles, Indices, Texts
+from facecov.errors import InputError
+from facecov.faces.table import FaceTable
+from facecov.files import StrPath
+from facecov.protocols.covariates import CATEGORIES, read_covariates
+from facecov.protocols.face_lists import read_rows
+from facecov.protocols.paths import plain_path
+from facecov.protocols.protocol import Protocol, ScoreProtocol
+from facecov.protocols.rows import Rows
+from facecov.protocols.score_labels import with_subject_covariates
+from facecov.protocols.text_table import column_name, read_lines
+
+AnyProtocol = TypeVar("AnyProtocol", Protocol, ScoreProtocol)
+
+_NOWHERE, _SEVERAL = -1, -2
+
+
+def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
+    """Add the covariates of `labels`, which may cover more or fewer faces than the protocol has.
+
+    `labels` is a table with a column `path` or `subject`, or a folder with one list of photos for each
+    value of a covariate. A column replaces the protocol's own of the same name.
+    """
+    path = Path(labels)
+    rows = _read_lists(path) if path.is_dir() else read_rows(path, ("path",), ("subject",))
+    key = "path" if "path" in rows.columns else "subject"
+    columns = read_covariates(rows, besides=("path", "subject"))
+    if not columns:
+        raise InputError(f"{path}: there is no column of labels beside {key!r}")
+
+    if isinstance(protocol, ScoreProtocol):
+        if key == "path" or protocol.subjects is None:
+            raise InputError(
+                f"{path}: scores take labels by subject only, and the score file must name its subjects"
+            )
+        of_item, of_row = _match_subjects(protocol.subjects, rows)
+    elif key == "path":
+        of_item, of_row = _match_paths(protocol.faces, rows, path if path.is_dir() else path.parent)
+    else:
+        of_item, of_row = _match_subjects(protocol.faces.subjects, rows)
+    covered = int(np.isin(of_item, of_row).sum())
+    if not covered:
+        raise rows.error(0, f"neither {key} {rows.text(key)[0].as_py()!r} nor any other is in the protocol")
+
+    joined, notes = {}, []
+    for name, values in columns.items():
+        merged, conflicts = _merge(values, of_row, int(of_item.max()) + 1)
+        if len(conflicts) and not path.is_dir():
+            row = int(conflicts[0])
+            earlier = int(((of_row == of_row[row]) & (values == merged[of_row[row]])).argmax())
+            raise rows.error(row, f"{name} contradicts {rows.place(earlier)}, which has the same {key}")
+        if len(conflicts):
+            # Published lists cannot be mended by their users, and neither value can be trusted.
+            merged[of_row[conflicts]] = ""
+            notes.append(
+                f"{len(set(of_row[conflicts])):,} photos are in two lists of {path.name}: their {name} is unknown."
+            )
+        joined[name] = merged[of_item]
+    if covered < len(of_item):
+        kind = "subjects" if isinstance(protocol, ScoreProtocol) else "faces"
+        notes.append(
+            f"{path.name} labels {covered:,} of {len(of_item):,} {kind}; the others count as unknown."
+        )
+
+    noted = replace(protocol, notes=(*protocol.notes, *notes))
+    if isinstance(noted, ScoreProtocol):
+        return with_subject_covariates(noted, joined)
+    return replace(noted, faces=replace(noted.faces, covariates=noted.faces.covariates | joined))
+
+
+def _read_lists(folder: Path) -> Rows:
+    """`lfw-gender/female_names.txt` lists the photos whose gender is female."""
+    title = column_name(folder.resolve().name)
+    name = next((known for known in (*CATEGORIES, "age") if title.endswith(f"_{known}")), title)
+    lists = [
+        file for file in sorted(folder.glob("*.txt")) if not file.name.lower().startswith((".", "readme"))
+    ]
+    entries = [(file, *line) for file in lists for line in read_lines(file)]
+    if not entries:
+        raise InputError(f"{folder}: there is no list of photos here, such as female.txt")
+    paths = pa.array([line for _, _, line in entries])
+    values = pa.array([file.stem.removesuffix("_names") for file, _, _ in entries])
+    return Rows({name: values, "path": paths}, lambda row: f"{entries[row][0]}, line {entries[row][1]}")
+
+
+def _match_subjects(subjects: Texts, rows: Rows) -> tuple[Indices, Indices]:
+    """A number for the subject of each item, and the same for each row, or _NOWHERE."""
+    numbers: dict[str, int] = {}
+    of_item = np.array([numbers.setdefault(subject, len(numbers)) for subject in subjects])
+    codes, named = rows.ids("subject")
+    return of_item, np.array([numbers.get(subject, _NOWHERE) for subject in named])[codes]
+
+
+def _match_paths(faces: FaceTable, rows: Rows, home: Path) -> tuple[Indices, Indices]:
+    """A row names a photo as the protocol does, from the labels' own folder, or by the end of its path."""
+    numbers: dict[str, int] = {}
+    of_item = np.array([numbers.setdefault(plain_path(path), len(numbers)) for path in faces.paths])
+    named = [plain_path(path) for path in np.asarray(rows.filled("path"))]
+    of_row = np.array([numbers.get(path, _NOWHERE) for path in named])
+    unmatched = np.flatnonzero(of_row == _NOWHERE)
+    if len(unmatched):
+        root, home_path = (plain_path(os.path.realpath(place)) for place in (faces.root, home))
+        whole = {posixpath.normpath(posixpath.join(root, path)): number for path, number in numbers.items()}
+        endings = _endings(whole, {named[row].count("/") + 1 for row in unmatched})
+        for row in unmatched:
+            from_home = posixpath.normpath(posixpath.join(home_path, named[row]))
+            of_row[row] = whole.get(from_home, endings.get(named[row], _NOWHERE))
+        rows.refuse(of_row == _SEVERAL, "path", "fits several photos; give more of the path")
+    return of_item, of_row
+
+
+def _endings(paths: dict[str, int], depths: set[int]) -> dict[str, int]:
+    """The last few parts of each path, with and without the extension."""
+    endings: dict[str, int] = {}
+    for path, number in paths.items():
+        parts = path.split("/")
+        for depth in depths:
+            ending = "/".join(parts[-depth:])
+            for form in (ending, posixpath.splitext(ending)[0]):
+                endings[form] = number if endings.get(form, number) == number else _SEVERAL
+    return endings
+
+
+def _merge(values: Texts | Doubles, of_row: Indices, count: int) -> tuple[NDArray[Any], Indices]:
+    """The first value that the rows give for each number, and the rows that give another."""
+    is_text = values.dtype == object
+    given = np.flatnonzero((of_row >= 0) & (values != "" if is_text else ~np.isnan(values)))
+    merged = np.full(count, "" if is_text else np.nan, values.dtype)
+    numbers, first = np.unique(of_row[given], return_index=True)
+    merged[numbers] = values[given[first]]
+    return merged, given[merged[of_row[given]] != values[given]]
