@@ -84,6 +84,14 @@ def read_manifest(file: Path) -> Manifest:
     return manifest
 
 
+def written_by_facecov(file: Path) -> bool:
+    try:
+        read_manifest(file)
+    except InputError:
+        return False
+    return "checksum" in read_toml(file)
+
+
 def write_manifest(manifest: Manifest, file: Path) -> None:
     table = to_table(manifest)
     from_table(Manifest, table, file)  # never write what would not open

@@ -2,17 +2,29 @@
 
 import hashlib
 import io
-from collections.abc import Iterable
+import logging
+import shutil
+from collections.abc import Iterable, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from facecov.errors import InputError
-from facecov.files import StrPath
+from facecov.files import StrPath, atomic_path
 from facecov.models.card_io import CATALOGUE, check_card, load_card
-from facecov.models.manifest import calibration_entries, read_manifest, write_manifest
-from facecov.models.pack import Calibration, Network, Pack
+from facecov.models.manifest import (
+    Manifest,
+    NetworkEntry,
+    calibration_entries,
+    read_manifest,
+    write_manifest,
+    written_by_facecov,
+)
+from facecov.models.pack import Calibration, Fusion, Network, Pack
+from facecov.models.weights import obtain_weights, stored_name
 
 MANIFEST = "pack.toml"
 
@@ -29,6 +41,10 @@ def shipped_packs() -> tuple[str, ...]:
 def load_pack(name_or_dir: StrPath) -> Pack:
     """A shipped pack by its name, or else the pack in a folder."""
     if name_or_dir in shipped_packs():
+        if Path(name_or_dir, MANIFEST).exists():
+            logging.getLogger(__name__).warning(
+                "using facecov's pack %s; ./%s names the folder", *[name_or_dir] * 2
+            )
         return _read(_SHIPPED / f"{name_or_dir}.toml", None)
     path = Path(name_or_dir)
     file = path if path.name == MANIFEST else path / MANIFEST
@@ -40,10 +56,78 @@ def load_pack(name_or_dir: StrPath) -> Pack:
     return _read(file, file.absolute().parent)
 
 
+def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Sequence[StrPath] = ()) -> None:
+    """Write a pack's folder, with copies of the weights if asked. `folders` are searched for them.
+
+    Each part is named by its hash and pack.toml comes last, so a save that is cut short leaves the
+    pack that was there before.
+    """
+    file = Path(folder) / MANIFEST
+    _check(pack, file)
+    check_destination(folder)
+    old_parts = _part_names(read_manifest(file)) if file.exists() else set()
+    sources = {card: obtain_weights(card, folders) for card in pack.cards if weights}
+    file.parent.mkdir(parents=True, exist_ok=True)
+    for card, source in sources.items():
+        if not source.resolve().is_relative_to(file.parent.resolve()):
+            with atomic_path(file.with_name(stored_name(card))) as draft:
+                shutil.copyfile(source, draft)
+
+    def store(pattern: str, array: NDArray[Any]) -> str:
+        content = io.BytesIO()
+        np.save(content, np.ascontiguousarray(array), allow_pickle=False)
+        sha256 = hashlib.sha256(content.getvalue()).hexdigest()
+        with atomic_path(file.with_name(_part_name(pattern, sha256))) as draft:
+            draft.write_bytes(content.getvalue())
+        return sha256
+
+    manifest = Manifest(
+        name=pack.name,
+        description=pack.description,
+        detector=pack.detector,
+        networks=tuple(
+            NetworkEntry(
+                network.card,
+                float(network.weight),
+                None if network.tpe is None else store(_TPE, np.asarray(network.tpe, "<f4")),
+            )
+            for network in pack.networks
+        ),
+        fusion=Fusion(float(pack.fusion.thr), float(pack.fusion.alpha)),
+        fitted_subjects=store(_SUBJECTS, np.array(sorted(pack.fitted_subjects), "S"))
+        if pack.fitted_subjects
+        else None,
+        calibrations=calibration_entries(pack.calibrations),
+    )
+    write_manifest(manifest, file)
+    for name in old_parts - _part_names(manifest):
+        file.with_name(name).unlink(missing_ok=True)
+
+
+def check_destination(folder: StrPath) -> None:
+    """Refuse a folder that `save_pack` would refuse, before the work of fitting is spent."""
+    file = Path(folder) / MANIFEST
+    if file.parent.exists() and not file.parent.is_dir():
+        raise InputError(f"{folder} is a file, and a pack is a folder")
+    if file.exists() and not written_by_facecov(file):
+        raise InputError(
+            f"{file} is not as facecov wrote it, so it is not replaced: delete it, or choose another folder"
+        )
+
+
 def save_calibrations(file: StrPath, calibrations: Iterable[Calibration]) -> None:
     """Replace all calibrations in a pack's TOML file, such as models/packs/default.toml."""
     manifest = read_manifest(Path(file))
     write_manifest(replace(manifest, calibrations=calibration_entries(calibrations)), Path(file))
+
+
+def _part_name(pattern: str, sha256: str) -> str:
+    return pattern.format(sha256[:_NAME_DIGITS])
+
+
+def _part_names(manifest: Manifest) -> set[str]:
+    parts = [(_SUBJECTS, manifest.fitted_subjects), *((_TPE, entry.tpe) for entry in manifest.networks)]
+    return {_part_name(pattern, sha256) for pattern, sha256 in parts if sha256}
 
 
 def _read(file: Path, folder: Path | None) -> Pack:
@@ -53,8 +137,8 @@ def _read(file: Path, folder: Path | None) -> Pack:
     cards = tuple(load_card(entry) if isinstance(entry, str) else entry for entry in entries)
     detector, *embedders = (replace(card, folder=folder, companions=cards) for card in cards)
 
-    def array(pattern: str, sha256: str) -> "np.ndarray":
-        part = file.with_name(pattern.format(sha256[:_NAME_DIGITS]))
+    def array(pattern: str, sha256: str) -> NDArray[Any]:
+        part = file.parent / _part_name(pattern, sha256)
         if not part.is_file():
             raise InputError(f"{file.parent} is damaged: {part.name} is missing")
         content = part.read_bytes()

@@ -7,6 +7,8 @@ from pathlib import Path
 from types import UnionType
 from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
+import numpy as np
+
 from facecov.errors import InputError
 from facecov.files import atomic_path
 
@@ -41,7 +43,7 @@ def to_table(value: Any) -> Any:
         return {name: to_table(item) for name, item in items.items() if item is not None}
     if isinstance(value, tuple):
         return [to_table(item) for item in value]
-    return value
+    return value.item() if isinstance(value, np.generic) else value
 
 
 def from_table(kind: type[Record], table: Any, path: Path) -> Record:

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from functools import lru_cache
+from itertools import chain
 from pathlib import Path, PurePosixPath
 
 from facecov.errors import FacecovError
@@ -50,17 +51,17 @@ def obtain_weights(card: Card, folders: Sequence[StrPath] = ()) -> Path:
     if card.source is None:
         raise FacecovError(
             f"the weights of {card.name} were not found: put {card.file} in a folder, and give that with "
-            f"--models DIR or FACECOV_MODELS{mismatch_note(card, folders)}"
+            f"--models DIR or FACECOV_MODELS{_mismatch_note(card, folders)}"
         )
     from facecov.models.download import fetch
 
     archive = card.source.archive_sha256 and _find(
         card.source.archive_sha256, ".zip", (), _searched(card, folders)
     )
-    return fetch(card, archive or None, mismatch_note(card, folders))
+    return fetch(card, archive or None, _mismatch_note(card, folders))
 
 
-def mismatch_note(card: Card, folders: Sequence[StrPath]) -> str:
+def _mismatch_note(card: Card, folders: Sequence[StrPath]) -> str:
     """For an error message: names a file that looks like the missing weights and is not."""
     files = _files(_searched(card, folders), ".onnx")
     namesake = next((file for file in files if file.name in _likely_names(card)), None)
@@ -84,7 +85,7 @@ def _files(folders: Sequence[Path], suffix: str) -> Iterator[Path]:
 
 
 def _find(sha256: str, suffix: str, likely: Sequence[str], folders: Sequence[Path]) -> Path | None:
-    for file in sorted(_files(folders, suffix), key=lambda file: file.name not in likely):
+    for file in chain((folder / name for folder in folders for name in likely), _files(folders, suffix)):
         with suppress(OSError):  # a file that cannot be read is of no use, and no reason to stop
             status = file.stat()
             if file.is_file() and _remembered_sha256(file, status.st_size, status.st_ctime_ns) == sha256:

@@ -31,12 +31,12 @@ class CpuSession(Session):
         return join([self._inference.run(self._outputs, {self._input: batch}) for batch in batches])
 
 
+def open_uncached(spec: GraphSpec, file: Path, threads: int = 1) -> Session:
+    """Prepare a graph in memory, and leave nothing in the cache."""
+    return CpuSession(cpu_inference(_prepared(spec, file), session_options(threads)), threads)
+
+
 def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Session:
-    def prepared() -> bytes:
-        from facecov.runtime.graph.prepare import CPU_PASSES, prepare
-
-        return prepare(source(), spec, CPU_PASSES).graph.to_bytes()
-
     def build(folder: Path) -> None:
         options = session_options()
         options.optimized_model_filepath = str(folder / GRAPH_FILE)
@@ -44,17 +44,20 @@ def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Se
         options.add_session_config_entry(
             "session.optimized_model_external_initializers_file_name", "weights.bin"
         )
-        cpu_inference(prepared(), options)
+        cpu_inference(_prepared(spec, source()), options)
 
     def load(folder: Path) -> Session:
         return CpuSession(
             cpu_inference(str(folder / GRAPH_FILE), session_options(threads, optimise=False)), threads
         )
 
-    def uncached() -> Session:
-        return CpuSession(cpu_inference(prepared(), session_options(threads)), threads)
+    return open_cached(spec, _processor(), build, load, lambda: open_uncached(spec, source(), threads))
 
-    return open_cached(spec, _processor(), build, load, uncached)
+
+def _prepared(spec: GraphSpec, file: Path) -> bytes:
+    from facecov.runtime.graph.prepare import CPU_PASSES, prepare
+
+    return prepare(file, spec, CPU_PASSES).graph.to_bytes()
 
 
 @cache

@@ -1,10 +1,14 @@
 """Opening a network on a device."""
 
+import logging
 from collections.abc import Callable
+from functools import cache
 from pathlib import Path
 
+from facecov.errors import FacecovError, InputError
 from facecov.runtime.base import Session
 from facecov.runtime.cpu import open_on_cpu
+from facecov.runtime.devices import DEVICES, NO_GPU, gpu_fault
 from facecov.runtime.graph_spec import GraphSpec
 
 __all__ = ["Session", "open_session"]
@@ -13,5 +17,30 @@ __all__ = ["Session", "open_session"]
 def open_session(
     spec: GraphSpec, source: Callable[[], Path], *, device: str = "auto", threads: int = 1
 ) -> Session:
-    """`source` gives the ONNX file, and is called only where the prepared graph is not cached."""
+    """`source` gives the ONNX file, and is called only where the prepared graph is not cached.
+
+    "auto" takes CUDA where it works, and otherwise the CPU. `threads` is for the CPU.
+    """
+    if device not in DEVICES:
+        raise InputError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
+    if device == "cpu":
+        return open_on_cpu(spec, source, threads)
+    gpu = "cuda" if device == "auto" else device
+    fault = gpu_fault(gpu)
+    if fault is None:
+        from facecov.runtime.gpu import UnusableGpuError, open_on_gpu
+
+        try:
+            return open_on_gpu(spec, source, gpu)
+        except UnusableGpuError as error:
+            fault = str(error)
+    if device != "auto":
+        raise FacecovError(f"cannot use {device}: {fault}")
+    if fault != NO_GPU:
+        _say_once(fault)
     return open_on_cpu(spec, source, threads)
+
+
+@cache
+def _say_once(fault: str) -> None:
+    logging.getLogger(__name__).warning("running on the CPU, because %s", fault)

@@ -1,0 +1,63 @@
+"""Which device can really run a network, and why another cannot."""
+
+import io
+from collections.abc import Sequence
+from contextlib import redirect_stdout
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+from facecov.runtime.driver import DriverError, find_gpu
+from facecov.runtime.ort import CPU, ERRORS, ort, session_options
+
+DEVICES = ("auto", "cpu", "cuda", "tensorrt")
+PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
+
+NO_GPU = "no NVIDIA GPU was found"
+
+_LIBRARY_ADVICE = {
+    "cuda": 'install CUDA and cuDNN with `pip install "onnxruntime-gpu[cuda,cudnn]"`, or JetPack on a Jetson',
+    "tensorrt": "install TensorRT 10 and put its libraries on LD_LIBRARY_PATH, or use --device cuda",
+}
+
+
+def gpu_inference(model: str, providers: Sequence[tuple[str, dict[str, Any]]]) -> Any:
+    """A session on the first provider. Where that fails, onnxruntime silently takes the next."""
+    inference = ort.InferenceSession(model, session_options(), providers=[*providers, CPU], enable_fallback=0)
+    inference.disable_fallback()
+    if providers[0][0] not in inference.get_providers():
+        raise RuntimeError(f"onnxruntime could not load {providers[0][0]}")
+    return inference
+
+
+@cache
+def gpu_fault(device: str) -> str | None:
+    """Why "cuda" or "tensorrt" cannot be used, and what to do. None once it has run a small graph."""
+    try:
+        gpu = find_gpu()
+    except DriverError as error:
+        return f"{error}; check `nvidia-smi`, and reboot after a driver update"
+    if gpu is None:
+        return NO_GPU
+    if PROVIDERS[device] not in ort.get_available_providers():
+        return f"this build of onnxruntime has no {PROVIDERS[device]}; `facecov doctor` says how to mend that"
+    built_for = str(getattr(ort, "cuda_version", "") or "0")
+    if int(built_for.split(".")[0]) > gpu.cuda[0]:
+        return (
+            f"onnxruntime {ort.__version__} needs CUDA {built_for}, and the driver of the {gpu.name} runs at most "
+            f'{gpu.cuda[0]}.{gpu.cuda[1]}; update it, or for CUDA 12 `pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
+        )
+    from onnxruntime.datasets import get_example
+
+    # It finds the libraries that pip installed. Its complaints would corrupt a result on stdout.
+    with redirect_stdout(io.StringIO()) as complaints:
+        ort.preload_dlls()
+    try:
+        inference = gpu_inference(get_example("sigmoid.onnx"), [(PROVIDERS[device], {})])
+        example = inference.get_inputs()[0]
+        inference.run(None, {example.name: np.zeros(example.shape, np.float32)})
+    except ERRORS as error:
+        cause = (complaints.getvalue() or str(error)).strip().splitlines()[0]
+        return f"onnxruntime cannot use the {gpu.name} ({cause}); {_LIBRARY_ADVICE[device]}"
+    return None

@@ -1,0 +1,56 @@
+"""The forms of a graph to try on a GPU, fastest first, each with the check that it must pass there."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from onnx import TensorProto
+from onnxruntime.transformers.float16 import convert_float_to_float16
+
+from facecov.arrays import Floats, Pixels
+from facecov.runtime.graph.editor import Graph, dimensions
+from facecov.runtime.graph.prepare import PORTABLE_PASSES, prepare
+from facecov.runtime.graph.source import Reference
+from facecov.runtime.graph.top_rows import at_kept_rows, keep_top_rows
+from facecov.runtime.graph_spec import GraphSpec
+
+# Relative errors. The first moves the cosine of 128 numbers by about 0.001. The second only shows
+# that the device computes this graph, since its float32 convolutions round to TF32.
+_FLOAT16_TOLERANCE = 0.01
+_FLOAT32_TOLERANCE = 0.05
+
+
+@dataclass(frozen=True)
+class Form:
+    model: bytes
+    input: str
+    batched: bool
+    reference: Reference
+    float16: bool = False
+    top_rows: bool = False
+
+    def passes(self, run: Callable[[Pixels], dict[str, Floats]]) -> bool:
+        run(255 - self.reference.images)  # a CUDA graph that went on giving these outputs must fail
+        outputs = run(self.reference.images)
+        reference = at_kept_rows(self.reference, outputs) if self.top_rows else self.reference
+        tolerance = _FLOAT16_TOLERANCE if self.float16 else _FLOAT32_TOLERANCE
+        return reference.agrees(list(outputs.values())[: len(reference.outputs)], tolerance)
+
+
+def gpu_forms(file: Path, spec: GraphSpec) -> Iterator[Form]:
+    """Detectors stay in float32: their landmarks place the crop, so their rounding would move every score."""
+    prepared = prepare(file, spec, PORTABLE_PASSES)
+    graph = prepared.graph
+    plain = Form(graph.to_bytes(), graph.input.name, dimensions(graph.input)[0] is None, prepared.reference)
+    if spec.size is not None:
+        yield replace(plain, model=_in_float16(graph), float16=True)
+    elif keep_top_rows(graph, prepared.reference):
+        yield replace(plain, model=graph.to_bytes(), top_rows=True)
+    yield plain
+
+
+def _in_float16(graph: Graph) -> bytes:
+    model = graph.to_model()
+    for output in model.graph.output:
+        output.type.tensor_type.elem_type = TensorProto.FLOAT
+    return bytes(convert_float_to_float16(model, keep_io_types=True).SerializeToString())
