@@ -1,10 +1,44 @@
-"""Affine maps as 3×3 matrices. Pixel centres have whole coordinates, and y points down."""
+"""Plane geometry. Pixel centres have whole coordinates, y points down, and a point is x + yj."""
 
+import cmath
 import math
+from typing import NamedTuple, TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from facecov.arrays import Doubles, Floats
+from facecov.arrays import Doubles
+
+Points = NDArray[np.complex128]
+_Place = TypeVar("_Place", complex, Points)
+
+
+class Window(NamedTuple):
+    """A square view of a photo, with `centre` in its middle and a clockwise `roll` in degrees undone."""
+
+    centre: complex
+    scale: float
+    roll: float
+    side: int
+    flip: bool = False
+
+    def transform(self) -> Doubles:
+        """The 3×3 map from the photo to the view."""
+        down = cmath.rect(self.scale, -math.radians(self.roll))
+        across = -down if self.flip else down
+        middle = (self.side - 1) / 2
+        return np.array(
+            [
+                [across.real, -across.imag, middle - (across * self.centre).real],
+                [down.imag, down.real, middle - (down * self.centre).imag],
+                [0, 0, 1],
+            ]
+        )
+
+    def to_photo(self, place: _Place) -> _Place:
+        offset = place - (self.side - 1) / 2 * (1 + 1j)
+        unflipped = -offset.conjugate() if self.flip else offset
+        return self.centre + unflipped * cmath.rect(1 / self.scale, math.radians(self.roll))
 
 
 def scaling(factor: float) -> Doubles:
@@ -13,25 +47,9 @@ def scaling(factor: float) -> Doubles:
     return np.array([[factor, 0, shift], [0, factor, shift], [0, 0, 1]])
 
 
-def window(
-    centre: Doubles, scale: float, roll: float, size: tuple[int, int], *, flip: bool = False
-) -> Doubles:
-    """Puts `centre` in the middle of a canvas of `size`, undoing a clockwise `roll` in degrees."""
-    cos, sin = scale * math.cos(math.radians(roll)), scale * math.sin(math.radians(roll))
-    xx, xy = (-cos, -sin) if flip else (cos, sin)
-    x, y = centre
-    return np.array(
-        [
-            [xx, xy, (size[0] - 1) / 2 - xx * x - xy * y],
-            [-sin, cos, (size[1] - 1) / 2 + sin * x - cos * y],
-            [0, 0, 1],
-        ]
-    )
-
-
 def magnification(transform: Doubles) -> float:
     return math.hypot(transform[0, 0], transform[0, 1])
 
 
-def apply(transform: Doubles, points: Doubles | Floats) -> Doubles:
-    return np.asarray(points @ transform[:2, :2].T + transform[:2, 2])
+def as_pairs(points: Points) -> Doubles:
+    return np.column_stack([points.real, points.imag])

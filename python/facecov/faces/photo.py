@@ -54,8 +54,8 @@ class Photo:
         return cls(lambda _: (pixels, 1), (pixels.shape[1], pixels.shape[0]))
 
     @property
-    def centre(self) -> Doubles:
-        return np.array([self.width - 1, self.height - 1]) / 2
+    def centre(self) -> complex:
+        return complex(self.width - 1, self.height - 1) / 2
 
     def pixels(self) -> Pixels:
         """The upright picture at full size, as RGB."""

@@ -1,0 +1,151 @@
+"""One thread's share of the work: a few photos, from their sources to rows of the face table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING
+
+import numpy as np
+
+from facecov.arrays import Doubles, Floats, Pixels
+from facecov.faces import geometry, measure
+from facecov.faces.align import crop_source
+from facecov.faces.detector import Detector
+from facecov.faces.failures import PhotoError
+from facecov.faces.locate import locate
+from facecov.faces.photo import Photo, render
+from facecov.faces.policy import FaceRule
+from facecov.faces.sighting import Search, run_searches
+from facecov.faces.table import OK, FaceTable
+from facecov.models.card import Card, Crop
+from facecov.models.identity import Identity
+
+if TYPE_CHECKING:
+    from facecov.runtime.session import Session
+
+# Photos are taken in groups of about this many pixels, so that memory does not depend on the batch.
+_GROUP_PIXELS = 16_000_000
+_CropSources = dict[Crop, tuple[Pixels, Doubles]]
+
+
+@dataclass(frozen=True)
+class Embedder:
+    card: Card
+    session: Session
+    dimensions: int
+
+    @classmethod
+    def of(cls, card: Card, session: Session) -> Embedder:
+        width, height = _crop_of(card).size
+        return cls(
+            card, session, _features(card, session, np.zeros((1, height, width, 3), np.uint8)).shape[1]
+        )
+
+    def embed(self, crops: Pixels, copies: int) -> Floats:
+        """Unit vectors, each over `copies` consecutive crops. NaN where the network gives nothing usable."""
+        features = _features(self.card, self.session, crops).reshape(-1, copies, self.dimensions)
+        with np.errstate(all="ignore"):
+            total = features.sum(axis=1, dtype=np.float64)
+            unit: Floats = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
+        return unit
+
+
+@dataclass(frozen=True)
+class BatchWorker:
+    detector: Detector
+    embedders: tuple[Embedder, ...]
+    identity: Identity
+
+    def process(self, rows: FaceTable, read: Callable[[int], Photo], rule: FaceRule) -> FaceTable:
+        """`rows` with the face of each photo that `read(row)` gives, or the reason why there is none."""
+        count = len(rows)
+        table = replace(
+            rows,
+            statuses=np.full(count, OK, object),
+            messages=np.full(count, "", object),
+            boxes=rows.boxes.copy(),
+            landmarks=rows.landmarks.copy(),
+            detection_scores=rows.detection_scores.copy(),
+            measured={name: np.full(count, np.nan) for name in measure.MEASURED},
+            embeddings={e.card.name: np.zeros((count, e.dimensions), np.float32) for e in self.embedders},
+            identity=self.identity,
+        )
+        group: dict[int, Photo] = {}
+        for row in range(count):
+            try:
+                group[row] = read(row)
+            except PhotoError as error:
+                _fail(table, row, error)
+            if (
+                row == count - 1
+                or sum(photo.width * photo.height for photo in group.values()) > _GROUP_PIXELS
+            ):
+                self._process_group(table, group, rule)
+                group.clear()
+        return table
+
+    def _process_group(self, table: FaceTable, photos: dict[int, Photo], rule: FaceRule) -> None:
+        searches = [self._find(table, row, photo, rule) for row, photo in photos.items()]
+        found: dict[int, _CropSources] = {}
+        for row, outcome in zip(photos, run_searches(self.detector, searches), strict=True):
+            if isinstance(outcome, PhotoError):
+                _fail(table, row, outcome)
+            else:
+                found[row] = outcome
+        if found:
+            self._embed(table, list(found), list(found.values()))
+
+    def _find(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[_CropSources]:
+        if not np.isfinite(table.landmarks[row]).all():
+            box = table.boxes[row]
+            face = yield from locate(photo, rule, box.tolist() if np.isfinite(box).all() else None)
+            table.boxes[row], table.landmarks[row] = face.box(), geometry.as_pairs(face.landmarks)
+            if np.isnan(table.detection_scores[row]):
+                table.detection_scores[row] = face.score
+        crops = dict.fromkeys(_crop_of(embedder.card) for embedder in self.embedders)
+        return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
+
+    def _embed(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> None:
+        mirror = self.identity.mirror
+        copies = 2 if mirror else 1
+        crops = {
+            crop: render([each[crop] for each in sources], crop.size, mirror=mirror) for crop in sources[0]
+        }
+        measured = measure.pose(table.landmarks[rows]) | {"face_size": table.boxes[rows, 2:].max(axis=1)}
+        if crops:
+            measured |= measure.texture(next(iter(crops.values()))[::copies])
+        for name, values in measured.items():
+            table.measured[name][rows] = values
+        for embedder in self.embedders:
+            table.embeddings[embedder.card.name][rows] = embedder.embed(
+                crops[_crop_of(embedder.card)], copies
+            )
+        for row in rows:
+            broken = [
+                name for name, vectors in table.embeddings.items() if not np.isfinite(vectors[row]).all()
+            ]
+            if broken:
+                _fail(
+                    table,
+                    row,
+                    PhotoError("bad-embedding", f"{broken[0]} gave a zero or non-finite embedding"),
+                )
+            elif crops and np.isnan(table.measured["sharpness"][row]):
+                # All blank crops embed alike, and would match each other.
+                _fail(table, row, PhotoError("no-face", "the picture is blank where the face should be"))
+
+
+def _crop_of(card: Card) -> Crop:
+    assert card.crop is not None, "only a detector's card has no crop"
+    return card.crop
+
+
+def _features(card: Card, session: Session, crops: Pixels) -> Floats:
+    return list(session.run(crops).values())[card.output].reshape(len(crops), -1)
+
+
+def _fail(table: FaceTable, row: int, error: PhotoError) -> None:
+    table.statuses[row], table.messages[row] = error.code, error.cause
+    for vectors in table.embeddings.values():
+        vectors[row] = 0

@@ -1,0 +1,100 @@
+"""A pack's models, opened, and the threads that take photos through them."""
+
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from pathlib import Path
+
+from facecov.cores import usable_cores
+from facecov.errors import InputError
+from facecov.faces.batch import BatchWorker, Embedder
+from facecov.faces.decode import read_photo
+from facecov.faces.detector import Detector
+from facecov.faces.photo import Photo
+from facecov.faces.policy import FaceRule
+from facecov.faces.table import FaceTable
+from facecov.files import StrPath
+from facecov.models.loading import open_model
+from facecov.models.pack import Pack
+from facecov.threads import map_in_order
+
+# Changes a row's photo before its face is sought.
+Edit = Callable[[Photo, int], Photo]
+
+_CPU_BATCH = 16
+_GPU_BATCH = 64
+
+
+class Pipeline:
+    """Safe to share between threads. A row's result does not depend on the rows beside it."""
+
+    def __init__(
+        self,
+        pack: Pack,
+        *,
+        models: StrPath | Sequence[StrPath] = (),
+        device: str = "auto",
+        threads: int | None = None,
+        mirror: bool = True,
+        precision: str = "float",
+    ) -> None:
+        self.pack = pack
+        self.identity = pack.identity(mirror=mirror, precision=precision)
+        self.threads = usable_cores(threads)
+        self._folders = [
+            Path(folder) for folder in (models if isinstance(models, list | tuple) else [models])
+        ]  # type: ignore[arg-type]
+        for folder in self._folders:
+            if not folder.is_dir():
+                raise InputError(f"{folder}: no such folder of models")
+        self._requested_device = device
+        self._workers: dict[int, BatchWorker] = {}
+        self._opening = threading.Lock()
+        self._detector = open_model(pack.detector, folders=self._folders, device=device)
+
+    @property
+    def device(self) -> str:
+        """What really runs the networks."""
+        worker = next(iter(self._workers.values()), None) or self.worker()
+        devices = [self._detector.device, *(embedder.session.device for embedder in worker.embedders)]
+        return "+".join(dict.fromkeys(devices))
+
+    def worker(self, threads: int = 1) -> BatchWorker:
+        """One whose networks split each face over `threads` cores. One core a face gives most throughput."""
+        threads = threads if self._detector.device == "cpu" else 1
+        with self._opening:
+            if threads not in self._workers:
+                cards = [network.card_for(self.identity.precision) for network in self.pack.networks]
+                embedders = tuple(
+                    Embedder.of(
+                        card,
+                        open_model(
+                            card, folders=self._folders, device=self._requested_device, threads=threads
+                        ),
+                    )
+                    for card in cards
+                )
+                detector = Detector(self._detector, str(self.pack.detector.decoder))
+                self._workers[threads] = BatchWorker(detector, embedders, self.identity)
+            return self._workers[threads]
+
+    def embed(self, table: FaceTable, rule: FaceRule, *, edit: Edit | None = None) -> FaceTable:
+        """Every row, embedded from its file. A row's box chooses the face; its landmarks skip detection."""
+        return FaceTable.concatenate(list(self.stream(table, rule, edit=edit)))
+
+    def stream(
+        self, table: FaceTable, rule: FaceRule, *, edit: Edit | None = None, batch_size: int | None = None
+    ) -> Iterator[FaceTable]:
+        """As `embed`, in consecutive slices."""
+        worker = self.worker()
+        if batch_size is None:
+            most = _CPU_BATCH if self._detector.device == "cpu" else _GPU_BATCH
+            batch_size = max(1, min(most, len(table) // (2 * self.threads)))
+
+        def process(start: int) -> FaceTable:
+            def read(row: int) -> Photo:
+                photo = read_photo(table.file(start + row))
+                return photo if edit is None else edit(photo, start + row)
+
+            return worker.process(table.take(slice(start, start + batch_size)), read, rule)
+
+        return map_in_order(process, range(0, max(1, len(table)), batch_size), self.threads)
