@@ -16,6 +16,7 @@ from tqdm import tqdm
 
 from facecov.arrays import Indices
 from facecov.errors import InputError
+from facecov.faces.columns import blank_like
 from facecov.faces.fingerprints import Fingerprints, fingerprint
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import PENDING, FaceTable
@@ -60,6 +61,11 @@ def embed_table(
     known = kept + journal.read(pipeline.identity)
     prints = fingerprint(table, rule, [stored for _, stored in known])
     result = _embed_missing(pipeline, table, rule, prints, known, journal)
+    if not result.acquired.any():
+        journal.discard()
+        raise InputError(
+            f"no photo gave a face, so {path} was not written ({result.paths[0]}: {result.messages[0]})"
+        )
     if not keep_others or not kept:
         write_table(result, path, prints.columns())
     elif not _entries((result, prints)) <= _entries(kept[0]):
@@ -144,7 +150,7 @@ def _with_others(current: _Stored, earlier: _Stored) -> _Stored:
         rest = replace(rest, paths=np.array(files, object)[others])
     covariates = {}
     for name, values in table.covariates.items():
-        blank = np.full(len(rest), "" if values.dtype == object else np.nan, values.dtype)
+        blank = blank_like(values, len(rest))
         stored = rest.covariates.get(name, blank)
         covariates[name] = stored if stored.dtype == values.dtype else blank
     whole = FaceTable.concatenate([table, replace(rest, covariates=covariates)])

@@ -124,8 +124,10 @@ def _header(path: Path, metadata: dict[bytes, bytes]) -> dict[str, Any]:
 def _to_arrow(values: NDArray[Any]) -> pa.Array:
     if values.ndim > 1:
         return pa.FixedSizeListArray.from_arrays(values.ravel(), int(np.prod(values.shape[1:])))
-    if values.dtype != object:
-        return pa.array(values)
+    return text_array(values) if values.dtype == object else pa.array(values)
+
+
+def text_array(values: Texts) -> pa.Array:
     try:
         return pa.array(values, pa.string())
     except UnicodeEncodeError:  # a file name that is not UTF-8

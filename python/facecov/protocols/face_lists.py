@@ -128,7 +128,7 @@ def _read_folder(root: Path) -> FaceTable:
             subjects += [unicodedata.normalize("NFC", entry.name)] * len(photos)
             _check_size(root, max(len(paths), 1))
         else:
-            loose += _is_photo(entry.name)
+            loose += is_photo(entry.name)
     if not paths:
         raise InputError(f"{root}: no photos were found; it must have one subfolder for each person")
     if loose:
@@ -143,7 +143,7 @@ def _photos(place: os.DirEntry[str], above: frozenset[tuple[int, int]]) -> Itera
     for entry in _visible(place) if here not in above else ():
         if entry.is_dir():
             yield from (f"{place.name}/{path}" for path in _photos(entry, above | {here}))
-        elif _is_photo(entry.name):
+        elif is_photo(entry.name):
             yield f"{place.name}/{entry.name}"
 
 
@@ -153,7 +153,7 @@ def _visible(place: StrPath) -> list[os.DirEntry[str]]:
     return sorted(shown, key=lambda entry: entry.name)
 
 
-def _is_photo(name: str) -> bool:
+def is_photo(name: str) -> bool:
     return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
 
 

@@ -8,6 +8,7 @@ import numpy as np
 
 from facecov.arrays import Indices
 from facecov.errors import InputError
+from facecov.faces.columns import blank_like
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
@@ -67,7 +68,7 @@ class _Split:
 
 
 def ijb(folder: StrPath, setting: str | None = None) -> Protocol:
-    """The 1:1 protocol in `folder`. `setting` is `covariate` or `plain`; by default, the first that is there."""
+    """The 1:1 protocol in `folder`. `setting` is `covariate`, the default where it is there, or `plain`."""
     if setting not in (None, *SETTINGS):
         raise InputError(f"IJB's setting is 'covariate' or 'plain', not {setting!r}")
     root = Path(folder)
@@ -156,11 +157,9 @@ def _stack(tables: Sequence[FaceTable]) -> FaceTable:
     """A covariate that some file lacks is missing in that file's rows."""
     if len(tables) == 1:
         return tables[0]
-    kinds = {name: values.dtype for table in tables for name, values in table.covariates.items()}
+    columns = {name: values for table in tables for name, values in table.covariates.items()}
     filled = []
     for table in tables:
-        blanks = {
-            name: np.full(len(table), "" if kind == object else np.nan, kind) for name, kind in kinds.items()
-        }
+        blanks = {name: blank_like(values, len(table)) for name, values in columns.items()}
         filled.append(replace(table, covariates=blanks | table.covariates))
     return FaceTable.concatenate(filled)

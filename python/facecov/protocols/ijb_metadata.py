@@ -70,4 +70,4 @@ def _as_words(rows: Rows, name: str, words: Mapping[int, str]) -> Texts:
     codes = np.asarray(encoded.indices)
     distinct = Rows({name: encoded.dictionary}, lambda code: rows.place(int((codes == code).argmax())))
     values = ["" if np.isnan(code) else words.get(code, f"{code:g}") for code in distinct.numbers(name)]
-    return np.array(values, object)[codes]
+    return np.array(values, object).take(codes)

@@ -4,25 +4,28 @@ import os
 import posixpath
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, cast
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from facecov.arrays import Doubles, Indices, Texts
 from facecov.errors import InputError
+from facecov.faces.columns import blank_like
 from facecov.faces.table import FaceTable
+from facecov.faces.table_io import text_array
 from facecov.files import StrPath
 from facecov.protocols.covariates import CATEGORIES, read_covariates
 from facecov.protocols.face_lists import read_rows
-from facecov.protocols.paths import plain_path
+from facecov.protocols.paths import plain_path, plain_paths
 from facecov.protocols.protocol import Protocol, ScoreProtocol
 from facecov.protocols.rows import Rows
 from facecov.protocols.score_labels import with_subject_covariates
 from facecov.protocols.text_table import column_name, read_lines
 
-AnyProtocol = TypeVar("AnyProtocol", Protocol, ScoreProtocol)
+AnyProtocol = TypeVar("AnyProtocol", bound=Protocol | ScoreProtocol)
 
 _NOWHERE, _SEVERAL = -1, -2
 
@@ -64,9 +67,8 @@ def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
         if len(conflicts):
             # Published lists cannot be mended by their users, and neither value can be trusted.
             merged[of_row[conflicts]] = ""
-            notes.append(
-                f"{len(set(of_row[conflicts])):,} photos are in two lists of {path.name}: their {name} is unknown."
-            )
+            twice = len(set(of_row[conflicts]))
+            notes.append(f"{twice:,} photos are in two lists of {path.name}: their {name} is unknown.")
         joined[name] = merged[of_item]
     if covered < len(of_item):
         kind = "subjects" if isinstance(protocol, ScoreProtocol) else "faces"
@@ -74,10 +76,14 @@ def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
             f"{path.name} labels {covered:,} of {len(of_item):,} {kind}; the others count as unknown."
         )
 
-    noted = replace(protocol, notes=(*protocol.notes, *notes))
-    if isinstance(noted, ScoreProtocol):
-        return with_subject_covariates(noted, joined)
-    return replace(noted, faces=replace(noted.faces, covariates=noted.faces.covariates | joined))
+    labelled: Protocol | ScoreProtocol = protocol
+    if isinstance(labelled, ScoreProtocol):
+        labelled = with_subject_covariates(labelled, joined)
+    else:
+        labelled = replace(
+            labelled, faces=replace(labelled.faces, covariates=labelled.faces.covariates | joined)
+        )
+    return cast(AnyProtocol, replace(labelled, notes=(*protocol.notes, *notes)))
 
 
 def _read_lists(folder: Path) -> Rows:
@@ -105,20 +111,20 @@ def _match_subjects(subjects: Texts, rows: Rows) -> tuple[Indices, Indices]:
 
 def _match_paths(faces: FaceTable, rows: Rows, home: Path) -> tuple[Indices, Indices]:
     """A row names a photo as the protocol does, from the labels' own folder, or by the end of its path."""
-    numbers: dict[str, int] = {}
-    of_item = np.array([numbers.setdefault(plain_path(path), len(numbers)) for path in faces.paths])
-    named = [plain_path(path) for path in np.asarray(rows.filled("path"))]
-    of_row = np.array([numbers.get(path, _NOWHERE) for path in named])
+    photos = plain_paths(text_array(faces.paths)).dictionary_encode()
+    listed = plain_paths(rows.filled("path"))
+    of_row = np.array(pc.index_in(listed, photos.dictionary).fill_null(_NOWHERE), np.int64)
     unmatched = np.flatnonzero(of_row == _NOWHERE)
     if len(unmatched):
         root, home_path = (plain_path(os.path.realpath(place)) for place in (faces.root, home))
-        whole = {posixpath.normpath(posixpath.join(root, path)): number for path, number in numbers.items()}
+        named, files = np.asarray(listed), np.asarray(photos.dictionary)
+        whole = {posixpath.normpath(posixpath.join(root, path)): number for number, path in enumerate(files)}
         endings = _endings(whole, {named[row].count("/") + 1 for row in unmatched})
         for row in unmatched:
             from_home = posixpath.normpath(posixpath.join(home_path, named[row]))
             of_row[row] = whole.get(from_home, endings.get(named[row], _NOWHERE))
         rows.refuse(of_row == _SEVERAL, "path", "fits several photos; give more of the path")
-    return of_item, of_row
+    return np.asarray(photos.indices, np.int64), of_row
 
 
 def _endings(paths: dict[str, int], depths: set[int]) -> dict[str, int]:
@@ -137,7 +143,7 @@ def _merge(values: Texts | Doubles, of_row: Indices, count: int) -> tuple[NDArra
     """The first value that the rows give for each number, and the rows that give another."""
     is_text = values.dtype == object
     given = np.flatnonzero((of_row >= 0) & (values != "" if is_text else ~np.isnan(values)))
-    merged = np.full(count, "" if is_text else np.nan, values.dtype)
+    merged = blank_like(values, count)
     numbers, first = np.unique(of_row[given], return_index=True)
     merged[numbers] = values[given[first]]
     return merged, given[merged[of_row[given]] != values[given]]

@@ -1,0 +1,52 @@
+"""`facecov embed`: photos to a face table."""
+
+from collections import Counter
+from pathlib import Path
+from typing import Any
+
+import click
+import numpy as np
+
+from facecov.cli import options
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule, Policy
+from facecov.faces.resume import embed_table
+from facecov.faces.table import FaceTable
+from facecov.models.pack_io import load_pack
+from facecov.protocols import open_faces
+from facecov.protocols.face_lists import is_photo
+from facecov.report.text_layout import printable
+
+_SHOWN_FAILURES = 5
+
+
+@click.command(epilog="Example: facecov embed people --out faces.parquet")
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="The face table to write, or to bring up to date. Only you can read it.",
+)
+@options.model
+@options.face(None)
+@options.pipeline
+def command(data: Path, out: Path, model: str, face: Policy | None, **settings: Any) -> None:
+    """Embed DATA: a folder with one subfolder for each person, a CSV or Parquet table, or one photo.
+
+    A run that was stopped resumes, and a second run embeds only what changed. A photo that gives no
+    face becomes a row with the reason. The face is the largest one; in a single photo, which is enrolled
+    for facecov-verify, it is the dominant one.
+    """
+    enrolling = data.is_file() and is_photo(data.name)
+    faces = FaceTable.pending([data.name], [data.stem], root=data.parent) if enrolling else open_faces(data)
+    rule = FaceRule(face or ("dominant" if enrolling else "largest"))
+    pipeline = Pipeline(load_pack(model), **settings)
+    table = embed_table(pipeline, faces, rule, out, keep_others=False)
+
+    failed = np.flatnonzero(~table.acquired)
+    for row in failed[:_SHOWN_FAILURES]:
+        click.echo(printable(f"{table.paths[row]}: {table.messages[row]}"), err=True)
+    causes = ", ".join(f"{count:,} {code}" for code, count in Counter(table.statuses[failed]).most_common())
+    summary = f"{out}: {len(table) - len(failed):,} of {len(table):,} faces embedded"
+    click.echo(printable(f"{summary} ({causes})" if causes else summary))

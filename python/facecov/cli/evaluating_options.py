@@ -1,0 +1,75 @@
+"""The options that the subcommands of `facecov-eval` share."""
+
+from pathlib import Path
+
+import click
+
+from facecov.cli import options
+from facecov.cli.options import Function
+
+FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+_REPORT = (
+    click.option(
+        "--out",
+        type=click.Path(file_okay=False, path_type=Path),
+        help="Write the report's files to this folder.",
+    ),
+    click.option(
+        "--by",
+        multiple=True,
+        metavar="A[,B]",
+        help="Slice by a column, or by a crossing of columns. Repeats.",
+    ),
+    click.option(
+        "--labels",
+        multiple=True,
+        type=click.Path(exists=True, path_type=Path),
+        help="Covariates by path or by subject: a CSV, or a folder with one list for each value. Repeats.",
+    ),
+    click.option(
+        "--fmr",
+        type=click.FloatRange(0, 1, min_open=True, max_open=True),
+        help="Set the common threshold to give this false match rate.  [default: 1e-3]",
+    ),
+    click.option("--threshold", type=float, help="The common threshold, instead of --fmr."),
+)
+
+_FACES = (
+    click.option(
+        "--embeddings",
+        multiple=True,
+        type=FILE,
+        help="A .npy file with one row for each face; no photo is then read. Repeats, and fuses.",
+    ),
+    click.option(
+        "--list-faces", is_flag=True, help="Print the faces, in the order of --embeddings, and stop."
+    ),
+    click.option(
+        "--faces",
+        type=click.Path(dir_okay=False, path_type=Path),
+        help="Keep the embeddings in this Parquet file, to resume from and to reuse.",
+    ),
+    click.option("--sensitivity", is_flag=True, help="Add the table of TAR over the fusion's thr and alpha."),
+    click.option(
+        "--model",
+        multiple=True,
+        metavar="NAME_OR_DIR",
+        help="The pack. Repeat it to compare packs.  [default: a face table's own embeddings, or default]",
+    ),
+    options.face(None),
+    options.pipeline,
+)
+
+
+def report_options(function: Function) -> Function:
+    for option in reversed(_REPORT):
+        function = option(function)
+    return function
+
+
+def face_options(function: Function) -> Function:
+    """For protocols that have faces, and not only scores."""
+    for option in reversed(_FACES):
+        function = option(function)
+    return function

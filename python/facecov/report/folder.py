@@ -1,0 +1,104 @@
+"""The `--out` folder. A report replaces the last one whole, and never touches anybody else's file."""
+
+import fcntl
+import hashlib
+import json
+import os
+import shutil
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+
+from facecov.errors import InputError
+from facecov.files import StrPath, atomic_path
+
+MARK = "report.json"  # removed first and put in place last: where it is, the report is whole
+
+_MANIFEST = ".facecov-report"  # the name and the digest of each file that facecov wrote
+_STAGING = ".facecov-staging-"
+
+_Entries = set[tuple[str, str]]
+
+
+def check_folder(out: StrPath, names: Iterable[str]) -> None:
+    """Fail now, before a long run, if files of these names could not be written to `out`."""
+    folder = Path(out)
+    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
+    if not nearest.is_dir():
+        raise InputError(f"{nearest} is not a folder, so the report cannot go there")
+    if not os.access(nearest, os.W_OK | os.X_OK):
+        raise InputError(f"{nearest} is read-only, so the report cannot go there")
+    _refuse_foreign(folder, names, _own_files(folder))
+
+
+@contextmanager
+def report_folder(out: StrPath) -> Iterator[Path]:
+    """Yield an empty folder to fill. On success its files replace the earlier report in `out`."""
+    folder = Path(out)
+    folder.mkdir(parents=True, exist_ok=True)
+    with _locked(folder):
+        for abandoned in folder.glob(f"{_STAGING}*"):
+            shutil.rmtree(abandoned, ignore_errors=True)
+        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+            yield Path(staging)
+            _publish(Path(staging), folder)
+
+
+def _publish(staging: Path, folder: Path) -> None:
+    files = [file for file in staging.rglob("*") if file.is_file()]
+    new = {(file.relative_to(staging).as_posix(), _digest(file)) for file in files}
+    old = _own_files(folder)
+    _refuse_foreign(folder, (name for name, _ in new), old)
+    _write_manifest(folder, old | new)  # whenever the process dies, the next one knows every file
+    for name, _ in sorted(old, key=lambda entry: entry[0] != MARK):
+        (folder / name).unlink()
+        if "/" in name:
+            with suppress(OSError):
+                (folder / name).parent.rmdir()  # only where it is empty
+    for name, _ in sorted(new, key=lambda entry: entry[0] == MARK):
+        with (staging / name).open("r+b") as written:
+            os.fsync(written.fileno())
+        (folder / name).parent.mkdir(parents=True, exist_ok=True)
+        (staging / name).replace(folder / name)
+    _write_manifest(folder, new)
+
+
+def _refuse_foreign(folder: Path, names: Iterable[str], own: _Entries) -> None:
+    for name in sorted(set(names) - {name for name, _ in own}):
+        if os.path.lexists(folder / name):
+            raise InputError(
+                f"{folder / name} was not written by facecov, or has been edited; move it or choose another --out"
+            )
+
+
+def _own_files(folder: Path) -> _Entries:
+    """The files that are still as facecov wrote them."""
+    try:
+        listed = {(str(name), str(digest)) for name, digest in json.loads((folder / _MANIFEST).read_bytes())}
+    except (FileNotFoundError, ValueError, TypeError):
+        return set()
+    home = folder.resolve()
+    files = {name: home / name for name, _ in listed}
+    inside = {name: file for name, file in files.items() if file.is_file() and home in file.resolve().parents}
+    return listed & {(name, _digest(file)) for name, file in inside.items()}
+
+
+def _write_manifest(folder: Path, entries: _Entries) -> None:
+    with atomic_path(folder / _MANIFEST) as draft:
+        draft.write_text(json.dumps(sorted(entries)), encoding="utf-8")
+
+
+def _digest(file: Path) -> str:
+    return hashlib.sha256(file.read_bytes()).hexdigest()
+
+
+@contextmanager
+def _locked(folder: Path) -> Iterator[None]:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
