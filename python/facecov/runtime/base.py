@@ -4,8 +4,8 @@ import hashlib
 import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 
@@ -22,34 +22,39 @@ GRAPH_FILE = "graph.onnx"
 _PREPARATION_VERSION = 1
 
 
-class Session(ABC):
-    """A prepared network on one device. Any number of threads may call it at once."""
+@dataclass(frozen=True)
+class Signature:
+    """What a prepared graph takes and gives."""
 
-    device: str  # "cpu", "cuda" or "tensorrt": the one that really runs it
-
-    def __init__(self, inference: Any) -> None:
-        self._inference = inference
-        image = inference.get_inputs()[0]
-        self._input: str = image.name
-        self._shape = [axis if isinstance(axis, int) else None for axis in image.shape]
-        self._outputs: list[str] = [output.name for output in inference.get_outputs()]
+    input: str
+    shape: Sequence[int | None]  # batch, height, width, 3; None for a free axis
+    outputs: Sequence[str]
 
     @property
     def batched(self) -> bool:
         """False where the graph is right for only one image at a time, and so is run that way."""
-        return self._shape[0] is None
+        return self.shape[0] is None
+
+
+class Session(ABC):
+    """A prepared network on one device. Any number of threads may call it at once."""
+
+    def __init__(self, device: str, signature: Signature) -> None:
+        self.device = device  # "cpu", "cuda" or "tensorrt": the one that really runs it
+        self.signature = signature
 
     def run(self, images: Pixels) -> dict[str, Floats]:
         """Outputs by name, in the graph's order, for uint8 RGB images (N, height, width, 3)."""
-        fits = images.ndim == len(self._shape) and all(
-            wanted in (None, axis) for wanted, axis in zip(self._shape[1:], images.shape[1:], strict=True)
+        shape = self.signature.shape
+        fits = images.ndim == len(shape) and all(
+            wanted in (None, axis) for wanted, axis in zip(shape[1:], images.shape[1:], strict=True)
         )
         if images.dtype != np.uint8 or not fits or images.size == 0:
-            wanted = ", ".join(str(axis or "any") for axis in self._shape[1:])
+            wanted = ", ".join(str(axis or "any") for axis in shape[1:])
             raise ValueError(
                 f"expected uint8 images of shape (N, {wanted}), not {images.dtype} {images.shape}"
             )
-        return dict(zip(self._outputs, self._run(np.ascontiguousarray(images)), strict=True))
+        return dict(zip(self.signature.outputs, self._run(np.ascontiguousarray(images)), strict=True))
 
     @abstractmethod
     def _run(self, images: Pixels) -> list[Floats]: ...

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from facecov.arrays import Floats, Pixels
-from facecov.runtime.base import GRAPH_FILE, Session, join, open_cached
+from facecov.runtime.base import GRAPH_FILE, Session, Signature, join, open_cached
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import cpu_inference, session_options
 
@@ -18,17 +18,20 @@ _CPU_INFO = Path("/proc/cpuinfo")
 
 
 class CpuSession(Session):
-    device = "cpu"
-
     def __init__(self, inference: Any, threads: int = 1) -> None:
-        super().__init__(inference)
+        image = inference.get_inputs()[0]
+        shape = [axis if isinstance(axis, int) else None for axis in image.shape]
+        super().__init__(
+            "cpu", Signature(image.name, shape, [output.name for output in inference.get_outputs()])
+        )
+        self._inference = inference
         self._batch_pixels = _BATCH_PIXELS * threads
 
     def _run(self, images: Pixels) -> list[Floats]:
         count, height, width, _ = images.shape
-        step = max(1, self._batch_pixels // (height * width)) if self.batched else 1
+        step = max(1, self._batch_pixels // (height * width)) if self.signature.batched else 1
         batches = (images[start : start + step] for start in range(0, count, step))
-        return join([self._inference.run(self._outputs, {self._input: batch}) for batch in batches])
+        return join([self._inference.run(None, {self.signature.input: batch}) for batch in batches])
 
 
 def open_uncached(spec: GraphSpec, file: Path, threads: int = 1) -> Session:

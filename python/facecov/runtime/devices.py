@@ -11,6 +11,8 @@ import numpy as np
 from facecov.runtime.driver import DriverError, find_gpu
 from facecov.runtime.ort import CPU, ERRORS, ort, session_options
 
+Provider = tuple[str, dict[str, Any]]
+
 DEVICES = ("auto", "cpu", "cuda", "tensorrt")
 PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
@@ -22,9 +24,11 @@ _LIBRARY_ADVICE = {
 }
 
 
-def gpu_inference(model: str, providers: Sequence[tuple[str, dict[str, Any]]]) -> Any:
+def gpu_inference(model: bytes | str, providers: Sequence[Provider], options: Any = None) -> Any:
     """A session on the first provider. Where that fails, onnxruntime silently takes the next."""
-    inference = ort.InferenceSession(model, session_options(), providers=[*providers, CPU], enable_fallback=0)
+    inference = ort.InferenceSession(
+        model, options or session_options(), [*providers, CPU], enable_fallback=0
+    )
     inference.disable_fallback()
     if providers[0][0] not in inference.get_providers():
         raise RuntimeError(f"onnxruntime could not load {providers[0][0]}")
@@ -45,8 +49,9 @@ def gpu_fault(device: str) -> str | None:
     built_for = str(getattr(ort, "cuda_version", "") or "0")
     if int(built_for.split(".")[0]) > gpu.cuda[0]:
         return (
-            f"onnxruntime {ort.__version__} needs CUDA {built_for}, and the driver of the {gpu.name} runs at most "
-            f'{gpu.cuda[0]}.{gpu.cuda[1]}; update it, or for CUDA 12 `pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
+            f"onnxruntime {ort.__version__} needs CUDA {built_for}, and the driver of the {gpu.name} "
+            f"runs at most {gpu.cuda[0]}.{gpu.cuda[1]}; update the driver or, for CUDA 12, "
+            '`pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
         )
     from onnxruntime.datasets import get_example
 

@@ -8,12 +8,12 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 from facecov.errors import FacecovError
-from facecov.runtime.base import GRAPH_FILE, Session, open_cached
+from facecov.runtime.base import GRAPH_FILE, Session, Signature, open_cached
 from facecov.runtime.devices import PROVIDERS, gpu_inference
 from facecov.runtime.driver import find_gpu
-from facecov.runtime.gpu_session import BATCH_SIZES, GpuSession, on_gpu_thread
-from facecov.runtime.graph_spec import GraphSpec
-from facecov.runtime.ort import ERRORS
+from facecov.runtime.gpu_session import BATCH_SIZES, GpuSession, Shape, on_gpu_thread
+from facecov.runtime.graph_spec import FREE_AXES, GraphSpec
+from facecov.runtime.ort import ERRORS, session_options
 
 _SETTINGS_FILE = "settings.json"
 
@@ -31,8 +31,7 @@ class UnusableGpuError(FacecovError):
 class Settings:
     """How a cached graph passed its check, and so how to open it again."""
 
-    input: str
-    batched: bool
+    signature: Signature
     float16: bool
     capture: bool
 
@@ -47,7 +46,7 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
             for capture in (True, False) if device == "cuda" else (False,):
                 for stale in folder.iterdir():  # TensorRT would take another form's engine for this one's
                     stale.unlink()
-                settings = Settings(form.input, form.batched, form.float16, capture)
+                settings = Settings(form.signature, form.float16, capture)
                 (folder / GRAPH_FILE).write_bytes(form.model)
                 (folder / _SETTINGS_FILE).write_text(json.dumps(asdict(settings)))
                 try:
@@ -58,8 +57,9 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
         raise UnusableGpuError(f"{source().name} does not run on {device}: {fault}")
 
     def load(folder: Path) -> Session:
-        settings = Settings(**json.loads((folder / _SETTINGS_FILE).read_text()))
-        return _open(folder, spec, device, settings)
+        stored = json.loads((folder / _SETTINGS_FILE).read_text())
+        settings = Settings(**(stored | {"signature": Signature(**stored["signature"])}))
+        return _on_cuda(folder, settings) if device == "cuda" else _on_tensorrt(folder, settings)
 
     def uncached() -> Session:
         with TemporaryDirectory(prefix="facecov-") as folder:
@@ -69,37 +69,40 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
     return open_cached(spec, f"{device} {find_gpu()}", build, load, uncached)
 
 
-def provider_options(
-    folder: Path, spec: GraphSpec, device: str, settings: Settings
-) -> list[tuple[str, dict[str, Any]]]:
+def _on_cuda(folder: Path, settings: Settings) -> Session:
+    model = (folder / GRAPH_FILE).read_bytes()
     cuda = {
-        "prefer_nhwc": int(settings.float16),  # what tensor cores take; float32 gains nothing by it
+        "prefer_nhwc": int(settings.float16),  # the layout that tensor cores take
         "enable_cuda_graph": int(settings.capture),
         "arena_extend_strategy": "kSameAsRequested",  # a Jetson shares its memory with the host
     }
-    if device == "cuda":
-        return [(PROVIDERS["cuda"], cuda)]
-    # With a profile the engine is built once, when the session opens, and so is sealed into the entry.
+
+    def inference_for(shape: Shape) -> Any:
+        """One for each shape: onnxruntime plans every convolution anew whenever its input's shape changes."""
+        options = session_options()
+        for axis, length in zip(FREE_AXES, shape, strict=False):
+            options.add_free_dimension_override_by_name(axis, length)
+        return gpu_inference(model, [(PROVIDERS["cuda"], cuda)], options)
+
+    return GpuSession("cuda", settings.signature, inference_for, max(BATCH_SIZES))
+
+
+def _on_tensorrt(folder: Path, settings: Settings) -> Session:
+    signature = settings.signature
+    fixed_batch, height, width, _ = signature.shape
+    max_batch = fixed_batch or (_ENGINE_BATCH if height else _ENGINE_DETECTOR_BATCH)
     tensorrt = {
         "trt_fp16_enable": settings.float16,
         "trt_engine_cache_enable": True,
         "trt_engine_cache_path": str(folder),
     }
-    for bound, side in _ENGINE_DETECTOR_SIDES.items():
-        batch = 1 if bound == "min" or not settings.batched else _max_batch(spec, device)
-        width, height = spec.size or (side, side)
-        if settings.batched or spec.size is None:
-            tensorrt[f"trt_profile_{bound}_shapes"] = f"{settings.input}:{batch}x{height}x{width}x3"
-    return [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {})]
-
-
-def _max_batch(spec: GraphSpec, device: str) -> int:
-    if device == "cuda":
-        return max(BATCH_SIZES)
-    return _ENGINE_BATCH if spec.size else _ENGINE_DETECTOR_BATCH
-
-
-def _open(folder: Path, spec: GraphSpec, device: str, settings: Settings) -> Session:
-    providers = provider_options(folder, spec, device, settings)
+    # With a profile the engine is built once, as the session opens, and so is sealed into the entry.
+    if None in signature.shape:
+        for bound, side in _ENGINE_DETECTOR_SIDES.items():
+            batch = 1 if bound == "min" else max_batch
+            tensorrt[f"trt_profile_{bound}_shapes"] = (
+                f"{signature.input}:{batch}x{height or side}x{width or side}x3"
+            )
+    providers = [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {})]
     inference = on_gpu_thread(gpu_inference, str(folder / GRAPH_FILE), providers)
-    return GpuSession(inference, device, max_batch=_max_batch(spec, device), capture=settings.capture)
+    return GpuSession("tensorrt", signature, lambda shape: inference, max_batch)

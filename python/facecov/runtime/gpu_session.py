@@ -1,9 +1,8 @@
-"""Running a graph on a GPU: a few fixed batch shapes, pinned uploads, and CUDA graphs for small batches."""
+"""Running a graph on a GPU: a few fixed batch shapes, pinned uploads, and bound memory."""
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
 from functools import cache
 from queue import SimpleQueue
 from typing import Any, TypeVar
@@ -12,20 +11,19 @@ import numpy as np
 
 from facecov.arrays import Floats, Pixels
 from facecov.errors import FacecovError
-from facecov.runtime.base import Session, join
+from facecov.runtime.base import Session, Signature, join
 from facecov.runtime.driver import pinned_bytes
 from facecov.runtime.ort import ERRORS, ort
 
 Result = TypeVar("Result")
+Shape = tuple[int, ...]
 
 # Each new input shape costs a search among cuDNN's algorithms.
 BATCH_SIZES = (1, 4, 16, 64, 256)
 
 _BATCH_BYTES = 256 * 160 * 160 * 3
 _STAGING_BUFFERS = 3  # one on the GPU, one waiting, one being filled
-_MAX_CAPTURED_BATCH = 16  # larger batches hide the cost of launching kernels
-_MAX_CAPTURED_SHAPES = 32  # each holds device memory for good
-_NOT_CAPTURED = -1
+_MAX_LANES = 24  # each holds device memory
 _OUT_OF_MEMORY = ("failed to allocate memory", "available memory of", "out of memory", "alloc_failed")
 
 # onnxruntime keeps CUDA graphs for each thread, and another thread's allocation breaks a capture.
@@ -52,31 +50,49 @@ def _staging_buffers() -> "SimpleQueue[Pixels]":
     return buffers
 
 
-@dataclass(frozen=True)
-class _Captured:
-    """A CUDA graph, and the device memory that it is tied to."""
+class _Lane:
+    """One input shape, bound to device memory that never moves, as replaying a CUDA graph requires."""
 
-    images: Any
-    outputs: list[Any]
-    binding: Any
-    options: Any
+    def __init__(self, inference: Any, signature: Signature, batch: Pixels, memory: str) -> None:
+        uncaptured = ort.RunOptions()
+        uncaptured.add_run_config_entry("gpu_graph_id", "-1")
+        examples = inference.run(None, {signature.input: batch}, uncaptured)
+        self._images, *self._outputs = (
+            ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type, memory, 0)
+            for array in (batch, *examples)
+        )
+        self._inference = inference
+        self._binding = inference.io_binding()
+        self._binding.bind_ortvalue_input(signature.input, self._images)
+        for name, output in zip(signature.outputs, self._outputs, strict=True):
+            self._binding.bind_ortvalue_output(name, output)
+
+    def run(self, batch: Pixels) -> list[Floats]:
+        self._images.update_inplace(batch)
+        self._binding.synchronize_inputs()
+        self._inference.run_with_iobinding(self._binding)
+        self._binding.synchronize_outputs()
+        return [np.array(output.numpy()) for output in self._outputs]
 
 
 class GpuSession(Session):
     """Callers fill pinned buffers on their own threads while the GPU works on another batch."""
 
     def __init__(
-        self, inference: Any, device: str, *, max_batch: int, capture: bool, memory: str = "cuda"
+        self,
+        device: str,
+        signature: Signature,
+        inference_for: Callable[[Shape], Any],
+        max_batch: int,
+        memory: str = "cuda",
     ) -> None:
-        """`memory` is onnxruntime's name for the device that holds a captured graph's inputs and outputs."""
-        super().__init__(inference)
-        self.device = device
-        self._max_batch = max_batch if self.batched else 1
+        """`memory` is onnxruntime's name for the device that holds the inputs and outputs."""
+        super().__init__(device, signature)
+        self._inference_for = inference_for
+        self._max_batch = max_batch if signature.batched else 1
         self._max_bytes = _BATCH_BYTES
         self._memory = memory
-        self._capture = capture
-        self._captured: dict[tuple[int, ...], _Captured] = {}
-        self._uncaptured = _run_options(_NOT_CAPTURED)
+        self._lanes: dict[Shape, _Lane] = {}  # the least recently used first
         self._staging = on_gpu_thread(_staging_buffers)
 
     def _run(self, images: Pixels) -> list[Floats]:
@@ -91,6 +107,7 @@ class GpuSession(Session):
                 if size == 1 or not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
                     raise FacecovError(f"{self.device} failed; --device cpu avoids it: {error}") from error
                 self._max_bytes = min(self._max_bytes, size // 2 * images[0].nbytes)
+                on_gpu_thread(self._lanes.clear)
                 continue
             parts.append([output[: len(images)] for output in outputs])
             images = images[size:]
@@ -111,42 +128,11 @@ class GpuSession(Session):
             self._staging.put(buffer)
 
     def _infer(self, batch: Pixels) -> list[Floats]:
-        captured = self._captured.get(batch.shape)
-        if captured is None:
-            outputs = self._launch(batch)
-            room = len(self._captured) < _MAX_CAPTURED_SHAPES
-            if not (self._capture and room and len(batch) <= _MAX_CAPTURED_BATCH):
-                return outputs
-            captured = self._captured[batch.shape] = self._bind(batch, outputs)
-        captured.images.update_inplace(batch)
-        captured.binding.synchronize_inputs()
-        self._inference.run_with_iobinding(captured.binding, captured.options)  # the first one captures
-        captured.binding.synchronize_outputs()
-        return [np.array(output.numpy()) for output in captured.outputs]
-
-    def _launch(self, batch: Pixels) -> list[Floats]:
-        binding = self._inference.io_binding()
-        binding.bind_cpu_input(self._input, batch)
-        for name in self._outputs:
-            binding.bind_output(name)
-        binding.synchronize_inputs()
-        self._inference.run_with_iobinding(binding, self._uncaptured)
-        outputs: list[Floats] = binding.copy_outputs_to_cpu()
+        lane = self._lanes.pop(batch.shape, None)
+        if lane is None:
+            if len(self._lanes) == _MAX_LANES:
+                del self._lanes[next(iter(self._lanes))]
+            lane = _Lane(self._inference_for(batch.shape), self.signature, batch, self._memory)
+        outputs = lane.run(batch)
+        self._lanes[batch.shape] = lane
         return outputs
-
-    def _bind(self, batch: Pixels, examples: list[Floats]) -> _Captured:
-        images, *outputs = (
-            ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type, self._memory, 0)
-            for array in (batch, *examples)
-        )
-        binding = self._inference.io_binding()
-        binding.bind_ortvalue_input(self._input, images)
-        for name, output in zip(self._outputs, outputs, strict=True):
-            binding.bind_ortvalue_output(name, output)
-        return _Captured(images, outputs, binding, _run_options(len(self._captured) + 1))
-
-
-def _run_options(graph_id: int) -> Any:
-    options = ort.RunOptions()
-    options.add_run_config_entry("gpu_graph_id", str(graph_id))
-    return options

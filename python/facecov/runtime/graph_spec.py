@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal
 
+FREE_AXES = ("batch", "height", "width")  # their names in a prepared graph
+
 
 @dataclass(frozen=True)
 class Normalisation:

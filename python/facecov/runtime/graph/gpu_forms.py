@@ -8,6 +8,7 @@ from onnx import TensorProto
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from facecov.arrays import Floats, Pixels
+from facecov.runtime.base import Signature
 from facecov.runtime.graph.editor import Graph, dimensions
 from facecov.runtime.graph.prepare import PORTABLE_PASSES, prepare
 from facecov.runtime.graph.source import Reference
@@ -23,8 +24,7 @@ _FLOAT32_TOLERANCE = 0.05
 @dataclass(frozen=True)
 class Form:
     model: bytes
-    input: str
-    batched: bool
+    signature: Signature
     reference: Reference
     float16: bool = False
     top_rows: bool = False
@@ -41,12 +41,16 @@ def gpu_forms(file: Path, spec: GraphSpec) -> Iterator[Form]:
     """Detectors stay in float32: their landmarks place the crop, so their rounding would move every score."""
     prepared = prepare(file, spec, PORTABLE_PASSES)
     graph = prepared.graph
-    plain = Form(graph.to_bytes(), graph.input.name, dimensions(graph.input)[0] is None, prepared.reference)
+    plain = Form(graph.to_bytes(), _signature(graph), prepared.reference)
     if spec.size is not None:
         yield replace(plain, model=_in_float16(graph), float16=True)
     elif keep_top_rows(graph, prepared.reference):
-        yield replace(plain, model=graph.to_bytes(), top_rows=True)
+        yield Form(graph.to_bytes(), _signature(graph), prepared.reference, top_rows=True)
     yield plain
+
+
+def _signature(graph: Graph) -> Signature:
+    return Signature(graph.input.name, dimensions(graph.input), tuple(graph.outputs))
 
 
 def _in_float16(graph: Graph) -> bytes:

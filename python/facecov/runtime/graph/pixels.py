@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 from facecov.arrays import Pixels
 from facecov.runtime.graph.affine import Layer
 from facecov.runtime.graph.editor import Array, Graph, dimensions
-from facecov.runtime.graph_spec import GraphSpec, Normalisation
+from facecov.runtime.graph_spec import FREE_AXES, GraphSpec, Normalisation
 
 _COLOURS = 3
 
@@ -47,8 +47,9 @@ class SourceInput:
 
 def take_pixels(graph: Graph, source: SourceInput, spec: GraphSpec, *, batched: bool) -> None:
     """Replace the input by uint8 RGB (batch, height, width, 3), with the normalisation inside."""
-    width, height = spec.size or ("width", "height")
-    shape = ["batch" if batched else 1, height, width, _COLOURS]
+    width, height = spec.size or (None, None)
+    lengths = (None if batched else 1, height, width)
+    shape = [*(length or name for length, name in zip(lengths, FREE_AXES, strict=True)), _COLOURS]
     graph.input = helper.make_tensor_value_info(graph.new_name(), TensorProto.UINT8, shape)
     values = graph.cast(graph.input.name)  # first, since TensorRT can do nothing else with bytes
     if not batched and source.batch > 1:
