@@ -11,7 +11,7 @@ _Result = TypeVar("_Result")
 
 
 def map_in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
-    """Like `map`, a bounded distance ahead. A result never waits for the next item, which may be slow to come."""
+    """Like `map`, a bounded distance ahead. A result never waits for a next item that is slow to come."""
     futures: queue.SimpleQueue[Future[_Result] | BaseException | None] = queue.SimpleQueue()
     room = threading.Semaphore(4 * threads)
     pool = ThreadPoolExecutor(threads)

@@ -27,12 +27,19 @@ device = click.option(
 mirror = click.option(
     "--mirror/--no-mirror", default=True, help="Average in the mirror image of each face.  [default: on]"
 )
+precision = click.option(
+    "--precision",
+    type=click.Choice(["float", "int8"]),
+    default="float",
+    show_default=True,
+    help="int8 is faster on a CPU, and needs a pack from `facecov fit --precision int8`.",
+)
 threads = click.option("--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
 
 
 def pipeline(function: Function) -> Function:
     """The options that are keywords of `Pipeline`. Take them as `**settings` and pass them on."""
-    for option in (threads, mirror, device, models):
+    for option in (threads, precision, mirror, device, models):
         function = option(function)
     return function
 

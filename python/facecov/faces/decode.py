@@ -52,7 +52,7 @@ def read_photo(source: PhotoSource) -> Photo:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"a photo is a path, bytes or a uint8 RGB array, not {type(source).__name__}")
     try:
-        return _decode(_read_file(Path(source)))
+        return _decode(read_bytes(Path(source)))
     except PhotoError as error:
         raise PhotoError(error.code, error.cause, os.fspath(source)) from error
 
@@ -74,7 +74,8 @@ def _array_pixels(array: NDArray[Any]) -> Pixels:
     return np.broadcast_to(channels, (*channels.shape[:2], 3))
 
 
-def _read_file(path: Path) -> bytes:
+def read_bytes(path: Path) -> bytes:
+    """The content of a file that starts like a photo."""
     with _as_unreadable(), path.open("rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
             raise PhotoError("too-large", f"the file is larger than {MAX_FILE_BYTES >> 30} GiB")

@@ -11,6 +11,7 @@ Code = Literal[
     "face-too-small",
     "multiple-faces",
     "bad-embedding",
+    "other-pack",
 ]
 
 

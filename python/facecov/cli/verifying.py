@@ -1,0 +1,91 @@
+"""facecov-verify"""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import click
+
+from facecov.cli import ERROR, options
+from facecov.verifier import Verification, Verifier
+from facecov.verifier.pair_lines import BAD_LINE, verify_lines
+
+_STATUS = {"match": 0, "no-match": 1, "cannot-compare": ERROR}
+
+
+@click.command(
+    epilog="""\b
+Examples:
+  facecov-verify passport.jpg selfie.jpg
+  facecov-verify passport.jpg selfie.jpg --fmr 1e-5 --json
+  facecov-verify --pairs pairs.csv > answers.jsonl"""
+)
+@click.argument("photos", nargs=-1, metavar="A B")
+@click.option(
+    "--pairs",
+    type=click.Path(exists=True, dir_okay=False, allow_dash=True),
+    help="Answer each line A,B of this file, or of - for standard input, with a line of JSON.",
+)
+@click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
+@click.option(
+    "--plot",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Draw the faces and the score to this PNG.",
+)
+@click.option(
+    "--fmr", type=float, help="Use the pack's threshold for this false match rate.  [default: 1e-4]"
+)
+@click.option("--threshold", type=float, help="Use this cosine as the threshold instead.")
+@options.face("dominant")
+@options.model
+@options.pipeline
+@click.pass_context
+def command(
+    ctx: click.Context,
+    photos: tuple[str, ...],
+    pairs: str | None,
+    as_json: bool,
+    plot: Path | None,
+    **settings: Any,
+) -> None:
+    """Say whether two photos show the same person. Either may be an enrolled face.
+
+    The exit status is 0 for a match, 1 for no match, and 2 for anything else.
+    """
+    if len(photos) != (2 if pairs is None else 0):
+        raise click.UsageError("give two photos, or --pairs")
+    if plot is not None and pairs is not None:
+        raise click.UsageError("--plot draws one pair, so it does not go with --pairs")
+    if plot is not None and plot.resolve() in [Path(photo).resolve() for photo in photos]:
+        raise click.UsageError(f"--plot would overwrite the photo {plot}")
+    verifier = Verifier(**settings)
+    if pairs is not None:
+        ctx.exit(_answer_lines(verifier, pairs))
+
+    result = verifier.verify(*photos)
+    if plot is not None:
+        from facecov.report.pair_plot import plot_pair
+
+        plot_pair(result, verifier.pack, plot)
+    click.echo(json.dumps(result.to_json()) if as_json else click.format_filename(_in_words(result)))
+    ctx.exit(_STATUS[result.decision])
+
+
+def _answer_lines(verifier: Verifier, file: str) -> int:
+    status = 0
+    for result in verify_lines(verifier, file):
+        click.echo(json.dumps(result.to_json()))
+        if result.reason == BAD_LINE:
+            click.echo(f"Error: {result.message}", err=True)
+            status = ERROR
+    return status
+
+
+def _in_words(result: Verification) -> str:
+    if result.score is None:
+        return f"cannot compare: {result.message}"
+    meaning = "your own" if result.fmr is None else f"for a false match rate of {result.fmr:g}"
+    return (
+        f"{'match' if result else 'no match'}: score {result.score:.3f}, "
+        f"threshold {result.threshold:.3f} ({meaning}), on {result.device}"
+    )

@@ -1,0 +1,51 @@
+"""A face that stands in for its photo."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from facecov.errors import InputError
+from facecov.faces.table import OK, FaceTable
+from facecov.files import StrPath
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class EnrolledFace:
+    """It identifies a person, so guard it as you would the photo."""
+
+    table: FaceTable  # of one row
+
+    def save(self, path: StrPath) -> None:
+        """As a face table that only its owner may read. No other kind of file is replaced."""
+        from facecov.faces.table_io import is_face_table, read_table, write_table
+
+        if Path(path).exists() and not (is_face_table(path) and len(read_table(path)) == 1):
+            raise InputError(f"{path}: this file exists and is not an enrolled face")
+        write_table(self.table, path)
+
+    @classmethod
+    def load(cls, path: StrPath) -> EnrolledFace:
+        from facecov.faces.table_io import read_table
+
+        table = read_table(path)
+        if len(table) != 1:
+            raise InputError(f"{path}: an enrolled face is a face table of one row, not {len(table)}")
+        if table.statuses[0] != OK:
+            raise InputError(f"{path}: this table holds no face ({table.messages[0] or table.statuses[0]})")
+        return cls(table)
+
+
+def is_enrolled_file(path: Path) -> bool:
+    """Under a photo's name a face table does not count: an upload must not pass for a face it never showed."""
+    try:
+        if not path.is_file():
+            return False
+        with path.open("rb") as file:
+            if file.read(4) != b"PAR1":
+                return False
+    except OSError:
+        return False  # reading it as a photo will say why
+    import mimetypes
+
+    return not (mimetypes.guess_type(path.name)[0] or "").startswith("image/")

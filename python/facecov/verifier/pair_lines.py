@@ -1,0 +1,47 @@
+"""Answering a stream of `A,B` lines, one answer for each."""
+
+import csv
+from collections import deque
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+
+from facecov.verifier.result import Verification
+from facecov.verifier.verifier import Source, Verifier
+
+BAD_LINE = "bad-line"
+STANDARD_INPUT = "-"
+
+
+def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
+    """A line that is no pair gets "cannot-compare" too, so that answers stay in step. Blank ones get nothing."""
+    faults: deque[str | None] = deque()
+    name = "standard input" if file == STANDARD_INPUT else file
+
+    def pairs() -> Iterator[tuple[Source, Source]]:
+        # Not sys.stdin: at exit Python would wait for the thread that is reading it.
+        source = 0 if file == STANDARD_INPUT else Path(file)
+        with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as lines:
+            for number, line in enumerate(lines, 1):
+                if not line.strip(" ,;\t\n"):
+                    continue
+                pair = _split(line)
+                faults.append(None if pair else f"{name}, line {number}: expected two paths, as A,B in UTF-8")
+                yield pair or (b"", b"")
+
+    for result in verifier.verify_many(pairs()):
+        fault = faults.popleft()
+        yield result if fault is None else replace(result, reason=BAD_LINE, message=fault, faces=())
+
+
+def _split(line: str) -> tuple[str, str] | None:
+    if "\0" in line or len(line) > csv.field_size_limit():
+        return None
+    for delimiter in "\t,;":  # spreadsheets save all three
+        cells = [
+            cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
+        ]
+        paths = [cell for cell in cells if cell]
+        if len(paths) == 2:
+            return paths[0], paths[1]
+    return None

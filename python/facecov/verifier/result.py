@@ -1,0 +1,53 @@
+"""The answer for one pair."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from facecov.arrays import Floats
+from facecov.faces.table import FaceTable
+
+Decision = Literal["match", "no-match", "cannot-compare"]
+
+
+@dataclass(frozen=True)
+class FaceReport:
+    """Coordinates are full-size pixels after EXIF rotation."""
+
+    path: str | None  # None for bytes and arrays
+    status: str  # "ok", or the code of the failure
+    box: list[float] | None = None  # x, y, width, height
+    landmarks: list[list[float]] | None = None
+    detection_score: float | None = None
+
+    @classmethod
+    def of(cls, path: str | None, row: FaceTable) -> FaceReport:
+        box, landmarks = _listed(row.boxes[0], 2), _listed(row.landmarks[0], 2)
+        return cls(path, row.statuses[0], box, landmarks, _listed(row.detection_scores[0], 4))
+
+
+@dataclass(frozen=True)
+class Verification:
+    """True only for a match. The score is a cosine, not a probability."""
+
+    decision: Decision
+    score: float | None
+    threshold: float
+    fmr: float | None  # the false match rate that the threshold stands for; None for the caller's own
+    reason: str | None  # the code of the first failure
+    message: str | None
+    device: str
+    faces: tuple[FaceReport, ...]
+
+    def __bool__(self) -> bool:
+        return self.decision == "match"
+
+    def to_json(self) -> dict[str, Any]:
+        return asdict(self) | {"faces": [asdict(face) for face in self.faces]}
+
+
+def _listed(values: Floats, decimals: int) -> Any:
+    return values.astype(np.float64).round(decimals).tolist() if np.isfinite(values).all() else None
