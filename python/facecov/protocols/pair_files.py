@@ -39,7 +39,10 @@ def read_pairs(path: Path, faces: FaceTable) -> ListedPairs:
             rows.refuse(side < 0, name, "is not a path of the face table")
             rows.refuse(occurrences[side] > 1, name, "is the path of several faces")
         rows.refuse(a == b, "b", "is paired with itself")
-        return a, b, rows.ids("fold") if "fold" in rows.columns else None
+        if "fold" not in rows.columns:
+            return a, b, None
+        numbers, codes = np.unique(rows.integers("fold"), return_inverse=True)
+        return a, b, (codes.astype(np.int32), numbers.astype(str).astype(object))
 
     def read() -> Iterator[PairBlock]:
         for a, b, fold in file.stream(convert, {}, chunk_bytes=known.nbytes):

@@ -51,6 +51,9 @@ def scores(
     for kind, count in zip(("impostor", "genuine"), reader.counts, strict=True):
         if not count:
             raise InputError(f"{sources[0 if kind == 'genuine' else -1][0].path}: there is no {kind} score")
+    is_bob_bio = sources[0][0].names in (_HEADERLESS[4], _HEADERLESS[5])
+    if is_bob_bio and all(np.isin(block.scores, (-1, 0, 1)).all() for block in blocks()):
+        raise InputError(f"{sources[0][0].path}: every score is 0 or 1; the columns may be in another order")
     kept = [*reader.categories, *reader.numbers]
     return ScoreProtocol(
         "scores",

@@ -62,7 +62,10 @@ def first_row(path: Path, delimiter: str | None = None) -> FirstRow:
     rows = _head_rows(path)
     start = next((row for row in rows if row.delimiter == SPACES and row.cells[0] != "#"), rows[0]).start
     splits = [row for row in rows if row.start == start and delimiter in (None, row.delimiter)]
-    return next((row for row in splits if len(row.cells) > 1), splits[-1])
+    row = next((row for row in splits if len(row.cells) > 1), splits[-1])
+    while len(row.cells) > 1 and not row.cells[-1].strip():
+        row.cells.pop()
+    return row
 
 
 @dataclass(frozen=True)
@@ -77,6 +80,7 @@ class TextTable:
         """The table under the first line that has all the columns of one of `choices`."""
         for row in _head_rows(path):
             names = tuple(map(column_name, row.cells))
+            names = names[1:] if names[0] == "#" and row.delimiter == SPACES else names  # numpy.savetxt's
             if any(set(choice) <= set(names) for choice in choices):
                 return cls(path, distinct_names(path, names), row.delimiter, row.end)
         return None
@@ -192,8 +196,10 @@ def distinct_names(path: Path, names: tuple[str, ...]) -> tuple[str, ...]:
 
 
 def missing_columns(place: str, found: Sequence[str], choices: Sequence[Sequence[str]]) -> InputError:
-    wanted = ", or ".join(" and ".join(map(repr, choice)) for choice in choices)
-    return InputError(f"{place}: the header must name {wanted}; it has {', '.join(found)[:200]!r}")
+    wanted = ", or ".join(" and ".join(choice) for choice in choices)
+    return InputError(
+        f"{place}: the header must have the columns {wanted}; it has {', '.join(found)[:200]!r}"
+    )
 
 
 @dataclass(frozen=True)

@@ -15,26 +15,25 @@ from facecov.files import StrPath, atomic_path
 
 MARK = "report.json"  # removed first and put in place last: where it is, the report is whole
 
-_MANIFEST = ".facecov-report"  # the name and the digest of each file that facecov wrote
 _STAGING = ".facecov-staging-"
 
 _Entries = set[tuple[str, str]]
 
 
-def check_folder(out: StrPath, names: Iterable[str]) -> None:
+def check_folder(out: StrPath, names: Iterable[str], kind: str = "report") -> None:
     """Fail now, before a long run, if files of these names could not be written to `out`."""
     folder = Path(out)
     nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
     if not nearest.is_dir():
-        raise InputError(f"{nearest} is not a folder, so the report cannot go there")
+        raise InputError(f"{nearest} is not a folder")
     if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"{nearest} is read-only, so the report cannot go there")
-    _refuse_foreign(folder, names, _own_files(folder))
+        raise InputError(f"{nearest} is read-only")
+    _refuse_foreign(folder, names, _own_files(_manifest(folder, kind)))
 
 
 @contextmanager
-def report_folder(out: StrPath) -> Iterator[Path]:
-    """Yield an empty folder to fill. On success its files replace the earlier report in `out`."""
+def report_folder(out: StrPath, kind: str = "report") -> Iterator[Path]:
+    """Yield an empty folder to fill. On success its files replace the earlier ones of this `kind`."""
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
     with _locked(folder):
@@ -42,15 +41,21 @@ def report_folder(out: StrPath) -> Iterator[Path]:
             shutil.rmtree(abandoned, ignore_errors=True)
         with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
             yield Path(staging)
-            _publish(Path(staging), folder)
+            _publish(Path(staging), _manifest(folder, kind))
 
 
-def _publish(staging: Path, folder: Path) -> None:
+def _manifest(folder: Path, kind: str) -> Path:
+    """Lists the name and the digest of each file that facecov wrote."""
+    return folder / f".facecov-{kind}"
+
+
+def _publish(staging: Path, manifest: Path) -> None:
+    folder = manifest.parent
     files = [file for file in staging.rglob("*") if file.is_file()]
     new = {(file.relative_to(staging).as_posix(), _digest(file)) for file in files}
-    old = _own_files(folder)
+    old = _own_files(manifest)
     _refuse_foreign(folder, (name for name, _ in new), old)
-    _write_manifest(folder, old | new)  # whenever the process dies, the next one knows every file
+    _write_manifest(manifest, old | new)  # whenever the process dies, the next one knows every file
     for name, _ in sorted(old, key=lambda entry: entry[0] != MARK):
         (folder / name).unlink()
         if "/" in name:
@@ -61,31 +66,29 @@ def _publish(staging: Path, folder: Path) -> None:
             os.fsync(written.fileno())
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (staging / name).replace(folder / name)
-    _write_manifest(folder, new)
+    _write_manifest(manifest, new)
 
 
 def _refuse_foreign(folder: Path, names: Iterable[str], own: _Entries) -> None:
     for name in sorted(set(names) - {name for name, _ in own}):
         if os.path.lexists(folder / name):
-            raise InputError(
-                f"{folder / name} was not written by facecov, or has been edited; move it or choose another --out"
-            )
+            raise InputError(f"{folder / name} is not as facecov wrote it; move it, or choose another --out")
 
 
-def _own_files(folder: Path) -> _Entries:
+def _own_files(manifest: Path) -> _Entries:
     """The files that are still as facecov wrote them."""
     try:
-        listed = {(str(name), str(digest)) for name, digest in json.loads((folder / _MANIFEST).read_bytes())}
+        listed = {(str(name), str(digest)) for name, digest in json.loads(manifest.read_bytes())}
     except (FileNotFoundError, ValueError, TypeError):
         return set()
-    home = folder.resolve()
+    home = manifest.parent.resolve()
     files = {name: home / name for name, _ in listed}
     inside = {name: file for name, file in files.items() if file.is_file() and home in file.resolve().parents}
     return listed & {(name, _digest(file)) for name, file in inside.items()}
 
 
-def _write_manifest(folder: Path, entries: _Entries) -> None:
-    with atomic_path(folder / _MANIFEST) as draft:
+def _write_manifest(manifest: Path, entries: _Entries) -> None:
+    with atomic_path(manifest) as draft:
         draft.write_text(json.dumps(sorted(entries)), encoding="utf-8")
 
 

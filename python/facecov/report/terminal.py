@@ -24,6 +24,7 @@ _FEW_ERRORS = "*"
 _UNSUPPORTED = "n/a"
 _UNDEFINED = "-"
 _WIDTH = 100
+_CHANCE_AUC = 0.5
 _SHOWN_SLICES = 24  # of one covariate
 
 
@@ -46,7 +47,12 @@ def _heading(results: Results) -> Iterator[str]:
             yield printable(
                 f"{source.name}: {failed:,} of {source.faces:,} faces were not acquired ({causes})"
             )
-    for note in run.notes:
+    notes = list(run.notes)
+    if not run.sources and not run.distances and overall.auc is not None and overall.auc < _CHANCE_AUC:
+        notes.append(
+            "Impostor pairs score higher than genuine ones. If these are distances, add --distances."
+        )
+    for note in notes:
         yield from textwrap.wrap(printable(note), _WIDTH, subsequent_indent="  ")
 
 

@@ -1,0 +1,162 @@
+import multiprocessing
+import os
+import shutil
+import signal
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from facecov import InputError, protocols
+from facecov.faces import resume
+from facecov.faces.policy import FaceRule
+from facecov.faces.resume import embed_table
+from facecov.faces.table_io import read_table
+from facecov.models.identity import Identity
+from support.files import write
+
+RULE = FaceRule()
+PHOTOS = ["al/1.jpg", "al/2.jpg", "bo/3.jpg", "bo/4.jpg"]
+
+
+class NumberPipeline:
+    """Each photo holds a number, which is its embedding."""
+
+    def __init__(self, mirror=True, before_row=lambda row: None):
+        self.identity = Identity("d", ("n",), ("x",), mirror=mirror)
+        self.before_row = before_row
+        self.seen = []
+
+    def stream(self, table, rule):
+        for row in range(len(table)):
+            self.before_row(row)
+            self.seen.append(table.paths[row])
+            text = table.file(row).read_text() if table.file(row).exists() else "gone"
+            status = "ok" if text.isdigit() else {"gone": "unreadable"}.get(text, "no-face")
+            yield replace(
+                table.take(slice(row, row + 1)),
+                statuses=np.array([status], object),
+                embeddings={"n": np.array([[int(text) if text.isdigit() else 0]], np.float32)},
+                identity=self.identity,
+            )
+
+
+@pytest.fixture
+def root(tmp_path):
+    for name in PHOTOS:
+        write(tmp_path / "photos" / name, name[3])
+    return tmp_path / "photos"
+
+
+def embed(root, table=None, rule=RULE, pipeline=None, **keywords):
+    """The numbers, and the photos that had to be embedded for them."""
+    pipeline = pipeline or NumberPipeline()
+    result = embed_table(
+        pipeline, table or protocols.open_faces(root), rule, root.parent / "f.parquet", **keywords
+    )
+    return result.embeddings["n"][:, 0].tolist(), pipeline.seen
+
+
+def test_without_a_store_nothing_is_written_and_a_repeated_face_is_embedded_once(root):
+    before = sorted(root.parent.rglob("*"))
+    table = replace(protocols.open_faces(root).take(np.array([2, 0, 2])), covariates={"n": np.arange(3.0)})
+    pipeline = NumberPipeline()
+    result = embed_table(pipeline, table, RULE)
+    assert result.embeddings["n"][:, 0].tolist() == [3, 1, 3]
+    assert result.covariates["n"].tolist() == [0, 1, 2]
+    assert pipeline.seen == ["bo/3.jpg", "al/1.jpg"]
+    assert sorted(root.parent.rglob("*")) == before
+
+
+def test_only_what_changed_is_embedded_again(root):
+    write(root / "bo/4.jpg", "a landscape")
+    assert embed(root) == ([1, 2, 3, 0], PHOTOS)
+    written = (root.parent / "f.parquet").stat().st_ino
+    assert embed(root) == ([1, 2, 3, 0], [])
+    assert (root.parent / "f.parquet").stat().st_ino == written
+
+    times = (root / "al/2.jpg").stat()
+    write(root / "al/2.jpg", "7")
+    os.utime(root / "al/2.jpg", ns=(times.st_atime_ns, times.st_mtime_ns))
+    write(root / "cy/5.jpg", "5")
+    assert embed(root) == ([1, 7, 3, 0, 5], ["al/2.jpg", "cy/5.jpg"])
+
+    boxed = protocols.open_faces(root)
+    boxed.boxes[2] = [1, 2, 3, 4]
+    assert embed(root, boxed)[1] == ["bo/3.jpg"]
+    assert len(embed(root, rule=FaceRule("center"))[1]) == 5
+    assert sorted(file.name for file in root.parent.iterdir()) == ["f.parquet", "photos"]
+
+
+def test_photos_that_were_copied_or_given_to_another_person_are_reused(root):
+    embed(root)
+    copy = shutil.copytree(root, root.with_name("copy"))
+    (copy / "al/1.jpg").rename(copy / "bo/9.jpg")
+    assert embed(copy, keep_others=False) == ([2, 3, 4, 1], [])
+    assert list(read_table(root.parent / "f.parquet").subjects) == ["al", "bo", "bo", "bo"]
+
+
+def test_another_identity_is_never_reused(root, caplog):
+    embed(root)
+    assert embed(root, pipeline=NumberPipeline(mirror=False))[1] == PHOTOS
+    assert "mirror on, not off" in caplog.text
+    assert not read_table(root.parent / "f.parquet").identity.mirror
+
+
+def test_the_store_keeps_other_protocols_faces_until_their_photos_are_deleted(root):
+    faces = protocols.open_faces(root)
+    embed(root, faces.take(slice(3)))
+    (root / "al/1.jpg").unlink()
+    embed(root, replace(faces.take(slice(3, 4)), covariates={"hat": np.array(["yes"], object)}))
+    stored = read_table(root.parent / "f.parquet")
+    assert dict(zip(stored.paths, stored.covariates["hat"], strict=True)) == {
+        "bo/4.jpg": "yes",
+        "al/2.jpg": "",
+        "bo/3.jpg": "",
+    }
+
+
+def test_a_missing_photo_is_a_row_and_is_tried_again(root):
+    faces = protocols.open_faces(root)
+    (root / "al/2.jpg").unlink()
+    assert embed(root, faces)[0] == [1, 0, 3, 4]
+    write(root / "al/2.jpg", "2")
+    assert embed(root, faces) == ([1, 2, 3, 4], ["al/2.jpg"])
+
+
+def test_the_store_survives_the_absence_of_the_photos_and_a_foreign_file_survives_facecov(root):
+    faces = protocols.open_faces(root)
+    embed(root)
+    with pytest.raises(InputError, match="none of the 4 photos exists"):
+        embed(root, replace(faces, root=root / "unmounted"))
+    assert read_table(root.parent / "f.parquet").acquired.all()
+    write(root.parent / "f.parquet", "my notes")
+    with pytest.raises(InputError, match="not a face table"):
+        embed(root)
+    assert (root.parent / "f.parquet").read_text() == "my notes"
+
+
+def test_ctrl_c_keeps_all_that_was_done(root):
+    def interrupt(row):
+        if row == 3:
+            raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        embed(root, pipeline=NumberPipeline(before_row=interrupt))
+    assert not (root.parent / "f.parquet").exists()
+    assert embed(root) == ([1, 2, 3, 4], ["bo/4.jpg"])
+
+
+@pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
+def test_a_killed_run_resumes_even_from_a_damaged_checkpoint(root, monkeypatch):
+    monkeypatch.setattr(resume, "CHECKPOINT_SECONDS", 0)
+    dying = NumberPipeline(before_row=lambda row: row == 3 and os.kill(os.getpid(), signal.SIGKILL))
+    process = multiprocessing.get_context("fork").Process(target=lambda: embed(root, pipeline=dying))
+    process.start()
+    process.join()
+    assert process.exitcode == -signal.SIGKILL
+    checkpoints = list(root.parent.glob(".f.parquet.partial/*"))
+    assert [file.stat().st_mode & 0o777 for file in checkpoints] == [0o600] * 3
+    checkpoints[0].write_bytes(b"PAR1")
+    numbers, seen = embed(root)
+    assert (numbers, len(seen)) == ([1, 2, 3, 4], 2)
