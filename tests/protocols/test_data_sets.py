@@ -135,7 +135,8 @@ def test_plain_ijbb_joins_its_files_into_templates_and_media(tmp_path):
 
 def test_ijba_splits_become_folds_with_templates_of_their_own(tmp_path):
     for split, other in ((1, 5), (2, 6), (10, 7)):
-        rows = f"TEMPLATE_ID,SUBJECT_ID,FILE,MEDIA_ID,SIGHTING_ID,AGE\n1,5,a,1,1,5\n1,5,b,1,2,0\n2,{other},c,2,3,1\n"
+        header = "TEMPLATE_ID,SUBJECT_ID,FILE,MEDIA_ID,SIGHTING_ID,AGE"
+        rows = f"{header}\n1,5,a,1,1,5\n1,5,b,1,2,0\n2,{other},c,2,3,1\n"
         write(tmp_path / f"sets/split{split}/verify_metadata_{split}.csv", rows)
         write(tmp_path / f"sets/split{split}/verify_comparisons_{split}.csv", "1,2\r\n")
     protocol = protocols.ijb(tmp_path)

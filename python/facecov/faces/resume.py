@@ -29,6 +29,8 @@ if TYPE_CHECKING:
 
 CHECKPOINT_SECONDS = 5.0  # the most work that a killed run loses
 
+_RETRIED = "unreadable"  # the fault may have been the disk's
+
 _log = logging.getLogger(__name__)
 
 _Stored = tuple[FaceTable, Fingerprints]
@@ -87,7 +89,7 @@ def _embed_missing(
     position: dict[str, int] = {}
     count = 0
     for faces, stored in known:
-        readable = np.flatnonzero(stored.stamps != "")
+        readable = np.flatnonzero(faces.statuses != _RETRIED)
         position.update(zip(stored.keys[readable], (count + readable).tolist(), strict=True))
         count += len(faces)
     missing: list[int] = []
@@ -107,9 +109,9 @@ def _embed_missing(
     return replace(found, paths=table.paths, root=table.root, **labels)  # type: ignore[arg-type]
 
 
-def _entries(stored: _Stored) -> set[tuple[str, str, str]]:
+def _entries(stored: _Stored) -> set[tuple[str, ...]]:
     faces, prints = stored
-    return set(zip(faces.paths, faces.subjects, prints.keys, strict=True))
+    return set(zip(faces.paths, faces.subjects, faces.statuses, prints.keys, strict=True))
 
 
 def _unlabelled(table: FaceTable) -> FaceTable:
@@ -180,11 +182,8 @@ class _Journal:
             nonlocal saved_pieces, saved_rows
             part = FaceTable.concatenate(done[saved_pieces:])
             rows = np.arange(saved_rows, saved_rows + len(part))
-            self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-            with suppress(FileNotFoundError):  # another run has just finished, and cleared the folder
-                write_table(
-                    part, self._folder / f"{os.urandom(8).hex()}.parquet", prints.take(rows).columns()
-                )
+            if (part.statuses != _RETRIED).any():
+                self._write(part, prints.take(rows))
             saved_pieces, saved_rows = len(done), saved_rows + len(part)
 
         due = 0.0  # the first piece is saved at once, so that a full or read-only disk shows early
@@ -198,6 +197,11 @@ class _Journal:
             if saved_pieces < len(done):
                 save()
         return done
+
+    def _write(self, part: FaceTable, prints: Fingerprints) -> None:
+        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        with suppress(FileNotFoundError):  # another run has just finished, and cleared the folder
+            write_table(part, self._folder / f"{os.urandom(8).hex()}.parquet", prints.columns())
 
     def discard(self) -> None:
         with suppress(OSError):  # the store is whole; what stays here only takes up room
