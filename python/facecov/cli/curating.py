@@ -1,0 +1,88 @@
+"""facecov curate"""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from facecov.cli import options
+from facecov.curation.rule import Kind, Rule
+from facecov.errors import InputError
+from facecov.faces.policy import FaceRule, Policy
+
+_KIND = "curation"
+_KEPT, _REMOVED, _SUBJECTS = _FILES = "kept.csv", "removed.csv", "subjects.csv"
+
+
+@click.command("curate", epilog="Example: facecov curate people/ --out curated/")
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option(
+    "--out",
+    required=True,
+    type=click.Path(file_okay=False, path_type=Path),
+    help=f"The folder for {_KEPT}, {_REMOVED} and {_SUBJECTS}.",
+)
+@click.option(
+    "--rule",
+    type=click.Choice(["default", "paper"]),
+    default=Rule.kind,
+    show_default=True,
+    help="paper: go by the minority's share alone. default: also allow for the classifier's errors, "
+    "and count only minority faces that differ in embedding.",
+)
+@click.option("--male-above", default=Rule.male_above, show_default=True, help="A face is male above this.")
+@click.option("--female-below", default=Rule.female_below, show_default=True, help="And female below this.")
+@click.option("--minority", default=Rule.minority, show_default=True, help="The share that is tolerated.")
+@click.option("--error-rate", default=Rule.error_rate, show_default=True, help="The gender classifier's.")
+@click.option(
+    "--gender-column", metavar="NAME", help="A column of DATA: the probability of male, or male/female."
+)
+@click.option(
+    "--gender-model",
+    metavar="NAME_OR_CARD",
+    help="[default: a known one whose weights are in --models, or else fairface]",
+)
+@click.option(
+    "--faces",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Keep the embeddings in this Parquet file, to resume from and reuse.",
+)
+@options.face("largest")
+@options.model
+@options.pipeline
+def command(
+    data: Path,
+    out: Path,
+    rule: Kind,
+    male_above: float,
+    female_below: float,
+    minority: float,
+    error_rate: float,
+    face: Policy,
+    **settings: Any,
+) -> None:
+    """Find the subjects in DATA that mix photos of a man and a woman.
+
+    DATA is a folder of people or a face table. This finds label noise, and says nothing about a person.
+    No photo is changed or deleted.
+    """
+    from facecov.curation.curate import curate
+    from facecov.curation.output import evidence_rows, write_face_csv
+    from facecov.protocols import open_faces
+    from facecov.report.data_files import write_csv
+    from facecov.report.folder import check_folder, report_folder
+
+    chosen = Rule(rule, male_above, female_below, minority, error_rate)
+    if data.resolve() in (out.resolve() / name for name in _FILES):
+        raise InputError(f"{data} would be replaced by its own curation; choose another --out")
+    check_folder(out, _FILES, kind=_KIND)
+    curation = curate(open_faces(data), chosen, face=FaceRule(face), **settings)
+    removed = curation.removed
+    with report_folder(out, kind=_KIND) as staging:
+        write_face_csv(curation.table, (~removed).nonzero()[0], staging / _KEPT)
+        write_face_csv(curation.table, removed.nonzero()[0], staging / _REMOVED)
+        write_csv(staging / _SUBJECTS, evidence_rows(curation))
+    people, dropped = len(curation.subjects), sum(subject.removed for subject in curation.subjects)
+    click.echo(f"{out / _KEPT}: {people - dropped:,} subjects, {(~removed).sum():,} faces")
+    click.echo(f"{out / _REMOVED}: {dropped:,} subjects ({dropped / people:.1%}), {removed.sum():,} faces")
+    click.echo(f"{out / _SUBJECTS}: the evidence for each subject")

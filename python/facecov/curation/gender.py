@@ -1,0 +1,79 @@
+"""The probability that a face is male, from a column of the table or from a gender model."""
+
+import math
+from functools import partial
+
+import numpy as np
+from tqdm import tqdm
+
+from facecov.arrays import Doubles, Indices
+from facecov.cores import usable_cores
+from facecov.errors import InputError
+from facecov.faces.align import crop_face
+from facecov.faces.decode import read_photo
+from facecov.faces.table import FaceTable
+from facecov.models.card import Card
+from facecov.protocols.text_table import column_name
+from facecov.runtime.session import Session
+from facecov.threads import map_in_order
+
+_LABELS = {"": math.nan, "female": 0.0, "f": 0.0, "woman": 0.0, "male": 1.0, "m": 1.0, "man": 1.0}
+_BATCH = 32
+
+
+def from_column(table: FaceTable, name: str) -> Doubles:
+    """Numbers from 0 to 1, or the labels male and female. An empty cell gives NaN."""
+    column = table.covariates.get(name, table.covariates.get(column_name(name)))
+    if column is None:
+        raise InputError(
+            f"there is no column {name!r}; the table has {', '.join(table.covariates) or 'no labels'}"
+        )
+    values = np.array([_number(cell) for cell in column] if column.dtype == object else column, np.float64)
+    wrong = np.flatnonzero((values < 0) | (values > 1))
+    if len(wrong):
+        raise InputError(
+            f"{name} of {table.paths[wrong[0]]} is {str(column[wrong[0]])!r}, "
+            "and must be male, female, or the probability of male from 0 to 1"
+        )
+    return values
+
+
+def _number(cell: str) -> float:
+    try:
+        return _LABELS[cell.lower()] if cell.lower() in _LABELS else float(cell)
+    except ValueError:
+        return math.inf
+
+
+def from_model(
+    table: FaceTable, card: Card, session: Session, *, mirror: bool, threads: int | None
+) -> Doubles:
+    """NaN for the rows of `table` that have no face."""
+    rows = np.flatnonzero(table.acquired)
+    batches = [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
+    probabilities = np.full(len(table), np.nan)
+    results = map_in_order(partial(_classify, table, card, session, mirror), batches, usable_cores(threads))
+    with tqdm(total=len(rows), desc="Classifying", unit=" faces", disable=None, leave=False) as progress:
+        for batch, result in zip(batches, results, strict=True):
+            probabilities[batch] = result
+            progress.update(len(batch))
+    return probabilities
+
+
+def _classify(table: FaceTable, card: Card, session: Session, mirror: bool, rows: Indices) -> Doubles:
+    assert card.crop is not None  # every gender card has one
+    crops = np.stack(
+        [crop_face(read_photo(table.file(row)), table.landmarks[row], card.crop) for row in rows]
+    )
+    views = np.concatenate([crops, crops[:, :, ::-1]]) if mirror else crops
+    outputs = list(session.run(views).values())
+    if card.output >= len(outputs) or outputs[card.output].size != len(views) * len(card.classes):
+        raise InputError(
+            f"output {card.output} of {card.name} does not hold its card's {len(card.classes)} classes"
+        )
+    scores = outputs[card.output].reshape(len(views), -1).astype(np.float64)
+    if card.logits:
+        scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+    male, female = (scores[:, card.classes.index(gender)] for gender in ("male", "female"))
+    mean: Doubles = (male / (male + female)).reshape(-1, len(rows)).mean(axis=0)
+    return mean

@@ -1,0 +1,29 @@
+"""Running the pipeline only where a table lacks what is needed."""
+
+from dataclasses import replace
+from typing import Any
+
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.resume import embed_table
+from facecov.faces.table import PENDING, FaceTable
+from facecov.files import StrPath
+from facecov.models.pack_io import load_pack
+
+
+def with_faces(
+    table: FaceTable,
+    model: StrPath,
+    rule: FaceRule,
+    store: StrPath | None,
+    *,
+    embeddings: bool,
+    **settings: Any,
+) -> FaceTable:
+    """`table` with landmarks and, if asked, embeddings. `settings` are keywords of `Pipeline`."""
+    if not (table.statuses == PENDING).any() and (table.embeddings or not embeddings):
+        return table
+    pack = load_pack(model)
+    return embed_table(
+        Pipeline(pack if embeddings else replace(pack, networks=()), **settings), table, rule, store
+    )

@@ -1,0 +1,58 @@
+"""A curation as tables."""
+
+import csv
+import math
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+from facecov.curation.rule import Curation
+from facecov.faces.table import FaceTable
+from facecov.files import atomic_path
+
+_EVIDENCE = (
+    "subject", "decision", "reason", "faces", "male", "female", "undecided",
+    "suspects", "similarity", "chance", "suspect_photos",
+)  # fmt: skip
+_LISTED_SUSPECTS = 20
+
+
+def evidence_rows(curation: Curation) -> Iterator[Sequence[object]]:
+    """A header, then one row for each subject."""
+    yield _EVIDENCE
+    for evidence in curation.subjects:
+        faces = len(evidence.rows)
+        yield (
+            evidence.subject,
+            "removed" if evidence.removed else "kept",
+            evidence.reason,
+            faces,
+            evidence.male,
+            evidence.female,
+            faces - evidence.male - evidence.female,
+            len(evidence.suspects),
+            round(evidence.similarity, 3),
+            float(f"{evidence.chance:.3g}"),
+            " | ".join(curation.table.paths[evidence.suspects[:_LISTED_SUSPECTS]]),
+        )
+
+
+def write_face_csv(table: FaceTable, rows: Iterable[int], file: Path) -> None:
+    """Rows of a face table with the user's own columns. Paths are absolute, so the file can be moved."""
+    columns: dict[str, Any] = {"subject": table.subjects}
+    if not all(map(math.isnan, table.detection_scores)):
+        columns["detection_score"] = table.detection_scores
+    columns |= table.covariates
+    root = table.root.resolve()
+    with (
+        atomic_path(file) as draft,
+        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as text,
+    ):
+        writer = csv.writer(text)
+        writer.writerow(["path", *columns])
+        for row in rows:
+            writer.writerow([root / table.paths[row], *(_cell(values[row]) for values in columns.values())])
+
+
+def _cell(value: str | float) -> str | float:
+    return "" if not isinstance(value, str) and math.isnan(value) else value

@@ -1,0 +1,174 @@
+"""Which subjects hold photos of more than one person, going by gender."""
+
+import math
+from dataclasses import dataclass
+from typing import Literal, get_args
+
+import numpy as np
+
+from facecov.arrays import Doubles, Flags, Floats, Indices
+from facecov.errors import InputError
+from facecov.faces.table import FaceTable
+
+Kind = Literal["default", "paper"]
+
+_SIGNIFICANCE = 0.05
+# Allowed for: this share of the faces that the classifier misreads are also unlike their own subject.
+_STRAY_SHARE = 0.05
+# A face is someone else's below this point on the way from strangers' similarity to one person's.
+_APART = 0.4
+
+
+@dataclass(frozen=True)
+class Rule:
+    kind: Kind = "default"
+    male_above: float = 0.6
+    female_below: float = 0.4
+    minority: float = 0.03  # the share of a subject's faces that is tolerated
+    error_rate: float = 0.03  # of the gender classifier; the paper's rule ignores it
+
+    def __post_init__(self) -> None:
+        rules = [
+            (self.kind in get_args(Kind), f"the rule must be default or paper, not {self.kind!r}"),
+            (0 < self.female_below <= self.male_above < 1, "0 < female-below <= male-above < 1 must hold"),
+            (0 <= self.minority < 0.5, "the minority share must be from 0 to below 0.5: write 3% as 0.03"),
+            (0 < self.error_rate < 0.5, "the error rate must be above 0 and below 0.5: write 3% as 0.03"),
+        ]
+        for holds, fault in rules:
+            if not holds:
+                raise InputError(fault)
+
+
+@dataclass(frozen=True)
+class Evidence:
+    subject: str
+    removed: bool
+    reason: str
+    rows: Indices
+    male: int
+    female: int
+    suspects: Indices  # the rows that count against the subject
+    similarity: float = math.nan  # the mean cosine between its minority and majority faces
+    chance: float = math.nan  # that the classifier's errors alone give so many suspects
+
+
+@dataclass(frozen=True)
+class Curation:
+    table: FaceTable
+    subjects: tuple[Evidence, ...]
+    apart_below: float  # the cosine below which a face is unlike its subject; NaN without embeddings
+
+    @property
+    def removed(self) -> Flags:
+        flags = np.zeros(len(self.table), bool)
+        for subject in self.subjects:
+            flags[subject.rows] = subject.removed
+        return flags
+
+
+@dataclass(frozen=True)
+class _Subject:
+    name: str
+    rows: Indices
+    male: Indices
+    female: Indices
+
+    @property
+    def majority(self) -> Indices:
+        return self.male if len(self.male) >= len(self.female) else self.female
+
+    @property
+    def minority(self) -> Indices:
+        return self.female if len(self.male) >= len(self.female) else self.male
+
+
+def apply_rule(table: FaceTable, male_probabilities: Doubles, rule: Rule) -> Curation:
+    """Judge each subject. A NaN probability counts for neither gender."""
+    male, female = male_probabilities > rule.male_above, male_probabilities < rule.female_below
+    subjects = [
+        _Subject(name, rows, rows[male[rows]], rows[female[rows]])
+        for name, rows in rows_by_subject(table).items()
+    ]
+    vectors = _Vectors(table)
+    apart_below = _apart_below(subjects, vectors) if rule.kind == "default" else math.nan
+    return Curation(
+        table, tuple(_judge(subject, vectors, apart_below, rule) for subject in subjects), apart_below
+    )
+
+
+def rows_by_subject(table: FaceTable) -> dict[str, Indices]:
+    groups: dict[str, list[int]] = {}
+    for row, subject in enumerate(table.subjects):
+        groups.setdefault(subject, []).append(row)
+    return {subject: np.array(rows) for subject, rows in groups.items()}
+
+
+class _Vectors:
+    """Joins a face's unit embeddings so that a dot product is the mean cosine over the networks."""
+
+    def __init__(self, table: FaceTable) -> None:
+        self._embeddings = list(table.embeddings.values())
+        self._present = table.acquired & bool(self._embeddings)
+
+    def present(self, rows: Indices) -> Indices:
+        return rows[self._present[rows]]
+
+    def of(self, rows: Indices) -> Floats:
+        return np.hstack([values[rows] for values in self._embeddings]) / math.sqrt(len(self._embeddings))
+
+
+def _apart_below(subjects: list[_Subject], vectors: _Vectors) -> float:
+    """Read from the data, since each network has its own scale of cosines."""
+    means, within = [], []
+    for subject in subjects:
+        rows = vectors.present(subject.majority)
+        if len(rows):
+            faces = vectors.of(rows)
+            means.append(faces.mean(axis=0))
+            if len(rows) > 1:
+                within.append(_mean_similarity(faces))
+    if not within:
+        return math.nan
+    strangers = _mean_similarity(np.array(means)) if len(means) > 1 else 0.0
+    return strangers + _APART * (float(np.median(within)) - strangers)
+
+
+def _mean_similarity(vectors: Floats) -> float:
+    """The mean dot product over all pairs of distinct rows, in linear time."""
+    total = vectors.sum(axis=0, dtype=np.float64)
+    return float(total @ total - np.square(vectors).sum(dtype=np.float64)) / math.perm(len(vectors), 2)
+
+
+def _judge(subject: _Subject, vectors: _Vectors, apart_below: float, rule: Rule) -> Evidence:
+    suspects, similarity, chance = subject.minority, math.nan, math.nan
+
+    def verdict(removed: bool, reason: str) -> Evidence:
+        counts = len(subject.male), len(subject.female)
+        return Evidence(subject.name, removed, reason, subject.rows, *counts, suspects, similarity, chance)
+
+    def tolerated() -> bool:
+        return len(suspects) / len(subject.rows) <= rule.minority
+
+    if tolerated():
+        return verdict(False, "minority within the tolerated share" if len(suspects) else "no minority")
+    if rule.kind == "paper":
+        return verdict(True, "minority above the tolerated share")
+
+    rate, reason = rule.error_rate, "minority too large for classifier errors"
+    minority, majority = vectors.present(subject.minority), vectors.present(subject.majority)
+    if len(minority) and len(majority) and not math.isnan(apart_below):
+        similarities = vectors.of(minority) @ vectors.of(majority).mean(axis=0)
+        suspects, similarity = minority[similarities < apart_below], float(similarities.mean())
+        rate, reason = rate * _STRAY_SHARE, "minority differs in embedding"
+        if tolerated():
+            return verdict(False, "minority resembles the majority")
+    chance = _binomial_tail(len(suspects), len(subject.male) + len(subject.female), rate)
+    return verdict(True, reason) if chance < _SIGNIFICANCE else verdict(False, "could be classifier errors")
+
+
+def _binomial_tail(least: int, trials: int, rate: float) -> float:
+    """The probability of `least` or more successes."""
+    counts = np.arange(1, trials + 1)
+    log_ratios = np.log((trials - counts + 1) / counts * rate / (1 - rate))
+    log_masses = trials * math.log1p(-rate) + np.cumsum(log_ratios)
+    return float(np.exp(log_masses[least - 1 :]).sum())
