@@ -10,6 +10,7 @@ from facecov.runtime.graph_spec import Normalisation
 
 EMBEDDING_SIZE = 512
 NORMALISATION = Normalisation("rgb", (127.5, 127.5, 127.5), (127.5, 127.5, 127.5))
+HOLDOUT = 0.1  # the share of people who are set aside for validation
 
 _MAX_SIZE = 512
 _MAX_WIDTH = 4
@@ -30,6 +31,10 @@ ARCHITECTURES = {
     "iresnet34": Architecture("IResNet-34", 112),
     "iresnet50": Architecture("IResNet-50", 112),
     "iresnet100": Architecture("IResNet-100", 112),
+}
+# The networks of each pack that can be built on random weights. CNN-2 S and L differ only in their data.
+RANDOM_PACKS = {name: {name: name} for name in ARCHITECTURES} | {
+    "paper": {"cnn1": "cnn1", "cnn2-s": "cnn2", "cnn2-l": "cnn2", "cnn3": "cnn3", "cnn4": "cnn4"}
 }
 
 

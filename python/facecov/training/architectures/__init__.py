@@ -1,6 +1,7 @@
 """Each network maps normalised crops (N, 3, size, size) to embeddings (N, 512)."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 import torch
@@ -23,8 +24,13 @@ _BUILDERS: dict[str, Callable[[Design], nn.Module]] = {
 }
 
 
-def build_network(design: Design, seed: int = 0) -> nn.Module:
-    """An untrained network. The caller's random state is left as it was."""
+def build_network(design: Design) -> nn.Module:
+    return _BUILDERS[design.architecture](design)
+
+
+@contextmanager
+def seeded(seed: int) -> Iterator[None]:
+    """For initial weights that can be drawn again. The caller's random state is left as it was."""
     with torch.random.fork_rng(devices=[]):
         torch.default_generator.manual_seed(seed)
-        return _BUILDERS[design.architecture](design)
+        yield

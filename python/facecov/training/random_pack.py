@@ -1,0 +1,27 @@
+"""Packs of untrained networks, for timing the architectures."""
+
+from facecov.errors import InputError
+from facecov.files import StrPath
+from facecov.models.pack import Fusion, Pack
+from facecov.models.pack_io import load_pack
+from facecov.training.architectures import build_network, seeded
+from facecov.training.export import export_pack
+from facecov.training.recipe import RANDOM_PACKS, Design
+from facecov.training.sources import Source
+
+_PAPER_FUSION = Fusion(thr=0.75, alpha=0.8)
+
+
+def random_pack(name: str, folder: StrPath, *, width: float = 1.0) -> Pack:
+    """Write the pack `name` of RANDOM_PACKS into `folder`. Its cards are marked, so it refuses to verify."""
+    if name not in RANDOM_PACKS:
+        raise InputError(f"no architecture is named {name}: choose from {', '.join(RANDOM_PACKS)}")
+    sources = []
+    with seeded(0):
+        for network, architecture in RANDOM_PACKS[name].items():
+            design = Design.of(architecture, width=width)
+            description = f"{design.description}, on random weights"
+            module = build_network(design)
+            sources.append(Source(network, module, design.crop, description=description, random_weights=True))
+    export_pack(sources, folder, _PAPER_FUSION if len(sources) > 1 else Fusion())
+    return load_pack(folder)
