@@ -1,12 +1,10 @@
 """The results as tables of text."""
 
-import math
 import textwrap
 from collections.abc import Iterator, Sequence
 
 from facecov.evaluation.results import (
     CROSS,
-    DEFAULT_FMR,
     FARS,
     RELIABLE_ERRORS,
     Interval,
@@ -18,11 +16,11 @@ from facecov.evaluation.results import (
     Spread,
     TarAtFar,
 )
+from facecov.report.numbers import UNDEFINED, factor, fixed, power, reference_far, scientific
 from facecov.report.text_layout import columns, printable
 
 _FEW_ERRORS = "*"
 _UNSUPPORTED = "n/a"
-_UNDEFINED = "-"
 _WIDTH = 100
 _CHANCE_AUC = 0.5
 _SHOWN_SLICES = 24  # of one covariate
@@ -59,8 +57,8 @@ def _heading(results: Results) -> Iterator[str]:
 def _systems(results: Results) -> Iterator[str]:
     run = results.run
     origin = {
-        "data": f"chosen on these pairs for FMR {_power(run.fmr)}",
-        "pack": f"the pack's, for FMR {_power(run.fmr)}",
+        "data": f"chosen on these pairs for FMR {power(run.fmr)}",
+        "pack": f"the pack's, for FMR {power(run.fmr)}",
         "given": "as given",
     }
     yield f"Errors at the common threshold ({origin[run.threshold_from]})"
@@ -73,7 +71,7 @@ def _systems(results: Results) -> Iterator[str]:
     yield from columns(rows)
     yield ""
     yield "TAR % at FAR"
-    rows = [["System", *map(_power, FARS), "AUC %", "EER %"]]
+    rows = [["System", *map(power, FARS), "AUC %", "EER %"]]
     for name, system in results.systems.items():
         overall = system.overall
         rows.append([name, *map(_tar, overall.tar_at_far), _percent(overall.auc, 3), _percent(overall.eer)])
@@ -93,7 +91,7 @@ def _roc_points(results: Results) -> Iterator[str]:
     for point in results.overall.tar_at_far:
         if point.tar is not None:
             tar = _tar(point) + _percents(point.tar_interval)
-            rows.append([_power(point.far), tar, f"{point.threshold:.6g}", f"{point.false_matches:,}"])
+            rows.append([power(point.far), tar, f"{point.threshold:.6g}", f"{point.false_matches:,}"])
     if len(rows) > 1:
         yield printable(f"Operating points of {results.primary}")
         yield from columns(rows)
@@ -103,9 +101,9 @@ def _slices(results: Results) -> Iterator[str]:
     covariates = results.systems[results.primary].covariates
     if not covariates:
         return
-    far = _reference_far(results)
+    far = reference_far(results)
     rows = [
-        ["", "Genuine", "Impostor", "Failed %", "FMR", "FNMR %", f"TAR % {_power(far)}", "Against the rest"]
+        ["", "Genuine", "Impostor", "Failed %", "FMR", "FNMR %", f"TAR % {power(far)}", "Against the rest"]
     ]
     for name, parts in covariates.items():
         groups = [part for part in parts if part.group or CROSS not in name]
@@ -131,7 +129,7 @@ def _slice_row(part: Slice, far: float) -> list[str]:
         _percent(part.failed_to_acquire) if part.failed_to_acquire else "",
         _fmr(part),
         _fnmr(part),
-        _tar(point) if part.genuine and part.impostor else f"{_UNDEFINED} ",
+        _tar(point) if part.genuine and part.impostor else f"{UNDEFINED} ",
         ", ".join(f"{name} {_times(ratio)}" for name, ratio in ratios.items() if ratio and ratio.significant),
     ]
 
@@ -141,7 +139,7 @@ def _differentials(results: Results) -> Iterator[str]:
     for row in results.systems[results.primary].differentials:
         if row.fmr or row.fnmr:
             rows.append(
-                [row.covariate, _spread(row.fmr), _spread(row.fnmr), _fixed(row.garbe), _fixed(row.fdr)]
+                [row.covariate, _spread(row.fmr), _spread(row.fnmr), fixed(row.garbe), fixed(row.fdr)]
             )
     if len(rows) > 1:
         yield printable(f"Differentials of {results.primary}")
@@ -149,7 +147,7 @@ def _differentials(results: Results) -> Iterator[str]:
 
 
 def _differences(results: Results) -> Iterator[str]:
-    far = _reference_far(results)
+    far = reference_far(results)
     rows = [["System", "Measure", "Difference", ""]]
     for row in results.differences:
         # Thresholds that are chosen on the data make every system's FMR the same.
@@ -158,7 +156,7 @@ def _differences(results: Results) -> Iterator[str]:
             shown = [
                 f"{number:+.1e}" if row.metric == "fmr" else f"{100 * number:+.2f}" for number in numbers
             ]
-            measure = {"tar": f"TAR % at {_power(far)}", "fmr": "FMR", "fnmr": "FNMR %"}[row.metric]
+            measure = {"tar": f"TAR % at {power(far)}", "fmr": "FMR", "fnmr": "FNMR %"}[row.metric]
             rows.append([row.system, measure, "{} [{}, {}]".format(*shown), "significant" * row.significant])
     if len(rows) > 1:
         yield printable(f"Each system minus {results.primary}, on the same pairs")
@@ -172,7 +170,7 @@ def _sensitivity(results: Results) -> Iterator[str]:
             [row.varied, f"{row.thr:.2f}", f"{row.alpha:.2f}", *map(_tar, row.tar_at_far)]
             for row in results.sensitivity
         ]
-        yield from columns([["Varied", "thr", "alpha", *map(_power, FARS)], *rows])
+        yield from columns([["Varied", "thr", "alpha", *map(power, FARS)], *rows])
 
 
 def _key(results: Results) -> Iterator[str]:
@@ -188,24 +186,17 @@ def _key(results: Results) -> Iterator[str]:
         yield "Thresholds are distances: a pair matches at or below them."
 
 
-def _reference_far(results: Results) -> float:
-    """The run's own FMR where it is one of the FARs, made looser until the data supports it."""
-    wanted = results.run.fmr if results.run.fmr is not None and results.run.fmr in FARS else DEFAULT_FMR
-    supported = [point.far for point in results.overall.tar_at_far if point.tar is not None]
-    return max(wanted, min(supported, default=FARS[0]))
-
-
 def _fmr(result: Result) -> str:
     at = result.at_threshold
     if at.fmr is None:
-        return _UNDEFINED
+        return UNDEFINED
     return _scientific(at.fmr) + _flag(at.fmr_reliable) + _bracket([*map(_scientific, at.fmr_interval or ())])
 
 
 def _fnmr(result: Result) -> str:
     at = result.at_threshold
     if at.fnmr is None:
-        return _UNDEFINED
+        return UNDEFINED
     return _percent(at.fnmr) + _flag(at.fnmr_reliable) + _percents(at.fnmr_interval)
 
 
@@ -226,36 +217,23 @@ def _percents(interval: Interval | None) -> str:
 
 
 def _percent(rate: float | None, digits: int = 2) -> str:
-    return _UNDEFINED if rate is None else f"{100 * rate:.{digits}f}"
+    return UNDEFINED if rate is None else f"{100 * rate:.{digits}f}"
 
 
 def _scientific(rate: float) -> str:
-    return (f"{rate:.1e}".replace("e-0", "e-").replace("e+0", "e+") if rate else "0").rjust(len("1.0e-3"))
-
-
-def _power(rate: float | None) -> str:
-    mantissa, _, exponent = f"{rate or 0:e}".partition("e")
-    return f"{float(mantissa):g}e{int(exponent)}"
-
-
-def _fixed(value: float | None) -> str:
-    return _UNDEFINED if value is None else f"{value:.3f}"
+    return scientific(rate).rjust(len("1.0e-3"))
 
 
 def _mean(value: MeanStd | None) -> str:
-    return _UNDEFINED if value is None else f"{_percent(value.mean)} ± {_percent(value.std)}"
-
-
-def _factor(value: float) -> str:
-    return f"{float(f'{value:.3g}'):g}" if math.isfinite(value) else "inf"
+    return UNDEFINED if value is None else f"{_percent(value.mean)} ± {_percent(value.std)}"
 
 
 def _times(ratio: Ratio) -> str:
-    return "higher" if ratio.ratio is None else f"×{_factor(ratio.ratio)}"
+    return "higher" if ratio.ratio is None else f"×{factor(ratio.ratio)}"
 
 
 def _spread(spread: Spread | None) -> str:
     if spread is None:
-        return _UNDEFINED
-    value = _UNDEFINED if spread.max_over_min is None else _factor(spread.max_over_min)
-    return f"{value} {_bracket([*map(_factor, spread.max_over_min_interval or ())])}".rstrip()
+        return UNDEFINED
+    value = UNDEFINED if spread.max_over_min is None else factor(spread.max_over_min)
+    return f"{value} {_bracket([*map(factor, spread.max_over_min_interval or ())])}".rstrip()
