@@ -46,6 +46,7 @@ class Card:
     classes: tuple[str, ...] = ()  # a gender model's, in the order of its output
     logits: bool = False  # whether those classes still need a softmax
     random_weights: bool = False
+    int8: bool = False  # made by facecov's own calibration, and for the CPU only
     description: str = ""
     licence: str = "unknown"
     non_commercial: bool = False

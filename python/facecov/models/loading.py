@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from facecov.errors import InputError
 from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.models.weights import obtain_weights
@@ -17,6 +18,10 @@ def open_model(
     card: Card, *, folders: Sequence[StrPath] = (), device: str = "auto", threads: int = 1
 ) -> Session:
     """The weights are looked for, and then fetched, only where the prepared graph is not cached."""
+    if card.int8:
+        if device not in ("auto", "cpu"):
+            raise InputError(f"int8 runs on the CPU only, not on {device}")
+        device = "cpu"
     return open_session(
         graph_spec(card), lambda: obtain_weights(card, folders), device=device, threads=threads
     )

@@ -18,6 +18,7 @@ class NetworkEntry:
     card: str | Card  # text names a card of the catalogue
     weight: float = 1.0
     tpe: str | None = None  # the SHA-256 of its .npy file
+    int8: Card | None = None
 
 
 @dataclass(frozen=True)

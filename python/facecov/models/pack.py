@@ -12,6 +12,8 @@ from facecov.errors import InputError
 from facecov.models.card import Card
 from facecov.models.identity import Identity, card_digest, digest_of
 
+PRECISIONS = ("float", "int8")
+
 _SUBJECT_HASH_DIGITS = 16
 
 
@@ -20,12 +22,18 @@ class Network:
     card: Card
     tpe: Floats | None = None  # (out, in), applied to unit vectors
     weight: float = 1.0
+    int8: Card | None = None  # of the same network, quantised
 
     def card_for(self, precision: str) -> Card:
         """The card to open for embedding at this precision."""
-        if precision != "float":
-            raise InputError(f"{self.card.name} is not calibrated for {precision}")
-        return self.card
+        if precision not in PRECISIONS:
+            raise InputError(f"the precision must be {' or '.join(PRECISIONS)}, not {precision!r}")
+        card = self.card if precision == "float" else self.int8
+        if card is None:
+            raise InputError(
+                f"{self.card.name} has no int8 form in this pack: `facecov fit --precision int8` makes one"
+            )
+        return card
 
 
 @dataclass(frozen=True)

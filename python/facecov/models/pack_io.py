@@ -66,7 +66,9 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
     _check(pack, file)
     check_destination(folder)
     old_parts = _part_names(read_manifest(file)) if file.exists() else set()
-    sources = {card: obtain_weights(card, folders) for card in pack.cards if weights}
+    # An int8 form exists nowhere else, so it is always copied.
+    copied = [*(pack.cards if weights else ()), *(network.int8 for network in pack.networks if network.int8)]
+    sources = {card: obtain_weights(card, folders) for card in copied}
     file.parent.mkdir(parents=True, exist_ok=True)
     for card, source in sources.items():
         if not source.resolve().is_relative_to(file.parent.resolve()):
@@ -90,6 +92,7 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
                 network.card,
                 float(network.weight),
                 None if network.tpe is None else store(_TPE, np.asarray(network.tpe, "<f4")),
+                network.int8,
             )
             for network in pack.networks
         ),
@@ -127,7 +130,8 @@ def _part_name(pattern: str, sha256: str) -> str:
 
 def _part_names(manifest: Manifest) -> set[str]:
     parts = [(_SUBJECTS, manifest.fitted_subjects), *((_TPE, entry.tpe) for entry in manifest.networks)]
-    return {_part_name(pattern, sha256) for pattern, sha256 in parts if sha256}
+    int8 = {stored_name(entry.int8) for entry in manifest.networks if entry.int8}
+    return {_part_name(pattern, sha256) for pattern, sha256 in parts if sha256} | int8
 
 
 def _read(file: Path, folder: Path | None) -> Pack:
@@ -153,7 +157,12 @@ def _read(file: Path, folder: Path | None) -> Pack:
         name=manifest.name,
         detector=detector,
         networks=tuple(
-            Network(card, array(_TPE, entry.tpe) if entry.tpe else None, entry.weight)
+            Network(
+                card,
+                array(_TPE, entry.tpe) if entry.tpe else None,
+                entry.weight,
+                entry.int8 and replace(entry.int8, folder=folder),
+            )
             for card, entry in zip(embedders, manifest.networks, strict=True)
         ),
         fusion=manifest.fusion,
@@ -167,7 +176,7 @@ def _read(file: Path, folder: Path | None) -> Pack:
 
 
 def _check(pack: Pack, file: Path) -> None:
-    for card in pack.cards:
+    for card in (*pack.cards, *(network.int8 for network in pack.networks if network.int8)):
         check_card(card, file)
     weights = [network.weight for network in pack.networks]
     matrices = [network.tpe for network in pack.networks if network.tpe is not None]

@@ -74,7 +74,7 @@ class Layer:
 
 
 @dataclass(frozen=True)
-class _Affine:
+class Affine:
     """scale * x + shift, with one of each for all channels or for each channel."""
 
     source: str
@@ -93,15 +93,15 @@ def fold_affine(graph: Graph) -> None:
     candidates = ("BatchNormalization", "Mul", "Div", "Add", "Sub")
     graph.tidy()
     for node in graph.find(*candidates):
-        if affine := _affine(graph, node):
+        if affine := affine_of(graph, node):
             _fold_backward(graph, node, affine)
     for node in reversed(graph.find(*candidates)):
-        if affine := _affine(graph, node):
+        if affine := affine_of(graph, node):
             _fold_forward(graph, node, affine)
     graph.tidy()
 
 
-def _affine(graph: Graph, node: NodeProto) -> _Affine | None:
+def affine_of(graph: Graph, node: NodeProto) -> Affine | None:
     variables = [name for name in node.input if name not in graph.constants]
     values = [graph.constants[name].astype(np.float64) for name in node.input if name in graph.constants]
     if len(variables) != 1 or not values or len(node.output) != 1:
@@ -111,7 +111,7 @@ def _affine(graph: Graph, node: NodeProto) -> _Affine | None:
     if node.op_type == "BatchNormalization":
         gain, offset, mean, variance = (value.ravel() for value in values)
         scale = gain / np.sqrt(variance + attribute(node, "epsilon", _DEFAULT_EPSILON))
-        return _Affine(variables[0], scale, offset - mean * scale, None)
+        return Affine(variables[0], scale, offset - mean * scale, None)
     shape, value = values[0].shape, values[0].ravel()
     if shape in ((), (1,)):
         rank = None
@@ -122,13 +122,13 @@ def _affine(graph: Graph, node: NodeProto) -> _Affine | None:
     else:
         return None
     if node.op_type in ("Add", "Sub"):
-        return _Affine(variables[0], np.ones_like(value), value if node.op_type == "Add" else -value, rank)
+        return Affine(variables[0], np.ones_like(value), value if node.op_type == "Add" else -value, rank)
     if node.op_type == "Div" and not value.all():
         return None
-    return _Affine(variables[0], value if node.op_type == "Mul" else 1 / value, np.zeros_like(value), rank)
+    return Affine(variables[0], value if node.op_type == "Mul" else 1 / value, np.zeros_like(value), rank)
 
 
-def _fold_backward(graph: Graph, node: NodeProto, affine: _Affine) -> None:
+def _fold_backward(graph: Graph, node: NodeProto, affine: Affine) -> None:
     layer = Layer.of(graph, graph.producer(affine.source))
     if layer is None or graph.only_reader(affine.source) is not node:
         return
@@ -139,7 +139,7 @@ def _fold_backward(graph: Graph, node: NodeProto, affine: _Affine) -> None:
         graph.remove(node)
 
 
-def _fold_forward(graph: Graph, node: NodeProto, affine: _Affine) -> None:
+def _fold_forward(graph: Graph, node: NodeProto, affine: Affine) -> None:
     first = graph.only_reader(node.output[0])
     if first is None or first.input[0] != node.output[0]:
         return

@@ -1,5 +1,6 @@
 """An ONNX model in a form that is easy to rewrite."""
 
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
@@ -14,6 +15,7 @@ Array = NDArray[Any]
 
 # onnxruntime 1.23 reads nothing newer, and later versions only add data types.
 _IR_VERSION = 10
+_PREFIX = "facecov/"
 _AXES_AS_INPUT_OPSET = 13
 
 
@@ -63,8 +65,8 @@ class Graph:
     def from_model(cls, model: onnx.ModelProto) -> "Graph":
         constants = {tensor.name: numpy_helper.to_array(tensor) for tensor in model.graph.initializer}
         # Old exporters list the weights as inputs too, and quantisers leave those names behind.
-        needed = {name for node in model.graph.node for name in names_read(node)}
-        needed -= {*constants, *(name for node in model.graph.node for name in node.output)}
+        read = {name for node in model.graph.node for name in names_read(node)}
+        needed = read - {*constants, *(name for node in model.graph.node for name in node.output)}
         inputs = [value for value in model.graph.input if value.name in needed]
         if len(inputs) != 1:
             raise ValueError(f"it has {len(inputs)} inputs, where facecov gives one image")
@@ -80,6 +82,8 @@ class Graph:
             constants,
             opsets,
             deepcopy(list(model.functions)),
+            # A graph that facecov wrote has such names already.
+            max(map(int, re.findall(rf"{_PREFIX}(\d+)", " ".join(read))), default=0),
         )
 
     def to_model(self) -> onnx.ModelProto:
@@ -140,7 +144,7 @@ class Graph:
 
     def new_name(self) -> str:
         self.names_made += 1
-        return f"facecov/{self.names_made}"
+        return f"{_PREFIX}{self.names_made}"
 
     def constant(self, value: Any, dtype: Any = np.float32) -> str:
         name = self.new_name()

@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import product
 from pathlib import Path
 
@@ -12,6 +12,7 @@ from facecov.runtime.graph.affine import fold_affine
 from facecov.runtime.graph.axes import free_reshapes, free_resizes
 from facecov.runtime.graph.constants import drop_identities
 from facecov.runtime.graph.editor import Graph
+from facecov.runtime.graph.integer_prelu import take_integer_maxima
 from facecov.runtime.graph.pixels import SourceInput, give_batches_of_floats, take_pixels
 from facecov.runtime.graph.prelu import rewrite_prelu
 from facecov.runtime.graph.source import Reference, blaming, read_graph
@@ -21,10 +22,12 @@ from facecov.runtime.ort import ERRORS, cpu_inference
 Pass = Callable[[Graph], None]
 
 PORTABLE_PASSES: tuple[Pass, ...] = (drop_identities, fold_affine)
-CPU_PASSES: tuple[Pass, ...] = (*PORTABLE_PASSES, rewrite_prelu, fold_affine)
+CPU_PASSES: tuple[Pass, ...] = (*PORTABLE_PASSES, rewrite_prelu, fold_affine, take_integer_maxima)
 
 # A relative error of 1e-3 is a cosine of 0.9999995.
 _TOLERANCE = 1e-3
+# Where activations are rounded, the least change spreads until it is as large as that rounding's noise.
+_QUANTISED_TOLERANCE = 0.2
 _OTHER_SIZE = (1, 96, 128, 3)
 
 
@@ -61,14 +64,17 @@ def prepare(path: Path, spec: GraphSpec, passes: Sequence[Pass]) -> Prepared:
 
 
 def _fault(graph: Graph, reference: Reference, spec: GraphSpec, *, batched: bool) -> str | None:
+    images, quantised = reference.images, graph.find("QuantizeLinear", "DynamicQuantizeLinear")
     try:
         inference = cpu_inference(graph.to_bytes())
-        for count in (1, len(reference.images)) if batched else (1,):
-            outputs = inference.run(None, {graph.input.name: reference.images[:count]})
-            if any(output.shape[:1] != (count,) for output in outputs) or not reference.agrees(
-                outputs, _TOLERANCE
-            ):
-                return "its outputs change from one run to the next, or when onnxruntime optimises it"
+        runs = [inference.run(None, {graph.input.name: image[None]}) for image in images]
+        alone = [np.concatenate(output) for output in zip(*runs, strict=True)]
+        if not reference.agrees(alone, _QUANTISED_TOLERANCE if quantised else _TOLERANCE):
+            return "its outputs change from one run to the next, or when onnxruntime optimises it"
+        if batched:
+            together = inference.run(None, {graph.input.name: images})
+            if not replace(reference, outputs=alone).agrees(together, _TOLERANCE):
+                return "an image's outputs depend on its batch"
     except ERRORS as error:
         return str(error)
     if spec.size is None:

@@ -20,6 +20,7 @@ from facecov.runtime.ort import ERRORS, cpu_inference, session_options
 
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
 _PROBES = 2
+_DIMMED = 0.7
 _FREE_PROBE_SIDE = 160
 
 
@@ -65,6 +66,7 @@ def probe_images(width: int, height: int) -> Pixels:
     for cell, contrast in ((32, 35), (8, 18), (2, 8), (1, 4)):
         noise = random.normal(0, contrast, (_PROBES, height // cell + 1, width // cell + 1, 3))
         images += noise.astype(np.float32).repeat(cell, 1).repeat(cell, 2)[:, :height, :width]
+    images[1] *= _DIMMED  # so that a graph which scales by its batch's range shows it
     return images.clip(0, 255).astype(np.uint8)
 
 
@@ -92,11 +94,11 @@ class Reference:
         )
 
     def agrees(self, outputs: list[Array], tolerance: float) -> bool:
-        """Whether each output of the first images is within `tolerance` of the reference, by length."""
+        """Whether each output of each image is within `tolerance` of the reference, by length."""
         for expected, found in zip(self.outputs, outputs, strict=True):
-            if found.shape[1:] != expected.shape[1:]:
+            if found.shape != expected.shape:
                 return False
-            for wanted, row in zip(expected, found.astype(np.float64), strict=False):
+            for wanted, row in zip(expected, found.astype(np.float64), strict=True):
                 if not np.linalg.norm(row - wanted) <= tolerance * np.linalg.norm(wanted.astype(np.float64)):
                     return False
         return True

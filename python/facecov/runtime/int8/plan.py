@@ -1,0 +1,116 @@
+"""Which parts of a graph become integers. All else stays in float, between conversions."""
+
+from dataclasses import dataclass
+
+import numpy as np
+from onnx import NodeProto
+
+from facecov.runtime.graph.affine import Layer, affine_of
+from facecov.runtime.graph.editor import Array, Graph, attribute
+
+# The first layers stay in float, up to one that sums this many inputs. They gain no speed from int8, and
+# their rounding errors add up over flat areas, which makes all faces with black borders more alike.
+_LEAST_FIRST_INPUTS = 128
+
+
+@dataclass(frozen=True)
+class ConvStep:
+    """A convolution and the activation after it."""
+
+    layer: Layer
+    output: str  # after the activation
+    slope: Array | None  # a PRelu's. Relu and Clip need no node: the integers saturate
+    per_channel: bool  # whether each channel of the output has its own scale
+
+    @property
+    def source(self) -> str:
+        return str(self.layer.node.input[0])
+
+    @property
+    def ranged(self) -> str:
+        """The tensor whose values the integers must span."""
+        return self.output if self.slope is None else str(self.layer.node.output[0])
+
+
+@dataclass(frozen=True)
+class HeadStep:
+    """Flatten and Gemm, which give floats."""
+
+    layer: Layer
+    source: str
+
+
+Step = ConvStep | HeadStep | NodeProto  # the last is the Add of a residual connection
+
+
+def plan(graph: Graph) -> list[Step]:
+    """In the order in which they run."""
+    _normalise_by_convolution(graph)
+    steps: list[Step] = []
+    integers: set[str] = set()
+    for node in graph.find("Conv", "Flatten", "Add"):
+        if node.op_type == "Add" and integers.issuperset(node.input):
+            steps.append(node)
+            integers.add(node.output[0])
+        elif (head := _head(graph, node)) and head.source in integers:
+            steps.append(head)
+        elif (layer := Layer.of(graph, node)) and (steps or layer.weight[0].size >= _LEAST_FIRST_INPUTS):
+            steps.append(step := _conv_step(graph, layer))
+            integers.add(step.output)
+    return steps
+
+
+def only_layers_read(graph: Graph, name: str) -> bool:
+    """They alone can absorb a scale for each channel."""
+    absorbed = all(Layer.of(graph, node) or _head(graph, node) for node in graph.readers(name))
+    return absorbed and name not in graph.outputs
+
+
+def _normalise_by_convolution(graph: Graph) -> None:
+    """Batch normalisation that could not be folded has no int8 kernel. A depthwise 1×1 convolution has."""
+    for node in graph.find("BatchNormalization"):
+        reader, affine = graph.only_reader(node.output[0]), affine_of(graph, node)
+        if affine and reader is not None and reader.op_type == "Conv":
+            inputs = [
+                affine.source,
+                graph.constant(affine.scale.reshape(-1, 1, 1, 1)),
+                graph.constant(affine.shift),
+            ]
+            graph.remove(node)
+            graph.add("Conv", inputs, node.output[0], group=affine.scale.size, kernel_shape=[1, 1])
+    graph.tidy()
+
+
+def _head(graph: Graph, node: NodeProto) -> HeadStep | None:
+    if node.op_type != "Flatten" or attribute(node, "axis", 1) != 1:
+        return None
+    layer = Layer.of(graph, graph.only_reader(node.output[0]))
+    return layer and HeadStep(layer, node.input[0])
+
+
+def _conv_step(graph: Graph, layer: Layer) -> ConvStep:
+    raw = layer.node.output[0]
+    activation = graph.only_reader(raw)
+    if activation is not None:
+        output = activation.output[0]
+        if _starts_at_zero(graph, activation):
+            return ConvStep(layer, output, None, only_layers_read(graph, output))
+        slope = _slope(graph, activation, len(layer.weight))
+        # A slope above 1 needs a negative scale for its channel.
+        if slope is not None and (only_layers_read(graph, output) or slope.max() <= 1):
+            return ConvStep(layer, output, slope, only_layers_read(graph, output))
+    return ConvStep(layer, raw, None, only_layers_read(graph, raw))
+
+
+def _starts_at_zero(graph: Graph, node: NodeProto) -> bool:
+    if node.op_type != "Clip":
+        return bool(node.op_type == "Relu")
+    low = graph.constants.get(node.input[1]) if node.input[1:] else attribute(node, "min")
+    return low is not None and float(low) == 0
+
+
+def _slope(graph: Graph, node: NodeProto, channels: int) -> Array | None:
+    slope = graph.constants.get(node.input[1]) if node.op_type == "PRelu" else None
+    if slope is None or not (slope.size == 1 or slope.shape[-3:] == (channels, 1, 1)):
+        return None
+    return np.broadcast_to(slope.ravel(), channels)
