@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,14 +10,13 @@ import numpy as np
 
 from facecov import _core
 from facecov.arrays import Doubles, Floats, Indices, Pixels
-from facecov.faces.geometry import Points
+from facecov.faces.geometry import Points, roll_of
 
 if TYPE_CHECKING:
     from facecov.runtime.session import Session
 
 _STRIDES = (8, 16, 32)
-_SCRFD_ANCHORS = 2
-_LOWEST_SCORE = 0.1
+_LOWEST_SCORE = 0.2
 
 
 class Detection(NamedTuple):
@@ -40,16 +39,22 @@ class _Anchors(NamedTuple):
     landmarks: Floats
 
 
+class _Family(NamedTuple):
+    decode: Callable[[Mapping[str, Floats]], _Anchors]
+    anchors_per_cell: int
+    missed_roll: float  # the roll that its landmarks lack, as a multiple of the roll that they show
+
+
 class Detector:
     def __init__(self, session: Session, decoder: str) -> None:
         self._session = session
-        self._decode, self._anchors = {"yunet": (_yunet, 1), "scrfd": (_scrfd, _SCRFD_ANCHORS)}[decoder]
+        self._family = {"yunet": _Family(_yunet, 1, 1.0), "scrfd": _Family(_scrfd, 2, 0.0)}[decoder]
 
     def detect(self, images: Pixels) -> list[list[Detection]]:
         """The faces in each image, best first."""
         outputs = self._session.run(images)
-        anchors = self._decode(outputs)
-        grid, starts = _grid(images.shape[2], images.shape[1], self._anchors)
+        anchors = self._family.decode(outputs)
+        grid, starts = _grid(images.shape[2], images.shape[1], self._family.anchors_per_cell)
         positions = anchors.fired[1]
         if "rows_8" in outputs:  # a GPU sends back only each stride's best rows, and their numbers
             kept = [outputs[f"rows_{stride}"] + start for stride, start in zip(_STRIDES, starts, strict=True)]
@@ -59,12 +64,16 @@ class Detector:
         shapes = np.concatenate(parts, axis=1) * strides
         owners, scores, merged = _core.align.merge_anchors(anchors.fired[0], anchors.scores, shapes)
 
-        faces: list[list[Detection]] = [[] for _ in images]
-        rows = zip(
-            owners.tolist(), scores.tolist(), merged[:, :4].tolist(), merged.view(complex), strict=True
+        points = merged.view(complex)[:, 2:]
+        middles = points.sum(axis=1, keepdims=True) / 5
+        points = (
+            middles + (points - middles) * np.exp(1j * self._family.missed_roll * roll_of(points))[:, None]
         )
-        for owner, score, (x, y, width, height), points in rows:
-            faces[owner].append(Detection(score, complex(x, y), width, height, points[2:]))
+
+        faces: list[list[Detection]] = [[] for _ in images]
+        rows = zip(owners.tolist(), scores.tolist(), merged[:, :4].tolist(), points, strict=True)
+        for owner, score, (x, y, width, height), landmarks in rows:
+            faces[owner].append(Detection(score, complex(x, y), width, height, landmarks))
         return faces
 
 
@@ -83,9 +92,10 @@ def _scrfd(outputs: Mapping[str, Floats]) -> _Anchors:
     # Exports name these outputs differently, but keep their order.
     ordered = list(outputs.values())
     scores, sides, kps = (np.concatenate(ordered[first : first + 3], axis=1) for first in (0, 3, 6))
-    fired = np.nonzero(scores[..., 0] > _LOWEST_SCORE)
+    # YuNet's score is a square root. Taking one here lets the cascade's limits serve both.
+    fired = np.nonzero(scores[..., 0] > _LOWEST_SCORE**2)
     before, after = np.hsplit(sides[fired], 2)
-    return _Anchors(fired, scores[fired][:, 0], (after - before) / 2, after + before, kps[fired])
+    return _Anchors(fired, np.sqrt(scores[fired][:, 0]), (after - before) / 2, after + before, kps[fired])
 
 
 @lru_cache(maxsize=16)

@@ -8,9 +8,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov.arrays import Doubles
+from facecov.models.card import ARCFACE_CROP
 
 Points = NDArray[np.complex128]
 _Place = TypeVar("_Place", complex, Points)
+
+_LEVEL_FACE = np.array([complex(*point) for point in ARCFACE_CROP.template])
+_LEVEL_FACE -= _LEVEL_FACE.mean()
 
 
 class Window(NamedTuple):
@@ -53,3 +57,8 @@ def magnification(transform: Doubles) -> float:
 
 def as_pairs(points: Points) -> Doubles:
     return np.column_stack([points.real, points.imag])
+
+
+def roll_of(landmarks: Points) -> Doubles:
+    """The clockwise turn, in radians, that takes a level face nearest to each set of five landmarks."""
+    return np.asarray(np.angle(landmarks @ _LEVEL_FACE.conj()))

@@ -8,27 +8,29 @@ import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from facecov.faces.geometry import Window
+from facecov.faces.geometry import Window, roll_of
 from facecov.faces.photo import Photo
 from facecov.faces.sighting import Search, Sighting, look
 
 # Each view as its side and the face's size within it, in pixels.
 _GLANCE = (64, 50)
-_CLOSE_LOOK = (128, 88)
+_CLOSE_LOOK = ((96, 72),)
+_SECOND_LOOK = ((128, 88), (128, 108))
 _STEP = 30
 _RING = range(0, 360, _STEP)
 # An upside-down face can score nearly as well as a level one, so every peak this near the best is tried.
 _RIVAL_MARGIN = 0.1
 _MOST_RIVALS = 3
-_CLEAR_GLANCE = 0.88
+_CLEAR_SCORE = 0.88
 _CLEAR_LEAD = 0.03
 _HOPELESS_GLANCE = 0.3
+_HOPELESS_LOOK = 0.5
+_GLANCE_WEIGHT = 0.25
 
 
 class Levelled(NamedTuple):
     face: Sighting
-    glance: float  # the score of a small view, in which textures do badly
-    disagreement: float  # between the landmarks of the view and of its mirror image, in face sizes
+    disagreement: float  # the mean distance of each view's landmarks from the face's, in face sizes
 
 
 def level(photo: Photo, candidate: Sighting) -> Search[Levelled | None]:
@@ -36,7 +38,8 @@ def level(photo: Photo, candidate: Sighting) -> Search[Levelled | None]:
     seen: dict[int, Sighting] = {}
 
     def glance(turns: Sequence[int]) -> Search[None]:
-        windows = [_window(candidate, _GLANCE, candidate.roll + turn) for turn in turns]
+        # Turns to the left are mirrored, so that a detector's preference for one side cancels.
+        windows = [_window(candidate, _GLANCE, turn, flip=turn > 180) for turn in turns]
         seen.update(zip(turns, (yield from _follow(photo, candidate, windows)), strict=True))
 
     yield from glance([0, _STEP, 360 - _STEP, 180])
@@ -48,15 +51,21 @@ def level(photo: Photo, candidate: Sighting) -> Search[Levelled | None]:
     for turn in peaks:
         before, peak, after = (seen[(turn + side) % 360] for side in (-_STEP, 0, _STEP))
         roll = peak.roll + _STEP * _vertex(before.score, peak.score, after.score)
-        outcomes.append((yield from _look_closely(photo, peak._replace(roll=roll))))
-    found = [outcome for outcome in outcomes if outcome.face.score > 0]
-    return max(found, key=lambda outcome: outcome.face.score + outcome.glance / 4, default=None)
+        closer = yield from _look_closely(photo, peak._replace(roll=roll), _CLOSE_LOOK)
+        outcomes.append((closer.face.score + _GLANCE_WEIGHT * peak.score, closer))
+    if not outcomes:
+        return None
+    best = max(outcomes, key=lambda outcome: outcome[0])[1]
+    if _HOPELESS_LOOK < best.face.score < _CLEAR_SCORE:
+        # A face gains from being better framed, and a chance likeness falls apart.
+        best = yield from _look_closely(photo, best.face, _SECOND_LOOK)
+    return best if best.face.score > 0 else None
 
 
 def _clearly_level(seen: dict[int, Sighting]) -> bool:
     best = seen[0].score
     return (
-        best >= _CLEAR_GLANCE
+        best >= _CLEAR_SCORE
         and best >= max(seen[_STEP].score, seen[360 - _STEP].score)
         and best >= seen[180].score + _CLEAR_LEAD
     )
@@ -79,22 +88,17 @@ def _vertex(*scores: float) -> float:
     return (after - before) / (2 * max(2 * middle - before - after, 0.1))
 
 
-def _look_closely(photo: Photo, glanced: Sighting) -> Search[Levelled]:
-    window = _window(glanced, _CLOSE_LOOK, glanced.roll)
-    plain, mirrored = yield from _follow(photo, glanced, [window, window._replace(flip=True)])
-    face = Sighting(
-        (plain.score + mirrored.score) / 2,
-        (plain.centre + mirrored.centre) / 2,
-        (plain.width + mirrored.width) / 2,
-        (plain.height + mirrored.height) / 2,
-        glanced.roll,
-        (plain.landmarks + mirrored.landmarks) / 2,
-    )
-    return Levelled(face, glanced.score, float(abs(plain.landmarks - mirrored.landmarks).mean()) / face.size)
+def _look_closely(photo: Photo, face: Sighting, framings: Sequence[tuple[int, int]]) -> Search[Levelled]:
+    windows = [_window(face, framing, 0, flip) for framing in framings for flip in (False, True)]
+    views = yield from _follow(photo, face, windows)
+    mean = Sighting(*(sum(values) / len(views) for values in zip(*views, strict=True)))
+    scatter = sum(float(abs(view.landmarks - mean.landmarks).sum()) for view in views)
+    levelled = mean._replace(roll=math.degrees(roll_of(mean.landmarks)))
+    return Levelled(levelled, scatter / (len(views) * len(mean.landmarks) * mean.size))
 
 
-def _window(face: Sighting, view: tuple[int, int], roll: float) -> Window:
-    return Window(face.centre, view[1] / face.size, roll, view[0])
+def _window(face: Sighting, framing: tuple[int, int], turn: float, flip: bool) -> Window:
+    return Window(face.centre, framing[1] / face.size, face.roll + turn, framing[0], flip)
 
 
 def _follow(photo: Photo, face: Sighting, windows: Sequence[Window]) -> Search[list[Sighting]]:

@@ -22,9 +22,8 @@ _FALSE_LEADS_PER_PASS = 6
 # A first guess at a rolled face's size can be this much too small.
 _SIZE_DOUBT = 0.75
 
-_FACE_SCORE = 0.8
-_FACE_GLANCE = 0.6
-_FACE_DISAGREEMENT = 0.05
+_FACE_SCORE = 0.82
+_FACE_DISAGREEMENT = 0.055
 _VOUCHED_SCORE = 0.7
 
 
@@ -47,11 +46,7 @@ def locate(photo: Photo, rule: FaceRule, box: Sequence[float] | None = None) -> 
 
 def is_face(found: Levelled) -> bool:
     """Searching rotations finds faces in cups and gravel too, but their views seldom agree."""
-    return (
-        found.face.score >= _FACE_SCORE
-        and found.glance >= _FACE_GLANCE
-        and found.disagreement <= _FACE_DISAGREEMENT
-    )
+    return found.face.score >= _FACE_SCORE and found.disagreement <= _FACE_DISAGREEMENT
 
 
 class _Hunt:
