@@ -8,7 +8,8 @@
 #include <cstddef>
 #include <initializer_list>
 #include <string>
-#include <type_traits>
+
+#include "score/cosine.hpp"
 
 namespace facecov::bindings {
 
@@ -39,17 +40,33 @@ inline void require_shape(const py::array& array, const char* name,
   }
 }
 
+// A new array, which fill(data) fills without the GIL.
+template <class T, class Fill>
+Array<T> filled(std::size_t size, const Fill& fill) {
+  Array<T> result(static_cast<py::ssize_t>(size));
+  T* data = result.mutable_data();
+  {
+    py::gil_scoped_release unlocked;
+    fill(data);
+  }
+  return result;
+}
+
+inline Pairs as_pairs(const Array<std::int32_t>& a, const Array<std::int32_t>& b) {
+  require_shape(a, "a", {kAny});
+  require_shape(b, "b", {a.shape(0)});
+  return {a.data(), b.data(), extent(a, 0)};
+}
+
 // Needs no GIL.
-template <class T>
-void require_below(const T* indices, std::size_t count, std::size_t limit, const char* name) {
-  std::make_unsigned_t<T> highest = 0;  // a negative index becomes a huge one
-  for (std::size_t i = 0; i < count; ++i) {
-    highest = std::max(highest, static_cast<std::make_unsigned_t<T>>(indices[i]));
+inline void require_rows(const Pairs& pairs, std::size_t rows) {
+  const auto limit = static_cast<std::uint32_t>(std::min<std::size_t>(rows, INT32_MAX));
+  unsigned outside = 0;  // a negative row becomes a huge one
+  for (std::size_t i = 0; i < pairs.count; ++i) {
+    outside |=
+        (static_cast<std::uint32_t>(pairs.a[i]) >= limit) | (static_cast<std::uint32_t>(pairs.b[i]) >= limit);
   }
-  if (count > 0 && highest >= limit) {
-    throw py::index_error(std::string(name) + " holds " + std::to_string(static_cast<T>(highest)) +
-                          ", outside [0, " + std::to_string(limit) + ")");
-  }
+  if (outside) throw py::index_error("a pair names a row outside [0, " + std::to_string(rows) + ")");
 }
 
 }  // namespace facecov::bindings

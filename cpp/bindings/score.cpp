@@ -20,15 +20,9 @@ Embeddings embeddings(const Array<float>& vectors, const Array<float>& scales) {
 }
 
 Pairs pairs(const Array<std::int32_t>& a, const Array<std::int32_t>& b, const Array<float>& out) {
-  require_shape(a, "a", {kAny});
-  require_shape(b, "b", {a.shape(0)});
+  const Pairs listed = as_pairs(a, b);
   require_shape(out, "out", {a.shape(0)});
-  return {a.data(), b.data(), extent(a, 0)};
-}
-
-void require_faces(const Pairs& listed, std::size_t faces) {
-  require_below(listed.a, listed.count, faces, "a");
-  require_below(listed.b, listed.count, faces, "b");
+  return listed;
 }
 
 Span span(Range range, std::size_t faces) {
@@ -38,13 +32,7 @@ Span span(Range range, std::size_t faces) {
 
 Array<double> norms_of(const Array<float>& vectors, std::size_t threads) {
   const Matrix rows = matrix(vectors, "vectors");
-  Array<double> result(vectors.shape(0));
-  double* out = result.mutable_data();
-  {
-    py::gil_scoped_release unlocked;
-    norms(rows, out, threads);
-  }
-  return result;
+  return filled<double>(rows.rows, [&](double* out) { norms(rows, out, threads); });
 }
 
 Array<float> projected(const Array<float>& vectors, const Array<float>& projection, std::size_t threads) {
@@ -66,7 +54,7 @@ void score_pairs(const Array<float>& vectors, const Array<float>& scales, const 
   const Pairs listed = pairs(a, b, out);
   float* scores = out.mutable_data();
   py::gil_scoped_release unlocked;
-  require_faces(listed, faces.vectors.rows);
+  require_rows(listed, faces.vectors.rows);
   cosines(faces, listed, scores, threads);
 }
 
@@ -93,7 +81,7 @@ void fuse_scores(const Array<float>& scores, const Array<float>& weights,
   const std::size_t faces = extent(detection_scores, 0);
   float* fused = out.mutable_data();
   py::gil_scoped_release unlocked;
-  require_faces(listed, faces);
+  require_rows(listed, faces);
   fuse(rows, rule, listed, fused, threads);
 }
 

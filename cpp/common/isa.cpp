@@ -31,7 +31,12 @@ std::atomic<Isa>& selected() {
 std::vector<std::string> supported_isas() {
   std::vector<std::string> names{"baseline"};
 #if defined(__x86_64__)
-  if (__builtin_cpu_supports("avx2") && __builtin_cpu_supports("fma")) names.emplace_back("avx2");
+  if (!__builtin_cpu_supports("avx2") || !__builtin_cpu_supports("fma")) return names;
+  names.emplace_back("avx2");
+  if (__builtin_cpu_supports("avx512f") && __builtin_cpu_supports("avx512vl") &&
+      __builtin_cpu_supports("avx512bw") && __builtin_cpu_supports("avx512dq")) {
+    names.emplace_back("avx512");
+  }
 #endif
   return names;
 }

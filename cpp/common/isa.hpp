@@ -6,7 +6,7 @@
 
 namespace facecov {
 
-enum class Isa { baseline, avx2 };
+enum class Isa { baseline, avx2, avx512 };
 
 // Names of the sets that this processor runs, slowest first.
 std::vector<std::string> supported_isas();
@@ -24,11 +24,16 @@ void select_isa(const std::string& name);
   }                                 \
   namespace avx2 {                  \
   __VA_ARGS__;                      \
+  }                                 \
+  namespace avx512 {                \
+  __VA_ARGS__;                      \
   }
 
 #if defined(__x86_64__)
-#define FACECOV_KERNEL(name) \
-  (::facecov::active_isa() == ::facecov::Isa::avx2 ? ::facecov::avx2::name : ::facecov::baseline::name)
+#define FACECOV_KERNEL(name)                                                   \
+  (::facecov::active_isa() == ::facecov::Isa::avx512 ? ::facecov::avx512::name \
+   : ::facecov::active_isa() == ::facecov::Isa::avx2 ? ::facecov::avx2::name   \
+                                                     : ::facecov::baseline::name)
 #else
 #define FACECOV_KERNEL(name) (::facecov::baseline::name)
 #endif

@@ -1,3 +1,5 @@
 from . import align as align
 from . import isa as isa
+from . import pairs as pairs
+from . import roc as roc
 from . import score as score

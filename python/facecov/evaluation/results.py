@@ -241,7 +241,7 @@ class Source:
 
 @dataclass(frozen=True)
 class Run:
-    """What is needed to repeat the run, and to read its results. Nothing in it is drawn at random."""
+    """What is needed to repeat the run, and to read its results. No result is drawn at random."""
 
     protocol: str
     version: str

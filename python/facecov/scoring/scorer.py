@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,7 +11,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facecov import _core
-from facecov.arrays import Flags, Floats
+from facecov.arrays import Flags, Floats, Indices
 from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.models.pack import Fusion
@@ -111,6 +112,13 @@ class Scorer:
     def __len__(self) -> int:
         return len(self.acquired)
 
+    def take(self, rows: Indices) -> Scorer:
+        """A scorer of these rows alone, which gives their pairs the same scores."""
+        part = copy.copy(self)
+        part._vectors = [Vectors(values[rows], scales[rows]) for values, scales in self._vectors]
+        part.acquired, part.detection_scores = self.acquired[rows], self.detection_scores[rows]
+        return part
+
     def score(self, a: ArrayLike, b: ArrayLike, *, threads: int | None = None) -> Floats:
         """(systems, pairs): the score of row a[i] against row b[i]."""
         first, second, threads = self._rows(a), self._rows(b), threads or self.threads
@@ -175,4 +183,4 @@ def _check(embeddings: Mapping[str, Floats], tpe: Mapping[str, Floats], weights:
     shares = [weights.get(name, 1.0) for name in embeddings]
     if min(shares) < 0 or not 0 < sum(shares) < math.inf:
         raise InputError(f"the weights must be finite, not negative and not all zero: {shares}")
-    return next(iter(shapes.values()))[0]
+    return len(next(iter(embeddings.values())))

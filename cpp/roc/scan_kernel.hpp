@@ -1,0 +1,26 @@
+// The loops that touch every score and that the compiler can vectorise.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+
+#include "common/isa.hpp"
+
+namespace facecov {
+
+// Places on `bins` equal bins over [-1, 1], a power of two; see histogram.hpp.
+FACECOV_DECLARE_KERNEL(void place_cosines(const float* scores, const std::uint8_t* genuine, std::size_t count,
+                                          std::uint32_t bins, std::uint32_t* places))
+
+// The number of edges at or below each value; edge_count + 1 for NaN.
+FACECOV_DECLARE_KERNEL(void rank_among(const double* values, std::size_t count, const double* edges,
+                                       std::size_t edge_count, std::int64_t* ranks))
+
+// Whether each pair is other than an impostor below `floor` or a genuine pair above `ceiling`.
+FACECOV_DECLARE_KERNEL(void mark_suspects(const float* scores, const std::uint8_t* genuine, std::size_t count,
+                                          double floor, double ceiling, std::uint8_t* marks))
+FACECOV_DECLARE_KERNEL(void mark_suspects_wide(const double* scores, const std::uint8_t* genuine,
+                                               std::size_t count, double floor, double ceiling,
+                                               std::uint8_t* marks))
+
+}  // namespace facecov

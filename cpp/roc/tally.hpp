@@ -1,0 +1,40 @@
+// The second stage: errors at thresholds that are each known to lie in a window of scores.
+//
+// A pair outside all of its slice's windows is counted at once. One inside a window is handed back,
+// to be counted when the thresholds are exact.
+#pragma once
+
+#include <cstddef>
+#include <cstdint>
+#include <vector>
+
+#include "roc/sketch.hpp"
+
+namespace facecov {
+
+// Slice s has the rows from starts[s] up to starts[s + 1]: its windows by rising top, then one row
+// for failures to acquire. Row k counts the impostor pairs between windows k and k + 1, and the
+// genuine pairs between windows k - 1 and k. Pairs that are right at every threshold are not counted.
+struct Ladder {
+  const std::int64_t* starts;
+  const double* tops;     // +inf in a slice's last row
+  const double* bottoms;  // the lowest of this window and those above it; NaN where all are exact
+};
+
+struct Tally {
+  std::int64_t* errors;    // (rows, 2): impostor, genuine
+  std::int64_t* sketches;  // (rows, cells), or null
+};
+
+// The pairs that may be errors: all but impostors below `floor` and genuine pairs above `ceiling`.
+template <class Score>
+std::size_t find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+                          double ceiling, std::int32_t* suspects);
+
+// Returns the suspects that lie within a window.
+template <class Score>
+std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count,
+                                       const std::int32_t* suspects, std::size_t suspect_count,
+                                       Partition partition, Ladder ladder, Sketcher sketcher, Tally tally);
+
+}  // namespace facecov

@@ -1,0 +1,71 @@
+#include "score/pair_list.hpp"
+
+#include <algorithm>
+#include <array>
+#include <numeric>
+
+#include "common/parallel.hpp"
+
+namespace facecov {
+namespace {
+
+// An entry is the lower row's place in its tile, then the higher row's place in its band.
+constexpr unsigned kBandBits = 10, kTileBits = 32 - kBandBits, kDigitBits = kTileBits / 2;
+constexpr std::uint32_t kBandMask = (1u << kBandBits) - 1, kDigitMask = (1u << kDigitBits) - 1;
+constexpr std::size_t kLongestSort = std::size_t{1} << 22;  // bounds each thread's scratch
+
+void sort_by_digit(const std::uint32_t* source, std::size_t count, unsigned shift, std::uint32_t* target) {
+  std::array<std::uint32_t, kDigitMask + 1> starts{};
+  for (std::size_t i = 0; i < count; ++i) ++starts[source[i] >> shift & kDigitMask];
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), 0u);
+  for (std::size_t i = 0; i < count; ++i) target[starts[source[i] >> shift & kDigitMask]++] = source[i];
+}
+
+}  // namespace
+
+PairList::PairList(std::size_t rows)
+    : rows_(rows), bands_((rows >> kBandBits) + 1), tiles_(bands_ * ((rows >> kTileBits) + 1)) {}
+
+void PairList::add(const Pairs& pairs) {
+  for (std::size_t i = 0; i < pairs.count; ++i) {
+    const auto a = static_cast<std::uint32_t>(pairs.a[i]), b = static_cast<std::uint32_t>(pairs.b[i]);
+    const std::uint32_t lower = std::min(a, b), higher = a ^ b ^ lower;
+    auto& tile = tiles_[(lower >> kTileBits) * bands_ + (higher >> kBandBits)];
+    tile.push_back(lower << kBandBits | (higher & kBandMask));
+  }
+  size_ += pairs.count;
+}
+
+void PairList::sort(std::size_t threads) {
+  std::vector<std::vector<std::uint32_t>> scratch(std::max<std::size_t>(threads, 1));
+  parallel_for(tiles_.size(), threads, [&](std::size_t task, std::size_t worker) {
+    auto &tile = tiles_[task], &spare = scratch[worker];
+    for (std::size_t start = 0; start < tile.size(); start += kLongestSort) {
+      spare.resize(std::min(kLongestSort, tile.size() - start));
+      sort_by_digit(tile.data() + start, spare.size(), kBandBits, spare.data());
+      sort_by_digit(spare.data(), spare.size(), kBandBits + kDigitBits, tile.data() + start);
+    }
+  });
+}
+
+void PairList::read(Span span, std::int32_t* lower, std::int32_t* higher) const {
+  std::size_t skip = span.start, left = span.size();
+  for (std::size_t index = 0; left > 0; ++index) {
+    const auto& tile = tiles_[index];
+    if (skip >= tile.size()) {
+      skip -= tile.size();
+      continue;
+    }
+    const auto first_lower = static_cast<std::uint32_t>(index / bands_ << kTileBits);
+    const auto first_higher = static_cast<std::uint32_t>(index % bands_ << kBandBits);
+    const std::size_t count = std::min(left, tile.size() - skip);
+    const std::uint32_t* entries = tile.data() + skip;
+    for (std::size_t i = 0; i < count; ++i) {
+      lower[i] = static_cast<std::int32_t>(first_lower | entries[i] >> kBandBits);
+      higher[i] = static_cast<std::int32_t>(first_higher | (entries[i] & kBandMask));
+    }
+    lower += count, higher += count, left -= count, skip = 0;
+  }
+}
+
+}  // namespace facecov

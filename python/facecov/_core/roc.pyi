@@ -1,0 +1,32 @@
+"""The kernels of facecov.evaluation.roc. The headers in cpp/roc describe their tables."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facecov.arrays import Doubles, Flags, Floats
+
+_Rows = NDArray[np.int32]
+_Labels = NDArray[np.uint16] | None
+_Places = NDArray[np.uint32]
+_Counts = NDArray[np.int64]
+_Subjects = tuple[_Rows, _Rows, NDArray[np.uint32], int, int]
+
+def place_cosines(scores: Floats | Doubles, genuine: Flags, bins: int) -> _Places: ...
+def place_scores(scores: Floats | Doubles, genuine: Flags, edges: Doubles) -> _Places: ...
+def count_places(places: _Places, labels: _Labels, shift: int, counts: _Counts) -> None: ...
+def count_subjects(
+    genuine: Flags, labels: _Labels, subjects: _Subjects, seen: Flags, sketches: _Counts | None
+) -> None: ...
+def find_suspects(scores: Floats | Doubles, genuine: Flags, floor: float, ceiling: float) -> _Rows: ...
+def count_errors(
+    scores: Floats | Doubles,
+    genuine: Flags,
+    suspects: _Rows,
+    labels: _Labels,
+    starts: _Counts,
+    tops: Doubles,
+    bottoms: Doubles,
+    errors: _Counts,
+    subjects: _Subjects | None,
+    sketches: _Counts | None,
+) -> _Rows: ...

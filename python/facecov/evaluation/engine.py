@@ -1,0 +1,129 @@
+"""`facecov.evaluate`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from typing import Any
+
+from facecov.arrays import Floats
+from facecov.cores import usable_cores
+from facecov.errors import InputError
+from facecov.evaluation import own_embeddings, slices
+from facecov.evaluation.entrants import (
+    Entrant,
+    Models,
+    choose_packs,
+    identity_of,
+    require_subjects,
+    store_for,
+)
+from facecov.evaluation.of_faces import FaceRun
+from facecov.evaluation.of_scores import evaluate_scores
+from facecov.evaluation.request import Request
+from facecov.evaluation.results import DEFAULT_FMR, FARS, Results
+from facecov.evaluation.roc.exact import Targets
+from facecov.files import StrPath
+from facecov.models.pack import Fusion
+from facecov.protocols.protocol import Protocol, ScoreProtocol
+
+PACK_FMR = 1e-4  # as for verification
+
+_PIPELINE_SETTINGS = {"models", "device", "threads", "mirror", "precision"}
+
+
+def evaluate(
+    protocol: Protocol | ScoreProtocol,
+    *,
+    by: slices.By = (),
+    model: Models = None,
+    embeddings: own_embeddings.Embeddings = (),
+    tpe: Mapping[str, Floats] = {},
+    fusion: Fusion | None = None,
+    faces: StrPath | None = None,
+    fars: Sequence[float] = FARS,
+    fmr: float | None = None,
+    threshold: float | None = None,
+    pack_threshold: bool = False,
+    sensitivity: bool = False,
+    worst: int = 0,
+    intervals: bool = True,
+    default_slices: bool = True,
+    executor: Executor | None = None,
+    **settings: Any,
+) -> Results:
+    """Measure each system's errors on all of a protocol's pairs and on each slice of them.
+
+    Args:
+        by: More slices: `"camera"`, a crossing such as `"gender,indoor"`, or bins as in `"age:0:30:100"`.
+        model: A pack, or several to compare. By default the table's own embeddings, or the default pack.
+        embeddings: Any model's vectors, one row for each face: .npy files or arrays. Several are fused.
+        tpe: Projections for `embeddings`, by name, each of shape (out, in).
+        fusion: The rule for `embeddings`; by default the paper's, where the table has detection scores.
+        faces: A face table to keep the embeddings in, and to reuse.
+        fmr: Sets the common threshold on these pairs (by default 1e-3), unless `threshold` gives it.
+        pack_threshold: Take the pack's calibrated threshold for `fmr` (by default 1e-4) instead.
+        sensitivity: Add the paper's table over `thr` and `alpha`.
+        worst: How many of the worst false matches, and false non-matches, to name.
+        default_slices: The paper's slices and those measured from the photos, where their columns exist.
+        executor: Runs the shards of an all-pairs protocol, as a Dask client's `get_executor()` does.
+        settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`.
+    """
+    if unknown := sorted(settings.keys() - _PIPELINE_SETTINGS):
+        raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
+    if threshold is not None and (fmr is not None or pack_threshold):
+        raise InputError("give a threshold or an FMR, not both")
+    rate = fmr if fmr is not None else PACK_FMR if pack_threshold else DEFAULT_FMR
+    targets = Targets(
+        tuple(map(float, fars)), float(rate), None if threshold is None else (float(threshold),)
+    )
+    threads, own = usable_cores(settings.get("threads")), own_embeddings.named(embeddings)
+    request = Request(
+        slices.parse(by),
+        default_slices,
+        targets,
+        "data" if threshold is None else "given",
+        intervals,
+        threads,
+    )
+
+    if isinstance(protocol, ScoreProtocol):
+        unusable = {
+            "a model": model,
+            "embeddings": own,
+            "a face table": faces,
+            "a sensitivity table": sensitivity,
+        }
+        _refuse(unusable | {"a pack's threshold": pack_threshold, "faces to show": worst}, "a score file")
+        return evaluate_scores(protocol, request)
+
+    table = protocol.faces
+    require_subjects(table)
+    if own:
+        _refuse({"a model": model, "a face table": faces}, "a run on embeddings")
+    packs = {} if own else choose_packs(model, table)
+    if packs:
+        _refuse({"TPE matrices": tpe, "a fusion rule": fusion}, "a run of a pack, which has its own,")
+    if pack_threshold:
+        if not packs:
+            raise InputError("only a pack has a calibrated threshold; give one with --threshold")
+        calibrated = tuple(pack.threshold(identity_of(pack, settings), rate) for pack in packs.values())
+        request = replace(request, targets=replace(targets, thresholds=calibrated), threshold_from="pack")
+
+    if own:
+        table = own_embeddings.with_embeddings(table, own)
+    run = FaceRun(protocol, request, executor)
+    entrants = [
+        Entrant.of_pack(name, pack, table, protocol.rule, store_for(faces, place), settings)
+        for place, (name, pack) in enumerate(packs.items())
+    ]
+    return run.results(
+        entrants or [Entrant.of_table(table, tpe, fusion, threads)], sensitivity=sensitivity, worst=worst
+    )
+
+
+def _refuse(options: Mapping[str, object], subject: str) -> None:
+    for name, value in options.items():
+        if value:
+            raise InputError(f"{subject} cannot have {name}")

@@ -1,0 +1,173 @@
+"""What is being evaluated: packs, or embeddings that already exist."""
+
+from __future__ import annotations
+
+import logging
+import os
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from facecov.arrays import Floats
+from facecov.errors import InputError
+from facecov.evaluation.results import Source
+from facecov.faces.policy import FaceRule
+from facecov.faces.table import OK, PENDING, FaceTable
+from facecov.files import StrPath
+from facecov.models.identity import Identity
+from facecov.models.pack import Fusion, Pack, subject_hashes
+from facecov.models.pack_io import load_pack
+from facecov.scoring.scorer import Scorer, Vectors
+
+Models = StrPath | Pack | Sequence[StrPath | Pack] | None
+
+PAPER_FUSION = Fusion(thr=0.75, alpha=0.8)
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class Entrant:
+    name: str
+    table: FaceTable  # embedded
+    pack: Pack | None = None
+    device: str | None = None
+    tpe: Mapping[str, Floats] = field(default_factory=dict)  # these two serve where there is no pack
+    fusion: Fusion = PAPER_FUSION
+
+    @classmethod
+    def of_table(
+        cls, table: FaceTable, tpe: Mapping[str, Floats], fusion: Fusion | None, threads: int
+    ) -> Entrant:
+        """The table's own embeddings. The paper's reweighting applies where it has detection scores."""
+        bad = np.zeros(len(table), bool)
+        for vectors in table.embeddings.values():
+            bad |= np.isnan(Vectors.of(vectors, threads).scales)
+        table = replace(table, statuses=np.where(bad & table.acquired, "bad-embedding", table.statuses))
+        reweighted = table.identity is None and np.isfinite(table.detection_scores).any()
+        return cls("embeddings", table, tpe=tpe, fusion=fusion or (PAPER_FUSION if reweighted else Fusion()))
+
+    @classmethod
+    def of_pack(
+        cls,
+        name: str,
+        pack: Pack,
+        table: FaceTable,
+        rule: FaceRule,
+        store: Path | None,
+        settings: Mapping[str, Any],
+    ) -> Entrant:
+        """Embeds the photos, unless the table already holds this pack's embeddings."""
+        identity = identity_of(pack, settings)
+        if table.identity == identity and is_embedded(table):
+            return cls(name, table, pack)
+
+        # Imported here, since evaluating embeddings or scores needs no inference library.
+        from facecov.faces.pipeline import Pipeline
+        from facecov.faces.resume import embed_table
+
+        if table.identity is not None:
+            if table.identity != identity:
+                cause = table.identity.difference(identity)
+                _log.warning("The face table was made with %s, so %s embeds its photos again.", cause, name)
+            kept = {"covariates": table.covariates, "root": table.root, "boxes": table.boxes}
+            table = FaceTable.pending(table.paths, table.subjects, **kept)
+        pipeline = Pipeline(pack, **settings)
+        return cls(name, embed_table(pipeline, table, rule, store), pack, pipeline.device)
+
+    def scorer(self, table: FaceTable, threads: int) -> Scorer:
+        """Of `table`: this entrant's own, or its templates."""
+        if self.pack is not None:
+            return Scorer.for_pack(self.pack, table, threads=threads)
+        settings: dict[str, Any] = {"tpe": self.tpe, "fusion": self.fusion, "acquired": table.acquired}
+        return Scorer(table.embeddings, table.detection_scores, threads=threads, **settings)
+
+    def source(self) -> Source:
+        table, pack, identity = self.table, self.pack, self.table.identity
+        fusion = pack.fusion if pack else self.fusion
+        failures = dict(sorted(Counter(table.statuses[table.statuses != OK].tolist()).items()))
+        source = Source(self.name, tuple(table.embeddings), len(table), failures, fusion.thr, fusion.alpha)
+        source = replace(
+            source, tpe=tuple(self.tpe), identity=identity.to_json() if identity else None, device=self.device
+        )
+        if pack is None or identity is None:
+            return source
+        return replace(
+            source,
+            tpe=tuple(network.card.name for network in pack.networks if network.tpe is not None),
+            weights={network.card.name: float(network.weight) for network in pack.networks},
+            scoring_digest=pack.scoring_digest(identity),
+            sha256={card.name: card.sha256 for card in pack.cards},
+        )
+
+    def notes(self) -> list[str]:
+        notes = []
+        if failed := int((~self.table.acquired).sum()):
+            notes.append(
+                f"{self.name}: {failed:,} of {len(self.table):,} faces were not acquired. Their genuine pairs "
+                "count as false non-matches, and their impostor pairs are left out of FMR."
+            )
+        if self.pack is None:
+            if self.table.identity is not None:
+                notes.append("No pack was named, so the table's networks are scored without TPE or weights.")
+            return notes
+        if any(card.random_weights for card in self.pack.cards):
+            notes.append(f"{self.name} has random weights, so its results say nothing about accuracy.")
+        if self.pack.fitted_subjects:
+            subjects = subject_hashes(self.table.subjects)
+            if seen := len(subjects & self.pack.fitted_subjects):
+                notes.append(
+                    f"{seen:,} of the {len(subjects):,} subjects have the names of people that {self.name} was "
+                    "fitted on. If they are the same people, its results here are too good."
+                )
+                _log.warning("%s", notes[-1])
+        return notes
+
+
+def identity_of(pack: Pack, settings: Mapping[str, Any]) -> Identity:
+    return pack.identity(mirror=settings.get("mirror", True), precision=settings.get("precision", "float"))
+
+
+def is_embedded(table: FaceTable) -> bool:
+    return bool(table.embeddings) and not (table.statuses == PENDING).any()
+
+
+def choose_packs(model: Models, table: FaceTable) -> dict[str, Pack]:
+    """By name. There are none where no model is named and the table has other embeddings."""
+    given = [] if model is None else [model] if isinstance(model, str | os.PathLike | Pack) else list(model)
+    if not given:
+        own = is_embedded(table)
+        if own and table.identity is None:
+            return {}
+        default = load_pack("default")
+        if (
+            own
+            and table.identity
+            and table.identity.network_digests != identity_of(default, {}).network_digests
+        ):
+            return {}
+        return {default.name: default}
+    packs = [item if isinstance(item, Pack) else load_pack(item) for item in given]
+    names = [pack.name for pack in packs]
+    return {
+        name if names.count(name) == 1 else f"{name} ({n})": packs[n - 1] for n, name in enumerate(names, 1)
+    }
+
+
+def store_for(faces: StrPath | None, place: int) -> Path | None:
+    """Each pack after the first has a face table of its own, or they would replace each other's."""
+    if faces is None:
+        return None
+    path = Path(faces)
+    return path.with_stem(f"{path.stem}.{place + 1}") if place else path
+
+
+def require_subjects(table: FaceTable) -> None:
+    if len(table) < 2:
+        raise InputError(f"an evaluation needs at least two faces, not {len(table)}")
+    if (missing := table.subjects == "").any():
+        raise InputError(f"{table.paths[missing.argmax()]} has no subject, so its pairs have no label")

@@ -1,0 +1,164 @@
+"""Evaluating a protocol of faces and pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from concurrent.futures import Executor
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+import numpy as np
+
+from facecov.errors import InputError
+from facecov.evaluation import slices
+from facecov.evaluation.columns import DETECTION_SCORE, column_names, face_columns
+from facecov.evaluation.comparison import Comparison
+from facecov.evaluation.entrants import PAPER_FUSION, Entrant
+from facecov.evaluation.estimates import Estimates
+from facecov.evaluation.folds import MAX_FOLDED_PAIRS, Folds
+from facecov.evaluation.request import Request
+from facecov.evaluation.results import Results, SensitivityRow
+from facecov.evaluation.roc.blocks import Layout, Source
+from facecov.evaluation.roc.exact import measure
+from facecov.evaluation.sources import PairBatches, ScoredPairs, ShardedPairs
+from facecov.evaluation.templates import first_faces, pooled_table
+from facecov.evaluation.worst import WorstFinder
+from facecov.faces.measure import MEASURED
+from facecov.faces.table import FaceTable
+from facecov.protocols.protocol import ListedPairs, Protocol
+from facecov.scoring.scorer import Rows
+
+_SWEPT: dict[Literal["thr", "alpha"], tuple[float, ...]] = {
+    "thr": (0.70, 0.75, 0.80, 0.85),
+    "alpha": (0.75, 0.80, 0.85, 0.90, 0.95),
+}
+
+
+class FaceRun:
+    """Making one reads the pairs and checks the slices' names, so that faults show before any embedding."""
+
+    def __init__(self, protocol: Protocol, request: Request, executor: Executor | None) -> None:
+        self._protocol, self._request, self._executor = protocol, request, executor
+        table, templates, pairs = protocol.faces, protocol.templates, protocol.pairs
+        slices.require_columns(
+            request.by, list(dict.fromkeys([*table.covariates, *MEASURED, DETECTION_SCORE]))
+        )
+
+        # Templates of one face each need no pooling, which would copy the embeddings.
+        single = templates is not None and templates.count == len(table)
+        self._templates = None if single else templates
+        row_of = np.argsort(templates.of_face).astype(np.int32) if templates and single else None
+        self._rows = self._templates.count if self._templates else len(table)
+        self._batches, self._fold_count = None, 0
+        if isinstance(pairs, ListedPairs):
+            self._batches, self._fold_count = (
+                PairBatches(pairs, self._rows, request.threads, row_of),
+                pairs.fold_count,
+            )
+            if self._fold_count and self._batches.count > MAX_FOLDED_PAIRS:
+                raise InputError(f"a protocol with folds has at most {MAX_FOLDED_PAIRS:,} pairs")
+        elif self._rows < 2:
+            raise InputError("there are no pairs: the protocol has a single template")
+
+    def results(self, entrants: Sequence[Entrant], *, sensitivity: bool, worst: int) -> Results:
+        protocol, request, faces = self._protocol, self._request, entrants[0].table
+        comparison = self._comparison(entrants)
+        if sensitivity and not np.isfinite(comparison.scorers[0].detection_scores).any():
+            raise InputError("the sensitivity table needs detection scores, and these faces have none")
+        names = (
+            [entrant.name for entrant in entrants]
+            if len(entrants) > 1
+            else list(comparison.scorers[0].systems)
+        )
+        primary = 0 if len(entrants) > 1 else len(names) - 1
+        layout, targets = slices.layout(comparison.slicings, len(names)), request.targets
+        if targets.thresholds and len(targets.thresholds) == 1:
+            targets = replace(targets, thresholds=targets.thresholds * len(names))
+
+        measured, riders = measure(
+            self._source(comparison),
+            layout,
+            targets,
+            sketching=request.sketching(int(comparison.subjects.max()) + 1, layout),
+            riders=[partial(WorstFinder, worst, primary)] * (worst > 0),
+        )
+        results = request.results(
+            *(names, names[primary], measured, comparison.slicings, self._folds(comparison)),
+            notes=[*protocol.notes, *self._notes(entrants)],
+            protocol=protocol.name,
+            sources=tuple(entrant.source() for entrant in entrants),
+            face_policy=protocol.rule.policy if entrants[0].pack else None,
+            folds=self._fold_count,
+            synthetic=protocol.synthetic,
+        )
+        del measured  # its sketches are large
+        for finder in riders:
+            assert isinstance(finder, WorstFinder)
+            shown = first_faces(self._templates, faces.acquired) if self._templates else np.arange(len(faces))
+            results = replace(results, worst=finder.errors(results.overall.at_threshold.threshold, shown))
+        return replace(results, faces=faces, sensitivity=self._sensitivity(comparison) if sensitivity else ())
+
+    def _comparison(self, entrants: Sequence[Entrant]) -> Comparison:
+        request, templates = self._request, self._templates
+        tables = [
+            pooled_table(e.table, templates, request.threads) if templates else e.table for e in entrants
+        ]
+        scorers = tuple(e.scorer(table, request.threads) for e, table in zip(entrants, tables, strict=True))
+        available = column_names(tables[0])
+        slices.require_columns(request.by, available)
+        columns = face_columns(
+            tables[0], slices.columns_needed(request.by, available, request.default_slices)
+        )
+        slicings = slices.plan(request.by, columns, request.default_slices)
+        data = {name: column.data for name, column in columns.items()}
+        return Comparison(scorers, _subject_codes(tables[0]), slicings, data)
+
+    def _source(self, comparison: Comparison) -> Source:
+        if self._batches is not None:
+            return ScoredPairs.listed(comparison, self._batches, self._request.threads)
+        if self._executor is not None:
+            return ShardedPairs(comparison, self._executor)
+        return ScoredPairs.all(comparison, self._request.threads)
+
+    def _folds(self, comparison: Comparison) -> Folds | None:
+        pairs = self._protocol.pairs
+        if not self._fold_count or self._batches is None or not isinstance(pairs, ListedPairs):
+            return None
+        a, b, folds = (np.concatenate(parts) for parts in zip(*pairs.blocks(), strict=True))
+        return Folds(comparison.listed(self._batches.rows(a), self._batches.rows(b)), folds)
+
+    def _sensitivity(self, comparison: Comparison) -> tuple[SensitivityRow, ...]:
+        """One constant at a time, around the paper's values."""
+        rows = [
+            (name, replace(PAPER_FUSION, **{name: value}))
+            for name, values in _SWEPT.items()
+            for value in values
+        ]
+        fusions = tuple(dict.fromkeys(fusion for _, fusion in rows))
+        swept = Comparison(comparison.scorers[:1], comparison.subjects, fusions=fusions)
+        targets = replace(self._request.targets, thresholds=(0.0,) * len(fusions))  # which no row shows
+        measured, _ = measure(self._source(swept), Layout(len(fusions)), targets)
+        found = {
+            f: Estimates(m[0][0], intervals=False).tar_at_far()
+            for f, m in zip(fusions, measured, strict=True)
+        }
+        return tuple(SensitivityRow(name, fusion.thr, fusion.alpha, found[fusion]) for name, fusion in rows)
+
+    def _notes(self, entrants: Sequence[Entrant]) -> list[str]:
+        notes = [note for entrant in entrants for note in entrant.notes()]
+        if self._protocol.rule.vouched and entrants[0].pack:
+            notes.append(
+                "The protocol vouches for a face in each image, so the best candidate was taken "
+                "even where verification would have refused the photo."
+            )
+        if len(entrants) > 1:
+            notes.append(f"Estimated covariates are as {entrants[0].name} measured them, for every pack.")
+        return notes
+
+
+def _subject_codes(table: FaceTable) -> Rows:
+    """By sorted name, so that the order of the rows changes no result."""
+    names = table.subjects.tolist()
+    codes = {name: code for code, name in enumerate(sorted(set(names)))}
+    return np.fromiter(map(codes.__getitem__, names), np.int32, len(names))

@@ -1,0 +1,83 @@
+"""What a run is asked for, whatever its scores come from, and the results built from what it measured."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from facecov import __version__, _core
+from facecov.evaluation.folds import Folds
+from facecov.evaluation.results import RELIABLE_ERRORS, Results, Run
+from facecov.evaluation.roc.blocks import Layout
+from facecov.evaluation.roc.exact import Measured, Targets
+from facecov.evaluation.roc.subjects import Sketching
+from facecov.evaluation.slices import Crossing, Slicing
+from facecov.evaluation.systems import build_system, differences
+
+_FEW_SUBJECTS = 30
+
+
+@dataclass(frozen=True)
+class Request:
+    by: Sequence[Crossing]
+    default_slices: bool
+    targets: Targets
+    threshold_from: Literal["data", "given", "pack"]
+    intervals: bool
+    threads: int
+
+    def sketching(self, subjects: int, layout: Layout) -> Sketching:
+        if not self.intervals:
+            return Sketching(subjects)
+        return Sketching.within_budget(subjects, layout, len(self.targets.fars))
+
+    def results(
+        self,
+        names: Sequence[str],
+        primary: str,
+        measured: Measured,
+        slicings: Sequence[Slicing],
+        folded: Folds | None = None,
+        *,
+        notes: Sequence[str],
+        **run: Any,
+    ) -> Results:
+        """`run` gives the remaining fields of `Run`."""
+        systems = {
+            name: build_system(index, measured[index], slicings, folded, intervals=self.intervals)
+            for index, name in enumerate(names)
+        }
+        overall = {name: found[0][0] for name, found in zip(names, measured, strict=True)}
+        fixed = self.threshold_from != "data"
+        paired = differences(overall, primary, fixed_thresholds=fixed) if self.intervals else ()
+        subjects = overall[primary].subjects
+        record = Run(
+            version=__version__,
+            instruction_set=_core.isa.active(),
+            by=tuple(",".join(map(str, crossing)) for crossing in self.by),
+            threshold_from=self.threshold_from,
+            fmr=None if self.threshold_from == "given" else self.targets.fmr,
+            intervals=None if not self.intervals else "independent pairs" if subjects is None else "subjects",
+            notes=(*notes, *self._cautions(subjects, overall[primary].roc.impostor_acquired)),
+            **run,
+        )
+        return Results(primary, systems, record, paired)
+
+    def _cautions(self, subjects: int | None, impostors: int) -> list[str]:
+        notes, fmr = [], self.targets.fmr
+        if self.threshold_from == "data" and fmr * impostors < RELIABLE_ERRORS:
+            notes.append(
+                f"The common threshold rests on few errors: FMR {fmr:g} allows {int(fmr * impostors)} of "
+                f"the {impostors:,} impostor pairs to match."
+            )
+        if self.intervals and subjects is None:
+            notes.append(
+                "The scores name no subjects, so the intervals assume independent pairs. "
+                "They are too narrow if people appear in several pairs."
+            )
+        elif self.intervals and subjects is not None and subjects < _FEW_SUBJECTS:
+            notes.append(
+                f"With only {subjects} subjects, the intervals are rough and say little of other people."
+            )
+        return notes

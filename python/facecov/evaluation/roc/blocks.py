@@ -1,0 +1,117 @@
+"""Blocks of scored pairs, and passing a stream of them to an accumulator on several threads."""
+
+from __future__ import annotations
+
+import threading
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
+from typing import Protocol, TypeVar
+
+import numpy as np
+from numpy.typing import ArrayLike, NDArray
+
+from facecov.arrays import Doubles, Flags, Floats
+from facecov.scoring.scorer import Rows
+
+Labels = NDArray[np.uint16]
+
+
+@dataclass(frozen=True)
+class Layout:
+    """The systems, and the ways in which pairs are divided. Partition 0 is one slice of all pairs."""
+
+    systems: int = 1
+    slices: tuple[int, ...] = ()  # how many there are in each partition from 1 on
+    rates_only: frozenset[int] = frozenset()  # partitions that need no ROC, only the common threshold
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        return (1, *self.slices)
+
+
+@dataclass(frozen=True)
+class Block:
+    scores: Floats | Doubles  # (systems, pairs); NaN is a failure to acquire
+    genuine: Flags
+    labels: tuple[Labels, ...] = ()  # each pair's slice in each partition; the number of slices means none
+    subjects: tuple[Rows, Rows] | None = None
+    rows: tuple[Rows, Rows] | None = None  # the faces or templates
+
+    @classmethod
+    def of(cls, scores: ArrayLike, genuine: ArrayLike, labels: Iterable[ArrayLike] = ()) -> Block:
+        """From any arrays. Scores stay in float32 if they are, and become float64 otherwise."""
+        values, classes = np.atleast_2d(scores), np.asarray(genuine)
+        if classes.dtype != bool and not np.isin(classes, (0, 1)).all():
+            raise ValueError("genuine must hold booleans, or 0 and 1")
+        given = [np.asarray(column) for column in labels]
+        narrow = tuple(column.astype(np.uint16) for column in given)
+        if not all(np.array_equal(*both) for both in zip(given, narrow, strict=True)):
+            raise ValueError("labels must be whole numbers from 0 to the partition's number of slices")
+        kept = values if values.dtype == np.float32 else values.astype(np.float64, copy=False)
+        return cls(np.ascontiguousarray(kept), classes.astype(bool), narrow)
+
+    @property
+    def partitions(self) -> tuple[Labels | None, ...]:
+        return (None, *self.labels)
+
+
+class Accumulator(Protocol):
+    """`add` may run on several threads at once."""
+
+    def add(self, block: Block, /) -> None: ...
+    def __iadd__(self: A, other: A, /) -> A: ...
+
+
+A = TypeVar("A", bound=Accumulator)
+Job = Callable[[], Block]
+
+
+class Source(Protocol):
+    """Scored pairs that can be replayed."""
+
+    def sweep(self, make: Callable[[], A], /) -> A:
+        """An accumulator from `make`, which can be pickled, that has seen each pair once."""
+
+
+def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:
+    """Each thread makes a block and adds it while it is still in the cache."""
+    pending, turn, stop = iter(jobs), threading.Lock(), threading.Event()
+
+    def work() -> None:
+        try:
+            while not stop.is_set():
+                with turn:
+                    job = next(pending, None)
+                if job is not None:
+                    accumulator.add(job())
+                else:
+                    stop.set()
+        finally:
+            stop.set()
+
+    with ThreadPoolExecutor(threads) as pool:
+        others = [pool.submit(work) for _ in range(threads - 1)]
+        work()
+        for other in others:
+            other.result()
+    return accumulator
+
+
+@dataclass(frozen=True)
+class Replay:
+    """A source whose blocks are already scored."""
+
+    blocks: Callable[[], Iterable[Block]]
+    threads: int = 1
+
+    def sweep(self, make: Callable[[], A]) -> A:
+        def ready(block: Block) -> Job:
+            return lambda: block
+
+        return run_jobs(map(ready, self.blocks()), make(), self.threads)
+
+
+def power_of_two_within(limit: float, lowest: int, highest: int) -> int:
+    """The largest power of two up to `limit`, held between two other powers of two."""
+    return min(highest, 1 << (max(int(limit), lowest).bit_length() - 1))

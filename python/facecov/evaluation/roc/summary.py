@@ -1,0 +1,88 @@
+"""What one histogram tells: the curve, and AUC and EER with the bounds of their errors."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facecov.arrays import Doubles, Indices
+from facecov.evaluation.results import Curve, Distribution
+
+_POINTS_PER_DECADE = 40
+_DISTRIBUTION_BINS = 100
+_CLIPPED_SHARE = 1e-4  # of each class at each end, so that an outlier does not flatten a distribution
+
+
+@dataclass(frozen=True, eq=False)
+class Histogram:
+    """The occupied bins, highest first. Each holds the scores from its bottom to its top, inclusive."""
+
+    bottoms: Doubles
+    tops: Doubles
+    impostor: Indices
+    genuine: Indices
+    failed_impostor: int
+    failed_genuine: int
+
+    @property
+    def positions(self) -> Doubles:
+        """A score that stands for each bin."""
+        return np.nan_to_num(np.where(np.isfinite(self.bottoms), self.bottoms, self.tops), posinf=0, neginf=0)
+
+
+@dataclass(frozen=True)
+class Roc:
+    genuine: int  # pairs, acquired or not
+    impostor: int
+    failed_genuine: int
+    failed_impostor: int
+    # The rest needs a genuine pair and an acquired impostor pair.
+    auc: float | None = None  # a tie counts a half
+    auc_bound: float | None = None
+    eer: float | None = None  # where the curve, drawn with straight lines, crosses FMR = FNMR
+    eer_bound: float | None = None
+    curve: Curve | None = None
+
+    @property
+    def impostor_acquired(self) -> int:
+        return self.impostor - self.failed_impostor
+
+
+def summarise(bins: Histogram) -> Roc:
+    acquired, genuine = int(bins.impostor.sum()), int(bins.genuine.sum()) + bins.failed_genuine
+    counts = (genuine, acquired + bins.failed_impostor, bins.failed_genuine, bins.failed_impostor)
+    if acquired == 0 or genuine == 0:
+        return Roc(*counts)
+
+    false_matches = np.append(0, np.cumsum(bins.impostor))
+    far, tar = false_matches / acquired, np.append(0, np.cumsum(bins.genuine)) / genuine
+    wide, tall = bins.impostor / acquired, bins.genuine / genuine
+    # Only the order within a bin is unknown, and a bin of a single value has none.
+    unknown = tall * (bins.bottoms < bins.tops)
+    auc, auc_bound = (wide * (tar[:-1] + tall / 2)).sum(), (wide * unknown).sum() / 2
+
+    crossing = min(int(np.searchsorted(far + tar, 1)), len(wide)) - 1
+    share = (1 - far[crossing] - tar[crossing]) / (wide[crossing] + tall[crossing])
+    eer, eer_bound = far[crossing] + share * wide[crossing], min(wide[crossing], unknown[crossing])
+
+    # For each allowed number of false matches, the lowest bin edge that keeps to it.
+    allowed = np.geomspace(1, acquired, int(_POINTS_PER_DECADE * np.log10(acquired)) + 2).round()
+    points = np.unique(np.searchsorted(false_matches, np.append(0, allowed), side="right") - 1)
+    thresholds = np.append(np.nextafter(bins.tops, np.inf), bins.bottoms[-1])[points]
+    curve = Curve(far[points], tar[points], thresholds)
+    return Roc(*counts, float(auc), float(auc_bound), float(eer), float(eer_bound), curve)
+
+
+def distribution_edges(overall: Histogram) -> Doubles:
+    ends = []
+    for counts in (overall.impostor, overall.genuine):
+        if counts.any():
+            shares = np.cumsum(counts) / counts.sum()
+            ends += overall.positions[np.searchsorted(shares, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])].tolist()
+    return np.linspace(min(ends, default=0), max(ends, default=0), _DISTRIBUTION_BINS + 1)
+
+
+def distribution(bins: Histogram, edges: Doubles) -> Distribution:
+    """Scores beyond the edges count in the end bins."""
+    coarse = np.searchsorted(edges[1:-1], bins.positions, side="right")
+    genuine, impostor = (np.bincount(coarse, kind, len(edges) - 1) for kind in (bins.genuine, bins.impostor))
+    return Distribution(edges, genuine.astype(np.float64), impostor.astype(np.float64))

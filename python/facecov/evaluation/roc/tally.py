@@ -1,0 +1,106 @@
+"""The second stage: counting errors on a replay, and keeping the few pairs that lie within a window."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+from facecov import _core
+from facecov.arrays import Doubles, Floats
+from facecov.evaluation.roc.blocks import Block, Labels
+from facecov.evaluation.roc.counts import Counts, Tables
+from facecov.evaluation.roc.subjects import Sketching
+from facecov.evaluation.roc.windows import Ladder, Window
+from facecov.scoring.scorer import Rows
+
+Key = tuple[int, int]  # a system and a partition
+Kept = NDArray[np.void]
+
+_KEPT = np.dtype([("score", "f8"), ("a", "i4"), ("b", "i4"), ("slice", "u2"), ("genuine", "?")])
+
+
+class Tally:
+    """Errors between the windows of each ladder. Pairs within a window go to `keep`."""
+
+    def __init__(self, ladders: Mapping[Key, Ladder], sketching: Sketching) -> None:
+        self.ladders = dict(ladders)
+        self._sketching = sketching
+        self._kept: dict[Key, list[Kept]] = {key: [] for key in ladders}
+        self._counts = {
+            key: Counts(key[1], np.zeros((len(ladder.tops), 2), np.int64), sketching.table(len(ladder.tops)))
+            for key, ladder in ladders.items()
+        }
+        self._limits: dict[int, tuple[float, float]] = {}
+        for (system, _), ladder in ladders.items():
+            floor, ceiling = self._limits.get(system, (np.inf, -np.inf))
+            self._limits[system] = min(floor, ladder.floor), max(ceiling, ladder.ceiling)
+
+    def add(self, block: Block) -> None:
+        for system, limits in self._limits.items():
+            scores = block.scores[system]
+            suspects = _core.roc.find_suspects(scores, block.genuine, *limits)
+            for partition, labels in enumerate(block.partitions):
+                if (system, partition) in self.ladders:
+                    within = self._count((system, partition), block, scores, labels, suspects)
+                    if len(within):
+                        self.keep((system, partition), _records(block, scores, labels, within))
+
+    def keep(self, key: Key, pairs: Kept) -> None:
+        self._kept[key].append(pairs)
+
+    def __iadd__(self, other: Any) -> Tally:
+        for key, counts in self._counts.items():
+            counts.absorb(other._counts[key])
+            self._kept[key] += other._kept[key]
+        return self
+
+    def settle(self, key: Key, slices: Sequence[Sequence[Window]]) -> None:
+        """Make each window exact from the kept pairs, and then count those pairs too."""
+        kept = np.concatenate([np.empty(0, _KEPT), *self._kept.pop(key)])
+        scores, genuine, labels, a, b = (
+            kept[name].copy() for name in ("score", "genuine", "slice", "a", "b")
+        )
+        for index, windows in enumerate(slices):
+            impostor_scores = scores[(labels == index) & ~genuine]
+            for window in windows:
+                if not window.exact:
+                    window.settle(impostor_scores)
+        # A pair outside every window has as many exact thresholds below it as it had windows.
+        self.ladders[key] = Ladder.of(slices)
+        everything = np.arange(len(kept), dtype=np.int32)
+        self._count(key, Block(scores[None], genuine, subjects=(a, b)), scores, labels, everything)
+
+    def tables(self, key: Key, index: int) -> Tables:
+        """A slice's rows of errors and of sketches."""
+        return [table[self.ladders[key].rows(index)] for table in self._counts[key].total()]
+
+    def _count(
+        self, key: Key, block: Block, scores: Floats | Doubles, labels: Labels | None, suspects: Rows
+    ) -> Rows:
+        ladder, wanted = self.ladders[key], self._sketching.wanted
+        subjects = self._sketching.of(block.subjects) if wanted else None
+        windows = ladder.starts, ladder.tops, ladder.bottoms
+        with self._counts[key].writing() as (errors, sketches):
+            return _core.roc.count_errors(
+                scores,
+                block.genuine,
+                suspects,
+                labels,
+                *windows,
+                errors,
+                subjects,
+                sketches if wanted else None,
+            )
+
+
+def _records(block: Block, scores: Floats | Doubles, labels: Labels | None, rows: Rows) -> Kept:
+    records = np.zeros(len(rows), _KEPT)
+    records["score"], records["genuine"] = scores[rows], block.genuine[rows]
+    if labels is not None:
+        records["slice"] = labels[rows]
+    if block.subjects is not None:
+        records["a"], records["b"] = (subjects[rows] for subjects in block.subjects)
+    return records

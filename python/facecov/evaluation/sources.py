@@ -1,0 +1,170 @@
+"""Scoring a protocol's pairs block by block, as often as the accumulators need: listed pairs, or all."""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import Executor, Future
+from functools import partial
+from itertools import combinations_with_replacement, islice
+
+import numpy as np
+from tqdm import tqdm
+
+from facecov import _core
+from facecov.arrays import Floats
+from facecov.errors import InputError
+from facecov.evaluation.comparison import Comparison
+from facecov.evaluation.roc.blocks import A, Block, Job, run_jobs
+from facecov.protocols.protocol import ListedPairs
+from facecov.scoring.scorer import Rows
+
+HELD_PAIRS = 64_000_000  # four bytes each; a longer list is read again for each pass
+KEPT_SCORES = 64_000_000  # four bytes each; more are computed again for each pass
+TILE = 512  # rows; a block of listed pairs is as large as a tile
+
+_LARGEST_SHARD, _SHARDS_ACROSS, _SHARDS_IN_FLIGHT = 32_768, 4, 32
+_QUIET_SECONDS = 3  # shorter passes show no progress bar
+
+_Maker = Callable[[Floats | None], Block]  # takes the block's scores, where they are known
+
+
+class PairBatches:
+    """A list of pairs, in the order that suits the cache. Making one reads the list."""
+
+    def __init__(self, pairs: ListedPairs, rows: int, threads: int, row_of: Rows | None = None) -> None:
+        self._pairs, self._rows, self._threads, self._row_of = pairs, rows, threads, row_of
+        self._held: list[_core.pairs.PairList] = []
+        self.count = 0
+        for batch in self._read(HELD_PAIRS):
+            self._held = [batch] if len(batch) < HELD_PAIRS and not self.count else []
+            self.count += len(batch)
+            del batch
+        if not self.count:
+            raise InputError("the protocol lists no pairs")
+
+    def __iter__(self) -> Iterator[_core.pairs.PairList]:
+        # A batch is still being scored while the next is read.
+        return iter(self._held) if self._held else self._read(HELD_PAIRS // 2)
+
+    def rows(self, indices: Rows) -> Rows:
+        return indices if self._row_of is None else _core.pairs.gather(self._row_of, indices)
+
+    def _read(self, size: int) -> Iterator[_core.pairs.PairList]:
+        blocks = iter(self._pairs.blocks())
+        while True:
+            batch = _core.pairs.PairList(self._rows)
+            while len(batch) < size and (block := next(blocks, None)) is not None:
+                try:
+                    batch.add(self.rows(block.a), self.rows(block.b))
+                except IndexError as error:
+                    raise InputError(
+                        f"a listed pair is out of range: there are {self._rows:,} rows"
+                    ) from error
+            if not len(batch):
+                return
+            batch.sort(self._threads)
+            yield batch
+
+
+class ScoredPairs:
+    """Scores on this machine's threads, and keeps the scores for later passes where they all fit."""
+
+    def __init__(
+        self, makers: Callable[[], Iterable[_Maker]], pairs: int, systems: int, threads: int
+    ) -> None:
+        self._makers, self._pairs, self._threads = makers, pairs, threads
+        self._keep = pairs * systems <= KEPT_SCORES
+        self._scores: dict[int, Floats] = {}
+
+    @classmethod
+    def listed(cls, comparison: Comparison, batches: PairBatches, threads: int) -> ScoredPairs:
+        def block(batch: _core.pairs.PairList, start: int, scores: Floats | None) -> Block:
+            return comparison.listed(*batch.read(start, min(start + TILE**2, len(batch))), scores)
+
+        def makers() -> Iterator[_Maker]:
+            return (
+                partial(block, batch, start) for batch in batches for start in range(0, len(batch), TILE**2)
+            )
+
+        return cls(makers, batches.count, comparison.systems, threads)
+
+    @classmethod
+    def all(cls, comparison: Comparison, threads: int) -> ScoredPairs:
+        def makers() -> Iterator[_Maker]:
+            return (partial(comparison.tile, *tile) for tile in _triangle(range(len(comparison)), TILE))
+
+        return cls(makers, _pairs_among(len(comparison)), comparison.systems, threads)
+
+    def sweep(self, make: Callable[[], A]) -> A:
+        with _progress(self._pairs) as bar:
+
+            def job(index: int, maker: _Maker) -> Block:
+                block = maker(self._scores.get(index))
+                if self._keep:
+                    self._scores[index] = np.asarray(block.scores, np.float32)
+                bar.update(len(block.genuine))
+                return block
+
+            jobs: Iterator[Job] = (partial(job, *numbered) for numbered in enumerate(self._makers()))
+            return run_jobs(jobs, make(), self._threads)
+
+
+class ShardedPairs:
+    """All pairs, in shards that an executor runs. Each carries only the rows that it needs."""
+
+    def __init__(self, comparison: Comparison, executor: Executor) -> None:
+        self._comparison, self._executor = comparison, executor
+
+    def sweep(self, make: Callable[[], A]) -> A:
+        count = len(self._comparison)
+        side = min(_LARGEST_SHARD, max(TILE, -(-count // _SHARDS_ACROSS)))
+        submitted = (self._submit(make, *shard) for shard in _triangle(range(count), side))
+        total, running = make(), deque(islice(submitted, _SHARDS_IN_FLIGHT))
+        try:
+            with _progress(_pairs_among(count)) as bar:
+                while running:
+                    total += running[0][0].result()
+                    bar.update(running.popleft()[1])
+                    running.extend(islice(submitted, 1))
+        finally:
+            for future, _ in running:
+                future.cancel()
+        return total
+
+    def _submit(self, make: Callable[[], A], rows: range, columns: range) -> tuple[Future[A], int]:
+        needed = np.union1d(rows, columns)
+        pairs = _pairs_among(len(rows)) if rows == columns else len(rows) * len(columns)
+        return self._executor.submit(_run_shard, make, self._comparison.take(needed), len(rows)), pairs
+
+
+def _run_shard(make: Callable[[], A], comparison: Comparison, split: int) -> A:
+    """The rows before `split` against those from it on, or among themselves where there are no others."""
+    rows, columns = range(split), range(split, len(comparison))
+    across = ((down, along) for down in _spans(rows, TILE) for along in _spans(columns, TILE))
+    tiles = across if columns else _triangle(rows, TILE)
+    return run_jobs((partial(comparison.tile, *tile) for tile in tiles), make(), threads=1)
+
+
+def _spans(rows: range, side: int) -> list[range]:
+    return [rows[start : start + side] for start in range(0, len(rows), side)]
+
+
+def _triangle(rows: range, side: int) -> Iterator[tuple[range, range]]:
+    return combinations_with_replacement(_spans(rows, side), 2)
+
+
+def _pairs_among(rows: int) -> int:
+    return rows * (rows - 1) // 2
+
+
+def _progress(pairs: int) -> tqdm:  # type: ignore[type-arg]
+    return tqdm(
+        total=pairs,
+        desc="Scoring",
+        unit=" pairs",
+        unit_scale=True,
+        delay=_QUIET_SECONDS,
+        disable=None,
+        leave=False,
+    )
