@@ -1,0 +1,47 @@
+"""Regenerate the default pack's thresholds, with and without mirror features, from all pairs of LFW.
+
+python benchmarks/calibrate_default.py ../shared/data/lfw --faces lfw.parquet
+"""
+
+import argparse
+from pathlib import Path
+
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.resume import embed_table
+from facecov.fitting import calibrate
+from facecov.models.pack_io import load_pack, save_calibrations
+from facecov.protocols import open_faces
+from facecov.report.text_layout import columns
+
+MANIFEST = Path(__file__).parents[1] / "models/packs/default.toml"
+RULE = FaceRule("center", vouched=True)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser.add_argument("lfw", type=Path, help="a folder with one subfolder for each person")
+    parser.add_argument("--faces", type=Path, help="a face table with mirror features, to reuse or to write")
+    parser.add_argument("--out", type=Path, default=MANIFEST, help="the pack's TOML file")
+    arguments = parser.parse_args()
+
+    pack = load_pack("default")
+    mirrored = embed_table(Pipeline(pack), open_faces(arguments.lfw), RULE, arguments.faces)
+    mirrored = mirrored.take(mirrored.acquired)
+    plain = Pipeline(pack, mirror=False).embed(
+        mirrored, RULE
+    )  # the landmarks are known, so nothing is detected
+    both = [calibrate(pack, table, f"all pairs of {len(table):,} LFW photos") for table in (mirrored, plain)]
+    save_calibrations(arguments.out, [found.calibration for found in both])
+
+    rows = [("FMR", "Threshold", "TAR", "Without mirror", "TAR")]
+    for fmr in both[0].points:
+        points = [found.points[fmr] for found in both]
+        rows.append((f"{fmr:g}", *(cell for p in points for cell in (f"{p.threshold:.4f}", f"{p.tar:.2%}"))))
+    print(*columns(rows), sep="\n")
+    kept = both[0].calibration
+    print(f"{kept.impostor_pairs:,} impostor pairs of {kept.subjects:,} people: wrote {arguments.out}")
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,57 @@
+"""From what a user names as data to the faces, embeddings and crops that fitting needs."""
+
+import logging
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from facecov.arrays import Pixels
+from facecov.faces.align import crop_face
+from facecov.faces.decode import read_photo
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.resume import embed_table
+from facecov.faces.table import OK, PENDING, FaceTable
+from facecov.files import StrPath
+from facecov.fitting.people import People
+from facecov.models.card import Crop
+from facecov.models.pack import Pack
+
+_SAMPLE_FACES = 160
+_SAMPLE_FACES_EACH = 4
+
+_log = logging.getLogger(__name__)
+
+
+def listed_people(table: FaceTable) -> People:
+    """The people of a table, if each photo that is still to be embedded gives a face."""
+    return People.of(replace(table, statuses=np.where(table.statuses == PENDING, OK, table.statuses)))
+
+
+def embedded(
+    pack: Pack, table: FaceTable, rule: FaceRule, store: StrPath | None, *, mirror: bool, **settings: Any
+) -> FaceTable:
+    """`table` itself where the pack embedded it with these settings. Otherwise its photos are read."""
+    wanted = pack.identity(mirror=mirror)
+    if table.identity == wanted and not (table.statuses == PENDING).any():
+        return table
+    if table.identity not in (None, wanted):
+        assert table.identity is not None
+        _log.warning(
+            "the face table was made with %s, so its photos are embedded again",
+            table.identity.difference(wanted),
+        )
+    return embed_table(Pipeline(pack, mirror=mirror, **settings), table, rule, store)
+
+
+def located_sample(pack: Pack, table: FaceTable, rule: FaceRule, **settings: Any) -> FaceTable:
+    """A few faces of as many people, with their landmarks."""
+    sample = listed_people(table).sample(_SAMPLE_FACES, _SAMPLE_FACES_EACH, np.random.default_rng(0))
+    return embed_table(Pipeline(replace(pack, networks=()), **settings), table.take(sample.rows), rule)
+
+
+def aligned_crops(faces: FaceTable, crop: Crop) -> Pixels:
+    return np.stack(
+        [crop_face(read_photo(faces.file(row)), faces.landmarks[row], crop) for row in range(len(faces))]
+    )

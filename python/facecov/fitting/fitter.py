@@ -1,0 +1,161 @@
+"""Fitting a pack to one population: who is used for what, and in which order."""
+
+import logging
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from facecov.cores import usable_cores
+from facecov.evaluation.results import DEFAULT_FMR
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.table import FaceTable
+from facecov.files import StrPath
+from facecov.fitting import calibration
+from facecov.fitting.data import aligned_crops
+from facecov.fitting.judge import Judge
+from facecov.fitting.people import People
+from facecov.fitting.steps import Step, learn
+from facecov.models.pack import Pack, subject_hashes
+from facecov.verifier.verifier import DEFAULT_FMR as VERIFIER_FMR
+
+FEWEST_TO_LEARN = 90  # people with two faces or more; half of them learn and judge
+
+_THRESHOLD_SHARES = (0.5, 0.6, 0.7)  # more than half only where that reaches the verifier's default FMR
+_JUDGING_SHARE = 1 / 3  # of the rest
+# Beyond these, more faces cost time and support no lower FMR of the grid.
+_THRESHOLD_FACES, _THRESHOLD_FACES_EACH = 40_000, 32
+_SHOWN_FACES = 5000  # on which each step's TAR is measured
+_INT8_FACES_EACH = 8
+
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Split:
+    """No person is in two parts. The first two are empty where only thresholds are fitted."""
+
+    learning: People
+    judging: People
+    calibrating: People
+
+
+@dataclass(frozen=True)
+class Fit:
+    pack: Pack
+    split: Split
+    steps: tuple[Step, ...]
+    far: float  # of the steps' TARs
+    thresholds: dict[str, calibration.Thresholds]  # by precision
+    reach_without_steps: float  # the lowest FMR that all of the people would support
+
+
+def fit(
+    pack: Pack,
+    table: FaceTable,
+    description: str = "labelled faces",
+    *,
+    seed: int = 0,
+    thresholds_only: bool = False,
+    threads: int | None = None,
+) -> Fit:
+    """Learn TPE and fusion on some people of a table that `pack` embedded, and thresholds on the others.
+
+    Where the people are too few for that, all of them serve the thresholds.
+    """
+    calibration.embedded_identity(pack, table, description)
+    random, everyone = np.random.default_rng(seed), People.of(table)
+    calibration.require_enough(everyone, description)
+    split = None if thresholds_only else _split(everyone, random)
+    if split is None:
+        nobody = everyone.take(np.empty(0, np.int64))
+        split, steps = Split(nobody, nobody, _unseen_by(pack, table, everyone)), []
+        # A shipped pack's thresholds for other settings are of another population.
+        pack = replace(pack, calibrations=pack.calibrations if pack.folder else ())
+    else:
+        pack, steps = learn(pack, table, split.learning, Judge(split.judging, random), random, threads)
+    split = replace(split, calibrating=_for_thresholds(split.calibrating, random))
+    pack = replace(pack, fitted_subjects=pack.fitted_subjects | subject_hashes(table.subjects[everyone.rows]))
+    found = calibration.calibrate(pack, table, description, split.calibrating, threads)
+
+    shown = split.calibrating.sample(_SHOWN_FACES, _THRESHOLD_FACES_EACH, random)
+    far = max(DEFAULT_FMR, found.lowest_fmr)
+    measured = (
+        replace(step, tar=calibration.operating_points(step.pack, table, shown, [far], threads)[far].tar)
+        for step in steps
+    )
+    reach = min(calibration.supported_fmrs(_for_thresholds(everyone, random)), default=1)
+    return Fit(pack.with_calibration(found.calibration), split, tuple(measured), far, {"float": found}, reach)
+
+
+def add_int8(fitted: Fit, table: FaceTable, folder: StrPath, *, seed: int = 0, **settings: Any) -> Fit:
+    """Quantise each network on the table's photos, and give the result thresholds of its own.
+
+    The files are written to `folder`, for `save_pack` to copy. `settings` are keywords of `Pipeline`.
+    """
+    from facecov.models.int8 import MAX_CROPS, calibrate_int8
+
+    split, threads = fitted.split, usable_cores(settings.get("threads"))
+    examples = split.learning if len(split.learning) else split.calibrating
+    each = min(_INT8_FACES_EACH, -(-MAX_CROPS // len(examples)))
+    faces = table.take(examples.sample(MAX_CROPS, each, np.random.default_rng(seed)).rows)
+    networks = []
+    for network in fitted.pack.networks:
+        assert network.card.crop is not None, "only a detector's card has no crop"
+        crops = aligned_crops(faces, network.card.crop)
+        networks.append(
+            calibrate_int8(network, crops, folder, folders=settings.get("models", ()), threads=threads)
+        )
+    pack = replace(fitted.pack, networks=tuple(networks))
+    # The rows' landmarks skip detection, so the rule decides nothing.
+    quantised = Pipeline(pack, precision="int8", **settings).embed(
+        table.take(split.calibrating.rows), FaceRule()
+    )
+    description = fitted.thresholds["float"].calibration.description
+    found = calibration.calibrate(pack, quantised, description, threads=threads)
+    return replace(
+        fitted,
+        pack=pack.with_calibration(found.calibration),
+        thresholds=fitted.thresholds | {"int8": found},
+    )
+
+
+def _split(everyone: People, random: np.random.Generator) -> Split | None:
+    if everyone.with_pairs < FEWEST_TO_LEARN:
+        _log.warning(
+            "TPE and fusion need %d people with two usable photos or more, and there are %d: "
+            "fitting thresholds only",
+            FEWEST_TO_LEARN,
+            everyone.with_pairs,
+        )
+        return None
+    divisions = [everyone.divide(share, random) for share in _THRESHOLD_SHARES]
+    reaching = (
+        (part, rest)
+        for part, rest in divisions
+        if VERIFIER_FMR in calibration.supported_fmrs(part) and rest.with_pairs >= FEWEST_TO_LEARN // 2
+    )
+    calibrating, rest = next(reaching, divisions[0])
+    judging, learning = rest.divide(_JUDGING_SHARE, random)
+    return Split(learning, judging, calibrating)
+
+
+def _unseen_by(pack: Pack, table: FaceTable, people: People) -> People:
+    """Without those on whom the pack may have learned, since their scores flatter it."""
+    weights = {network.weight for network in pack.networks}
+    if len(weights) == 1 and pack.fusion.alpha == 1 and all(each.tpe is None for each in pack.networks):
+        return people
+    names = table.subjects[people.rows[people.starts]]
+    unseen = people.take(
+        np.flatnonzero([not subject_hashes([name]) & pack.fitted_subjects for name in names])
+    )
+    if len(unseen) < len(people):
+        _log.warning(
+            "leaving out %d people: pack %s was fitted on their names", len(people) - len(unseen), pack.name
+        )
+    return unseen
+
+
+def _for_thresholds(people: People, random: np.random.Generator) -> People:
+    return people.sample(_THRESHOLD_FACES, _THRESHOLD_FACES_EACH, random)
