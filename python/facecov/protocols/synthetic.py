@@ -12,11 +12,12 @@ _NOISE = {"network_a": 0.78, "network_b": 0.9}  # its length, beside an identity
 _YAW_NOISE = 0.9  # added at 90 degrees, growing with the square of the angle
 _COVERED_NOISE = 0.3
 _OUTDOOR_NOISE = 0.15
-_FEMALE_LIKENESS = 0.3  # the length of a direction that all women share
+_FEMALE_LIKENESS = 0.05  # the mean score of two different women
 
 PLANTED = (
     "Planted effects: yaw, a covered nose and mouth, and outdoor photos each raise FNMR; "
     "women resemble each other, which raises their FMR; network_b is weaker than network_a. "
+    "The fusion lowers the scores of the hardest faces, and so their FMR. "
     "Roll, age, skin tone and a covered forehead have no effect."
 )
 
@@ -52,14 +53,17 @@ def demo(subjects: int = 600, *, seed: int = 0, effects: bool = True) -> Protoco
     likeness = effects * _FEMALE_LIKENESS * (gender == "female")
 
     def directions(size: int) -> Doubles:
-        return random.normal(0, _DIMENSIONS**-0.5, (size, _DIMENSIONS))
+        return _unit(random.normal(size=(size, _DIMENSIONS)))
 
     def network(noise: float) -> Floats:
-        shared = likeness[:, None] * directions(1)
-        identity = directions(subjects)[person] + shared
-        identity /= np.linalg.norm(identity, axis=1, keepdims=True)
-        vectors = identity + (noise + difficulty)[:, None] * directions(count)
-        return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True), np.float32)
+        # The likeness comes out of the identity's share, so that it moves impostor scores and no others.
+        signal = 1 / (1 + (noise + difficulty) ** 2)
+        shares = (likeness, signal - likeness, 1 - signal)
+        parts = (directions(1), directions(subjects)[person], directions(count))
+        vectors = np.sum(
+            [np.sqrt(share)[:, None] * part for share, part in zip(shares, parts, strict=True)], axis=0
+        )
+        return _unit(vectors).astype(np.float32)
 
     names = [f"s{number:04d}" for number in person]
     faces = FaceTable.pending(
@@ -73,3 +77,7 @@ def demo(subjects: int = 600, *, seed: int = 0, effects: bool = True) -> Protoco
         embeddings={name: network(noise) for name, noise in _NOISE.items()},
     )
     return Protocol("demo", faces, synthetic=True, notes=(PLANTED,) if effects else ())
+
+
+def _unit(vectors: Doubles) -> Doubles:
+    return np.asarray(vectors / np.linalg.norm(vectors, axis=1, keepdims=True))

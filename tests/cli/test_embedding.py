@@ -1,0 +1,42 @@
+import numpy as np
+import pytest
+from PIL import Image
+
+from facecov.faces.table_io import read_table
+from support import commands, portraits
+
+
+@pytest.fixture
+def people(tmp_path):
+    for name, pixels in {"collins": portraits.collins(), "höpper": portraits.hopper()}.items():
+        (tmp_path / "people" / name).mkdir(parents=True)
+        Image.fromarray(pixels).save(tmp_path / "people" / name / "1.jpg")
+        Image.fromarray(pixels[:, ::-1]).rotate(10).save(tmp_path / "people" / name / "2.jpg")
+    (tmp_path / "people/collins/broken.jpg").write_bytes(b"no photo")
+    return tmp_path / "people"
+
+
+def test_a_bad_photo_becomes_a_row_and_the_table_evaluates_without_photos(tmp_path, people, default_weights):
+    done = commands.run("facecov", "embed", people, "--out", tmp_path / "f.parquet")
+    assert done.returncode == 0, done.stderr
+    assert "4 of 5 faces embedded (1 unreadable)" in done.stdout
+    assert "collins/broken.jpg" in done.stderr
+    table = read_table(tmp_path / "f.parquet")
+    vectors = table.embeddings["sface"][table.acquired]
+    np.testing.assert_equal(vectors @ vectors.T > 0.6, np.kron(np.eye(2), np.ones((2, 2))) == 1)
+
+    people.rename(tmp_path / "elsewhere")
+    done = commands.run("facecov-eval", "table", tmp_path / "f.parquet", "--threshold", 0.6)
+    assert done.returncode == 0, done.stderr
+    assert "4 genuine and 6 impostor pairs" in done.stdout
+    assert "1 of 5 faces were not acquired" in done.stdout
+    assert "2/4" in done.stdout
+
+
+def test_one_photo_is_enrolled_only_if_it_gives_a_face(tmp_path, people, default_weights):
+    out = tmp_path / "face.parquet"
+    assert commands.run("facecov", "embed", people / "collins/1.jpg", "--out", out).returncode == 0
+    done = commands.run("facecov", "embed", people / "collins/broken.jpg", "--out", out)
+    assert done.returncode == 2
+    assert "no photo gave a face" in done.stderr
+    assert list(read_table(out).statuses) == ["ok"]

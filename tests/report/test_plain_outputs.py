@@ -1,0 +1,82 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import facecov
+from facecov.report.data_files import FILE_NAMES, write_data_files
+from facecov.report.terminal import format_results
+from facecov.report.text_layout import columns
+
+LABELS = ["=1+1", "@SUM(A1)", "-1", "张伟, <b>", "\x1b[31mred\n"]
+
+
+@pytest.fixture(scope="module")
+def results():
+    protocol = facecov.protocols.demo(subjects=100)
+    odd = np.array(LABELS, object)[np.arange(len(protocol.faces)) // 5 % len(LABELS)]
+    faces = replace(protocol.faces, covariates={"gender": protocol.faces.covariates["gender"], "odd": odd})
+    return facecov.evaluate(replace(protocol, faces=faces), by=["odd"], sensitivity=True)
+
+
+@pytest.fixture(scope="module")
+def folder(results, tmp_path_factory):
+    out = tmp_path_factory.mktemp("report")
+    write_data_files(results, out)
+    return out
+
+
+def rows(file):
+    with file.open(encoding="utf-8", newline="") as stream:
+        return list(csv.DictReader(stream))
+
+
+def test_the_csv_files_hold_the_numbers_of_the_json(folder):
+    assert {file.name for file in folder.iterdir()} == set(FILE_NAMES)
+    report = json.loads((folder / "report.json").read_text(), parse_constant=pytest.fail)
+    stored = next(part for part in report["systems"]["fusion"]["slices"] if part["value"] == "female")
+    (row,) = (
+        row for row in rows(folder / "slices.csv") if (row["system"], row["value"]) == ("fusion", "female")
+    )
+    assert float(row["fmr"]) == stored["at_threshold"]["fmr"]
+    assert [float(row["fnmr_interval_low"]), float(row["fnmr_interval_high"])] == stored["at_threshold"][
+        "fnmr_interval"
+    ]
+    points = [
+        row
+        for row in rows(folder / "tar_at_far.csv")
+        if (row["system"], row["value"]) == ("fusion", "female")
+    ]
+    assert [float(row["tar"]) if row["tar"] else None for row in points] == [
+        at["tar"] for at in stored["tar_at_far"]
+    ]
+
+
+def test_formulas_are_escaped_in_csv_and_numbers_and_json_are_not(folder):
+    values = {row["value"] for row in rows(folder / "slices.csv") if row["covariate"] == "odd"}
+    assert values == {"'=1+1", "'@SUM(A1)", *LABELS[2:], "mixed"}
+    assert any(float(row["difference"]) < 0 for row in rows(folder / "differences.csv"))
+    slices = json.loads((folder / "report.json").read_text())["systems"]["fusion"]["slices"]
+    assert set(LABELS) <= {part["value"] for part in slices}
+
+
+def test_the_terminal_flags_thin_and_unsupported_rates(results):
+    text = format_results(results)
+    assert "synthetic" in text
+    assert "\x1b" not in text
+    lines = text.splitlines()
+    row = next(line for line in lines[lines.index("TAR % at FAR") :] if line.startswith("fusion")).split()
+    # 123,750 impostor pairs allow 123 false matches at 1e-3, 12 at 1e-4, 1 at 1e-5 and none beyond.
+    assert [cell.endswith("*") for cell in row[1:6]] == [False, False, False, True, True]
+    assert row[6:8] == ["n/a", "n/a"]
+    assert float(row[3]) == pytest.approx(100 * results.overall.tar_at_far[2].tar, abs=0.005)
+
+
+def test_columns_line_up_with_wide_letters_and_drop_when_empty():
+    assert columns([["name", "none", "n"], ["张伟", "", "1"], ["a", "", "22"]]) == [
+        "name   n",
+        "张伟   1",
+        "a     22",
+    ]
