@@ -1,0 +1,155 @@
+"""A release gate: limits on error rates, judged by their intervals at a threshold that was fixed before."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from facecov.errors import InputError
+from facecov.evaluation.results import CROSS, Interval, Ratio, Results, Slice
+from facecov.models.pack import Pack, subject_hashes
+
+Outcome = Literal["pass", "fail", "inconclusive"]
+_SEVERITY: tuple[Outcome, ...] = ("pass", "inconclusive", "fail")
+
+_LIMIT = re.compile(
+    r"\s*(?P<rate>fmr|fnmr)(?P<ratio>[_ -]ratio)?\s*(\[(?P<by>[^\]]+)\])?\s*(<=?|≤)\s*"
+    r"(?P<limit>(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)\s*(?P<percent>%)?\s*",
+    re.IGNORECASE,
+)
+
+
+@dataclass(frozen=True)
+class Requirement:
+    text: str
+    rate: Literal["fmr", "fnmr"]
+    limit: float
+    ratio: bool = False  # the limit is on a group's rate over that of the other groups
+    by: str | None = None  # the covariate whose every group must keep to it, as `evaluate` takes one
+
+    @classmethod
+    def parse(cls, text: str) -> Requirement:
+        match = _LIMIT.fullmatch(text)
+        if match is None:
+            raise InputError(
+                f"cannot read the limit {text!r}: write it like 'fnmr<=0.01', 'fmr[gender]<=1e-4' "
+                "or 'fmr_ratio<=3', in quotes"
+            )
+        limit, ratio = float(match["limit"]) / (100 if match["percent"] else 1), bool(match["ratio"])
+        if ratio and not 1 < limit < math.inf:
+            raise InputError(f"{text!r}: a limit on a ratio must be above 1")
+        if not ratio and limit > 1:
+            raise InputError(f"{text!r}: a rate is a fraction; write 0.02 or 2%")
+        return cls(
+            text.strip(), "fmr" if match["rate"].lower() == "fmr" else "fnmr", limit, ratio, match["by"]
+        )
+
+
+@dataclass(frozen=True)
+class Check:
+    requirement: Requirement
+    outcome: Outcome
+    reason: str
+    value: float | None = None
+    interval: Interval | None = None
+    group: str | None = None  # the one that decided it, as in "gender is female"
+
+
+@dataclass(frozen=True)
+class Verdict:
+    outcome: Outcome
+    checks: tuple[Check, ...]
+
+
+def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack | None = None) -> Verdict:
+    """Of the primary system. Give the `pack` so that a threshold fitted on these people cannot pass."""
+    if results.run.threshold_from == "data":
+        raise InputError("a gate needs the pack's threshold or a given one, not one chosen on the same pairs")
+    if not requirements:
+        raise InputError("a gate needs at least one limit")
+    seen = 0
+    if pack is not None and results.run.threshold_from == "pack" and results.faces is not None:
+        seen = len(pack.fitted_subjects & subject_hashes(results.faces.subjects))
+    checks = []
+    for requirement in requirements:
+        check = _worst(requirement, _checks(results, requirement))
+        if seen and check.outcome == "pass":
+            reason = f"the pack was fitted on {seen:,} of these subjects; test it on other people"
+            check = Check(requirement, "inconclusive", reason, check.value, check.interval, check.group)
+        checks.append(check)
+    return Verdict(max((check.outcome for check in checks), key=_SEVERITY.index), tuple(checks))
+
+
+def _worst(requirement: Requirement, checks: Iterable[Check]) -> Check:
+    def badness(check: Check) -> tuple[int, float]:
+        low, high = check.interval or (0, math.inf)
+        return _SEVERITY.index(check.outcome), low if check.outcome == "fail" else high
+
+    nothing = Check(
+        requirement, "inconclusive", "there are no groups to compare; name a label in [ ] or --by"
+    )
+    return max(checks, key=badness, default=nothing)
+
+
+def _checks(results: Results, requirement: Requirement) -> Iterable[Check]:
+    if not requirement.ratio and requirement.by is None:
+        at = results.overall.at_threshold
+        yield _compare(
+            requirement, getattr(at, requirement.rate), getattr(at, f"{requirement.rate}_interval")
+        )
+        return
+    for part in _groups(results, requirement):
+        name = f"{part.covariate} is {part.value}"
+        if not requirement.ratio:
+            at = part.at_threshold
+            rate, interval = getattr(at, requirement.rate), getattr(at, f"{requirement.rate}_interval")
+            yield _compare(requirement, rate, interval, name)
+            continue
+        ratio: Ratio | None = getattr(part, f"{requirement.rate}_ratio")
+        if ratio is None:
+            yield _compare(requirement, None, None, name)
+        else:
+            # One group is enough to fail, so that bound allows for all that were tried. A pass needs them all.
+            yield _compare(
+                requirement, ratio.ratio, (ratio.simultaneous_interval[0], ratio.interval[1]), name
+            )
+
+
+def _groups(results: Results, requirement: Requirement) -> list[Slice]:
+    """Of the covariate that is named; otherwise of every label, and of all else that `by` asked for."""
+    covariates = results.systems[results.primary].covariates
+    if requirement.by is not None:
+        names = [name for name in covariates if _spelling(name) == _spelling(requirement.by)]
+        if not names:
+            raise InputError(f"{requirement.text!r}: the results have no slices by {requirement.by}")
+    else:
+        asked = [_spelling(name) for name in results.run.by]
+        names = [
+            name
+            for name, parts in covariates.items()
+            if _spelling(name) in asked or not (parts[0].estimated or CROSS in name)
+        ]
+    return [part for name in names for part in covariates[name] if part.group]
+
+
+def _spelling(covariate: str) -> list[str]:
+    names = (part.partition(":")[0] for part in re.split(f",|{CROSS}", covariate))  # bin edges follow a colon
+    return [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
+
+
+def _compare(
+    requirement: Requirement, value: float | None, interval: Interval | None, group: str | None = None
+) -> Check:
+    outcome: Outcome
+    if interval is None:
+        outcome, reason = "inconclusive", "there are too few pairs to give an interval"
+    elif interval[1] <= requirement.limit:
+        outcome, reason = "pass", "the whole interval is within the limit"
+    elif interval[0] > requirement.limit:
+        outcome, reason = "fail", "the whole interval is beyond the limit"
+    else:
+        outcome, reason = "inconclusive", "the interval spans the limit; more subjects would narrow it"
+    return Check(requirement, outcome, reason, value, interval, group)
