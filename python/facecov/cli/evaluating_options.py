@@ -6,6 +6,7 @@ import click
 
 from facecov.cli import options
 from facecov.cli.options import Function
+from facecov.evaluation.stress_sample import DEFAULT_PAIRS, MOST_PAIRS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
@@ -33,6 +34,13 @@ _REPORT = (
         help="Set the common threshold to give this false match rate.  [default: 1e-3]",
     ),
     click.option("--threshold", type=float, help="The common threshold, instead of --fmr."),
+    click.option(
+        "--require",
+        multiple=True,
+        metavar="LIMIT",
+        help="A gate, such as 'fnmr<=0.01', 'fmr<=1e-3' or 'fmr_ratio[gender]<=3', at --threshold or else at "
+        "the pack's threshold for --fmr (1e-4). Exits 0 for pass, 1 for fail, 3 for inconclusive. Repeats.",
+    ),
 )
 
 _FACES = (
@@ -49,6 +57,19 @@ _FACES = (
         "--faces",
         type=click.Path(dir_okay=False, path_type=Path),
         help="Keep the embeddings in this Parquet file, to resume from and to reuse.",
+    ),
+    click.option(
+        "--stress",
+        is_flag=True,
+        help="Measure errors under graded roll, blur, exposure and more. Takes minutes.",
+    ),
+    click.option(
+        "--stress-pairs",
+        type=click.IntRange(1, MOST_PAIRS),
+        help=f"How many genuine pairs --stress samples.  [default: {DEFAULT_PAIRS}]",
+    ),
+    click.option(
+        "--show-faces", is_flag=True, help="Put the worst pairs in report.html, with names and faces."
     ),
     click.option("--sensitivity", is_flag=True, help="Add the table of TAR over the fusion's thr and alpha."),
     click.option(

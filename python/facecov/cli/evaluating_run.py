@@ -1,6 +1,8 @@
 """What `facecov-eval` does with a protocol: label it, evaluate it, and report."""
 
 import csv
+import shlex
+import sys
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,11 +12,22 @@ import click
 import numpy as np
 
 import facecov
+from facecov.evaluation.gate import Requirement, judge
+from facecov.evaluation.stress import stress_test
+from facecov.evaluation.stress_sample import DEFAULT_PAIRS
+from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import Policy
+from facecov.models.pack import Pack
+from facecov.models.pack_io import load_pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
-from facecov.report.data_files import FILE_NAMES, write_data_files
-from facecov.report.folder import check_folder, report_folder
+from facecov.report.audit import FILE_NAMES, Audit
+from facecov.report.conclusions import format_conclusions
+from facecov.report.folder import check_folder
 from facecov.report.terminal import format_results
+
+_STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
+_WORST_PAIRS = 12  # of each kind
+_PIPELINE_SETTINGS = ("models", "device", "threads", "mirror", "precision")
 
 
 def run(
@@ -22,14 +35,22 @@ def run(
     *,
     out: Path | None,
     labels: Sequence[Path],
+    by: Sequence[str],
+    require: Sequence[str],
     list_faces: bool = False,
     face: Policy | None = None,
     model: Sequence[str] = (),
+    stress: bool = False,
+    stress_pairs: int | None = None,
+    show_faces: bool = False,
     **keywords: Any,
 ) -> None:
     """`keywords` are those of `facecov.evaluate`."""
     if keywords["fmr"] is not None and keywords["threshold"] is not None:
         raise click.UsageError("give --fmr or --threshold, not both")
+    if show_faces and out is None:
+        raise click.UsageError("--show-faces puts faces in report.html, so it needs --out")
+    requirements = [Requirement.parse(text) for text in require]
     if out is not None:
         check_folder(out, FILE_NAMES)
     protocol = read()
@@ -42,14 +63,60 @@ def run(
         if face is not None:
             protocol = replace(protocol, rule=replace(protocol.rule, policy=face))
 
-    results = facecov.evaluate(protocol, model=model or None, **keywords)
+    stress = stress or stress_pairs is not None
+    pack_threshold = bool(requirements) and keywords["threshold"] is None
+    pack = _first_pack(protocol, model, keywords) if stress or pack_threshold else None
+    if stress and pack is None:
+        raise click.UsageError(
+            "--stress changes photos and embeds them again, so it needs photos and their --model"
+        )
+    if pack_threshold and pack is None:
+        raise click.UsageError(
+            "--require needs --threshold here: no known pack made these scores, and a gate must not judge at a "
+            "threshold chosen on the same data"
+        )
+    results = facecov.evaluate(
+        protocol,
+        model=model or pack,
+        by=tuple(dict.fromkeys([*by, *(each.by for each in requirements if each.by)])),
+        pack_threshold=pack_threshold,
+        worst=_WORST_PAIRS * show_faces,
+        **keywords,
+    )
+    verdict = judge(results, requirements, pack=pack) if requirements else None
+    audit = Audit(results, verdict, command=shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
+    try:
+        if stress and pack is not None and isinstance(protocol, Protocol):
+            pipeline = Pipeline(pack, **{name: keywords[name] for name in _PIPELINE_SETTINGS})
+            found = stress_test(protocol, results, pipeline, pairs=stress_pairs or DEFAULT_PAIRS)
+            audit = replace(audit, stress=found)
+    finally:
+        _report(audit, out)  # a stress test that is interrupted does not cost the evaluation
+    if verdict is not None:
+        click.get_current_context().exit(_STATUSES[verdict.outcome])
+
+
+def _first_pack(
+    protocol: Protocol | ScoreProtocol, model: Sequence[str], keywords: dict[str, Any]
+) -> Pack | None:
+    """None where no known pack is behind the scores."""
+    if not isinstance(protocol, Protocol) or protocol.synthetic or keywords["embeddings"]:
+        return None
+    if model:
+        return load_pack(model[0])
+    pack = load_pack("default")
+    identity = pack.identity(mirror=keywords["mirror"], precision=keywords["precision"])
+    # A face table's own embeddings are what is evaluated, and the default pack need not have made them.
+    return None if protocol.faces.embeddings and protocol.faces.identity != identity else pack
+
+
+def _report(audit: Audit, out: Path | None) -> None:
     try:
         if out is not None:
-            with report_folder(out) as staging:
-                write_data_files(results, staging)
+            audit.write(out)
     finally:
         # Files first, so that a closed pipe loses none; the table shows even where the disk is full.
-        click.echo(format_results(results))
+        click.echo(f"{format_results(audit.results)}\n\n{format_conclusions(audit)}")
 
 
 def _list_faces(protocol: Protocol) -> None:

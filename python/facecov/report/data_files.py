@@ -4,7 +4,7 @@ import csv
 import json
 import math
 import re
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
 from pathlib import Path
 from types import NoneType, UnionType
@@ -12,6 +12,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from facecov.evaluation import results as found
 from facecov.evaluation.results import Result, Results
+from facecov.evaluation.stress import Stress, StressPoint
 from facecov.report.folder import MARK
 
 _Row = Sequence[Any]
@@ -23,9 +24,9 @@ _FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
-def write_data_files(results: Results, folder: Path) -> None:
+def write_data_files(results: Results, folder: Path, extra: Mapping[str, Any] = {}) -> None:
     """Write into `folder`, which `report_folder` gives. A table that has no rows gets no file."""
-    text = json.dumps(results.to_json(), indent=1, allow_nan=False)
+    text = json.dumps({**results.to_json(), **extra}, indent=1, allow_nan=False)
     (folder / MARK).write_text(text + "\n", encoding="utf-8")
     for name, table in _TABLES.items():
         header, *rows = table(results)
@@ -97,6 +98,11 @@ def _sensitivity(results: Results) -> Iterator[_Row]:
         ((row.varied, row.thr, row.alpha), point) for row in results.sensitivity for point in row.tar_at_far
     )
     return _records(found.TarAtFar, ("varied", "thr", "alpha"), points)
+
+
+def stress_rows(stress: Stress) -> Iterator[_Row]:
+    points = (((curve.condition, curve.unit), point) for curve in stress.curves for point in curve.points)
+    return _records(StressPoint, ("condition", "unit"), points)
 
 
 _TABLES: dict[str, Callable[[Results], Iterator[_Row]]] = {

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable
 
-from facecov.evaluation.results import DEFAULT_FMR, FARS, Interval, Results
+from facecov.evaluation.results import DEFAULT_FMR, Interval, Results
 
 UNDEFINED = "-"
 
 
 def reference_far(results: Results) -> float:
     """The run's own FMR where it is one of the FARs, made looser until the data supports it."""
-    wanted = results.run.fmr if results.run.fmr is not None and results.run.fmr in FARS else DEFAULT_FMR
+    fars = [point.far for point in results.overall.tar_at_far]
+    wanted = results.run.fmr if results.run.fmr is not None and results.run.fmr in fars else DEFAULT_FMR
     supported = [point.far for point in results.overall.tar_at_far if point.tar is not None]
-    return max(wanted, min(supported, default=FARS[0]))
+    return min((far for far in supported if far >= wanted), default=max(fars, default=wanted))
 
 
 def power(rate: float | None) -> str:

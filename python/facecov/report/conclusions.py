@@ -1,0 +1,81 @@
+"""An audit's conclusions in words, for the terminal and the page alike."""
+
+from __future__ import annotations
+
+import textwrap
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from facecov.evaluation.gate import Check
+from facecov.evaluation.results import Results
+from facecov.evaluation.stress import Stress, StressCurve
+from facecov.report.numbers import factor, percent, scientific, span
+from facecov.report.text_layout import printable
+
+if TYPE_CHECKING:
+    from facecov.report.audit import Audit
+
+_WIDTH = 100
+
+
+def format_conclusions(audit: Audit) -> str:
+    """They come after the tables, where a terminal leaves them in view."""
+    blocks = [_findings(audit)]
+    if audit.stress is not None:
+        blocks.append(_stress(audit.stress))
+    if audit.verdict is not None:
+        checks = (f"{c.requirement.text}: {c.outcome}. {describe_check(c)}" for c in audit.verdict.checks)
+        blocks.append(iter([f"Verdict: {audit.verdict.outcome}", *map(_item, checks)]))
+    return "\n\n".join("\n".join(block) for block in blocks)
+
+
+def describe_no_findings(results: Results) -> str:
+    if results.run.intervals is None:
+        return "No intervals were computed, so nothing is stated as a finding."
+    if not results.systems[results.primary].comparisons:
+        return "There are no groups to compare. Give labels to look for differences between groups."
+    return (
+        "No group's error rate differs from the others' by more than chance would explain. That does not "
+        "show that the groups fare alike: the intervals say how large a difference could still be."
+    )
+
+
+def describe_check(check: Check) -> str:
+    requirement = check.requirement
+    show = factor if requirement.ratio else scientific if requirement.rate == "fmr" else percent
+    reason = f"{check.reason[0].upper()}{check.reason[1:]}."
+    where = f" where {check.group}" if check.group else ""
+    subject = f"The {requirement.rate.upper()}{' ratio' * requirement.ratio}"
+    if check.interval is None:
+        return f"{subject} is not known{where}. {reason}"
+    value = "undefined" if check.value is None else show(check.value)
+    return f"{subject} is {value} ({span(check.interval, show)}){where}. {reason}"
+
+
+def describe_curve(curve: StressCurve) -> str:
+    unchanged, *changed = curve.points
+    # Intervals that do not even overlap: a stricter test than one at 5%, to allow for the many grades.
+    harmed = next((p for p in changed if p.fnmr_interval[0] > unchanged.fnmr_interval[1]), None)
+    point = harmed or changed[-1]
+    outcome = "FNMR first rises beyond doubt at" if harmed else "No clear rise in FNMR up to"
+    return (
+        f"{outcome} {point.grade:g} {curve.unit}, where it is {percent(point.fnmr)} "
+        f"({span(point.fnmr_interval, percent)})."
+    )
+
+
+def _findings(audit: Audit) -> Iterator[str]:
+    yield "Findings, largest first"
+    yield from (_item(finding.sentence) for finding in audit.findings)
+    if not audit.findings:
+        yield _item(describe_no_findings(audit.results))
+
+
+def _stress(stress: Stress) -> Iterator[str]:
+    unchanged = percent(stress.curves[0].points[0].fnmr)
+    yield f"Stress test of {stress.genuine:,} genuine pairs, whose FNMR is {unchanged} unchanged"
+    yield from (_item(f"{curve.condition}: {describe_curve(curve)}") for curve in stress.curves)
+
+
+def _item(text: str) -> str:
+    return textwrap.fill(printable(text), _WIDTH, initial_indent="- ", subsequent_indent="  ")

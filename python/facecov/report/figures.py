@@ -1,0 +1,160 @@
+"""The report's figures, each from one part of the results."""
+
+from collections.abc import Mapping, Sequence
+
+import numpy as np
+
+from facecov.evaluation.results import DiscardPoint, Ratio, Result, Results, Slice
+from facecov.evaluation.stress import StressCurve
+from facecov.report.charts import DASHED, Estimate, Line, Mark, forest, line_chart
+from facecov.report.numbers import percent, points, power, reference_far, scientific
+from facecov.report.svg import BLUE, COLOURS, MUTED, VERMILION, Axis, Figure
+
+MOST_LINES = len(COLOURS)
+
+_DASHES = ("none", "none", DASHED, DASHED, "2 2", "2 2", "8 2 2 2", "8 2 2 2")  # for print without colour
+_MOST_DECADES = 4  # of a forest plot
+_MOST_BARS = 80  # of a histogram
+_MOST_DISCARDED = 0.9  # beyond it, too few pairs are left to mean much
+
+
+def roc(name: str, title: str, parts: Mapping[str, Result], fmr: float | None) -> Figure | None:
+    """Steps, since no threshold gives a point between two of the curve's."""
+    lines = []
+    for label, part in _largest({label: part for label, part in parts.items() if part.curve}).items():
+        assert part.curve is not None
+        far, tar = np.maximum(part.curve.far, 1 / part.impostor_acquired), part.curve.tar
+        x, y = np.repeat(far, 2)[1:].tolist(), np.repeat(tar, 2)[:-1].tolist()
+        lines.append(Line(label, x, y, COLOURS[len(lines)], _DASHES[len(lines)]))
+    if not lines:
+        return None
+    across = Axis.decades(min(line.x[0] for line in lines), 1, "false accept rate")
+    up = Axis.linear(min(0.99, *(line.y[0] for line in lines)), 1, percent=True)
+    return line_chart(name, title, across, up, lines, Mark(fmr, "overall FMR") if fmr else None)
+
+
+def distributions(name: str, title: str, parts: Mapping[str, Result], distances: bool) -> Figure | None:
+    """Each histogram has an area of 1, or the impostor pairs would dwarf the genuine ones."""
+    parts = _largest({label: part for label, part in parts.items() if part.distribution})
+    lines = []
+    for colour, (label, part) in zip(COLOURS, parts.items(), strict=False):
+        assert part.distribution is not None
+        edges = part.distribution.edges
+        starts = np.arange(0, len(edges) - 1, -(-(len(edges) - 1) // _MOST_BARS))
+        bars = np.append(edges[starts], edges[-1])
+        for kind, dashes, own_colour in (("genuine", "none", BLUE), ("impostor", DASHED, VERMILION)):
+            counts = np.add.reduceat(getattr(part.distribution, kind), starts)
+            if not counts.any():
+                continue
+            x = ((bars[1:] + bars[:-1]) / 2).tolist()
+            y = (counts / counts.sum() / np.maximum(np.diff(starts, append=len(edges) - 1), 1)).tolist()
+            if len(parts) == 1:
+                lines.append(Line(f"{kind} pairs", x, y, own_colour, dashes, filled=True))
+            else:
+                lines.append(Line(label * all(line.label != label for line in lines), x, y, colour, dashes))
+    if not lines:
+        return None
+    used = [x for line in lines for x, y in zip(line.x, line.y, strict=True) if y]
+    caption = ("distance" if distances else "score") + " (solid: genuine, dashed: impostor)" * (
+        len(parts) > 1
+    )
+    across = Axis.linear(min(used), max(used), caption, most=8)
+    threshold = next(iter(parts.values())).at_threshold.threshold
+    up = Axis(0, 1.15 * max(max(line.y) for line in lines), ((0, ""),))
+    return line_chart(name, title, across, up, lines, Mark(threshold, "threshold", on_top=True))
+
+
+def fnmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Result) -> Figure | None:
+    estimates = [
+        Estimate(
+            part.value, at.fnmr, at.fnmr_interval, percent(at.fnmr), at.fnmr_reliable, _up(part.fnmr_ratio)
+        )
+        for part in parts
+        if (at := part.at_threshold).fnmr is not None
+    ]
+    if not estimates:
+        return None
+    axis = Axis.linear(0, max(_extent(estimates)), percent=True, most=4)
+    return forest(name, f"FNMR by {covariate}", axis, estimates, overall.at_threshold.fnmr)
+
+
+def fmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Result) -> Figure | None:
+    estimates = [
+        Estimate(
+            part.value, at.fmr, at.fmr_interval, scientific(at.fmr), at.fmr_reliable, _up(part.fmr_ratio)
+        )
+        for part in parts
+        if (at := part.at_threshold).fmr is not None
+    ]
+    if not estimates:
+        return None
+    extent = [rate for rate in _extent(estimates) if rate] or [1]
+    floor = min([max(extent) / 10**_MOST_DECADES, *(entry.value for entry in estimates if entry.value)])
+    axis = Axis.decades(max(min(extent), floor), max(extent), most=3)
+    return forest(name, f"FMR by {covariate} (log scale)", axis, estimates, overall.at_threshold.fmr)
+
+
+def differences(results: Results) -> Figure | None:
+    far = reference_far(results)
+    estimates = [
+        Estimate(
+            row.system,
+            100 * row.difference,
+            (100 * row.interval[0], 100 * row.interval[1]),
+            points(row.difference),
+            higher=row.significant,
+        )
+        for row in results.differences
+        if row.metric == "tar" and row.far == far
+    ]
+    if not estimates:
+        return None
+    extent = [0, *_extent(estimates)]
+    axis = Axis.linear(min(extent), max(extent), "percentage points", most=4)
+    return forest("differences", f"TAR at FAR {power(far)}, minus {results.primary}'s", axis, estimates, 0)
+
+
+def discard(curve: Sequence[DiscardPoint], rate: str) -> Figure | None:
+    kept = [
+        (point.discarded, value)
+        for point in curve
+        if point.discarded <= _MOST_DISCARDED and (value := getattr(point, rate)) is not None
+    ]
+    if len(kept) < 2:
+        return None
+    x, y = zip(*kept, strict=True)
+    across = Axis.linear(0, max(x), "pairs discarded, lowest detection score first", percent=True)
+    lines = [
+        Line("by detection score", x, y),
+        Line("at random", (0, max(x)), (y[0], y[0]), MUTED, DASHED),
+    ]
+    up = Axis.linear(0, max(y), percent=True)
+    return line_chart(f"discard-{rate}", f"{rate.upper()} of the pairs that are left", across, up, lines)
+
+
+def stress(name: str, curve: StressCurve) -> Figure:
+    """Grades are evenly spaced and the scale is the same for all, so that conditions compare at a glance."""
+    labels = ["none" if point.grade is None else f"{point.grade:g}" for point in curve.points]
+    steps = range(len(labels))
+    across = Axis(-0.3, len(labels) - 0.7, tuple(enumerate(labels)), curve.unit)
+    rates, intervals = zip(*((point.fnmr, point.fnmr_interval) for point in curve.points), strict=True)
+    lines = [
+        Line(
+            "no face acquired", steps, [point.failed_to_acquire for point in curve.points], VERMILION, DASHED
+        ),
+        Line("FNMR", steps, rates, intervals=intervals),
+    ]
+    return line_chart(name, f"FNMR under {curve.condition}", across, Axis.linear(0, 1, percent=True), lines)
+
+
+def _largest(parts: Mapping[str, Result]) -> dict[str, Result]:
+    kept = sorted(parts, key=lambda label: -parts[label].genuine)[:MOST_LINES]
+    return {label: part for label, part in parts.items() if label in kept}
+
+
+def _up(ratio: Ratio | None) -> bool:
+    return ratio is not None and ratio.significant and ratio.simultaneous_interval[0] > 1
+
+
+def _extent(estimates: Sequence[Estimate]) -> list[float]:
+    return [value for entry in estimates for value in (entry.value, *(entry.interval or ()))]

@@ -1,0 +1,107 @@
+import json
+from dataclasses import replace
+
+import pytest
+
+import facecov
+from facecov import InputError, protocols
+from facecov.evaluation.gate import Requirement, judge
+from facecov.models.pack import subject_hashes
+from facecov.models.pack_io import load_pack
+from support import commands
+from support.audits import THRESHOLD, Page, counted
+
+
+@pytest.fixture(scope="module")
+def results():
+    """FNMR is 10% overall, and 3 times as high in the north. FMR is 1% in both."""
+    return facecov.evaluate(counted({"north": (300, 20), "south": (100, 20)}), by="site", threshold=THRESHOLD)
+
+
+def verdict(results, *limits, **keywords):
+    return judge(results, [Requirement.parse(limit) for limit in limits], **keywords)
+
+
+@pytest.mark.parametrize(
+    ("limit", "outcome"),
+    [
+        ("fnmr<=0.12", "pass"),
+        ("fnmr<=0.105", "inconclusive"),  # the estimate alone would pass
+        ("fnmr<=0.095", "inconclusive"),  # the estimate alone would fail
+        ("fnmr<=0.08", "fail"),
+        (" FNMR ≤ 12 % ", "pass"),
+        ("fmr<2e-2", "pass"),
+        ("fmr<=1e-3", "fail"),
+        ("fnmr[site]<=0.12", "fail"),
+        ("fnmr[Site]<=0.2", "pass"),
+        ("fnmr_ratio<=2", "fail"),
+        ("fnmr_ratio<=3.1", "inconclusive"),
+        ("fnmr_ratio[site]<=4", "pass"),
+        ("fmr_ratio<=1.2", "inconclusive"),
+        ("fmr_ratio<=2.5", "pass"),
+    ],
+)
+def test_the_interval_decides(results, limit, outcome):
+    assert verdict(results, limit).outcome == outcome
+
+
+def test_the_worst_check_decides_and_names_its_group(results):
+    assert verdict(results, "fnmr<=0.2", "fnmr<=0.1").outcome == "inconclusive"
+    found = verdict(results, "fnmr<=0.1", "fnmr_ratio<=2", "fnmr<=0.2")
+    assert found.outcome == "fail"
+    assert (found.checks[1].group, found.checks[1].value) == ("site is north", pytest.approx(3))
+
+
+@pytest.mark.parametrize("limit", ["fnmr<=0.01", "fmr<=0", "fmr_ratio<=100"])
+def test_too_little_evidence_never_passes(limit):
+    results = facecov.evaluate(counted({"north": (0, 0)}, pairs=20), by="site", threshold=THRESHOLD)
+    assert verdict(results, limit).outcome == "inconclusive"
+
+
+@pytest.mark.parametrize(
+    "limit", ["", "fnmr", "fnmr>=0.1", "eer<=0.1", "fnmr<=5", "fmr<=nan", "fmr_ratio<=1"]
+)
+def test_a_limit_that_makes_no_sense_is_refused(limit):
+    with pytest.raises(InputError, match=repr(limit)):
+        Requirement.parse(limit)
+
+
+def test_a_threshold_chosen_on_the_same_pairs_is_refused():
+    with pytest.raises(InputError, match="same pairs"):
+        verdict(facecov.evaluate(counted({"north": (1, 1)})), "fnmr<=1")
+
+
+def test_a_pack_does_not_pass_on_the_people_that_it_was_fitted_on():
+    results = facecov.evaluate(protocols.demo(40), threshold=0.3)
+    results = replace(results, run=replace(results.run, threshold_from="pack"))
+    for subject, outcome in (("s0001", "inconclusive"), ("somebody else", "pass")):
+        pack = replace(load_pack("default"), fitted_subjects=subject_hashes([subject]))
+        assert verdict(results, "fnmr<=1", pack=pack).outcome == outcome
+
+
+@pytest.fixture
+def scores(tmp_path):
+    rows = [f"1,{0.1 if row < 100 else 0.9},{'ab'[row % 2]}\n0,0.2,a\n" for row in range(1000)]
+    (tmp_path / "scores.csv").write_text("label,score,site\n" + "".join(rows))
+    return tmp_path / "scores.csv"
+
+
+@pytest.mark.parametrize(
+    ("limit", "outcome", "status"),
+    [("fnmr_ratio[site]<=2", "pass", 0), ("fnmr<=0.05", "fail", 1), ("fnmr<=0.1", "inconclusive", 3)],
+)
+def test_the_command_exits_with_the_verdict_and_reports_it(scores, tmp_path, limit, outcome, status):
+    out = tmp_path / "out"
+    done = commands.run(
+        "facecov-eval", "scores", scores, "--threshold", 0.5, "--require", limit, "--out", out
+    )
+    assert done.returncode == status, done.stderr
+    assert f"Verdict: {outcome}" in done.stdout
+    assert f"Verdict: {outcome}" in Page(out / "report.html").text
+    assert json.loads((out / "report.json").read_text())["verdict"]["outcome"] == outcome
+
+
+def test_the_command_chooses_no_threshold_for_a_gate(scores):
+    done = commands.run("facecov-eval", "scores", scores, "--fmr", 0.01, "--require", "fnmr<=0.5")
+    assert (done.returncode, done.stdout) == (2, "")
+    assert "needs --threshold" in done.stderr

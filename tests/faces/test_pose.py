@@ -1,0 +1,40 @@
+import re
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from facecov import protocols
+from facecov.faces.measure import pose
+from facecov.faces.pipeline import Pipeline
+from facecov.models.card import ARCFACE_CROP
+from facecov.models.pack_io import load_pack
+
+NOSE_DEPTH = 20  # in front of the eyes, in the template's pixels
+
+
+def head(yaw, roll):
+    """The template as a solid, turned towards the picture's left and then clockwise."""
+    x, y = (np.array(ARCFACE_CROP.template) - 56).T
+    depth = np.array([0, 0, NOSE_DEPTH, 0, 0])
+    points = x * np.cos(np.radians(yaw)) - depth * np.sin(np.radians(yaw)) + 1j * y
+    points = 3 * points * np.exp(1j * np.radians(roll)) + (400 + 300j)
+    return np.column_stack([points.real, points.imag])[None].astype(np.float32)
+
+
+@pytest.mark.parametrize("roll", [0, 40, -120])
+@pytest.mark.parametrize("yaw", [-45, -20, 0, 20, 45])
+def test_the_pose_of_a_solid_head(yaw, roll):
+    found = pose(head(yaw, roll))
+    assert found["yaw"][0] == pytest.approx(yaw, abs=6)
+    assert found["roll"][0] == pytest.approx(roll, abs=3)
+
+
+def test_yaw_is_good_enough_for_bins_of_30_degrees(shared, default_weights):
+    protocol = protocols.folder(shared / "data/pointing04")
+    faces = Pipeline(replace(load_pack("default"), networks=())).embed(protocol.faces, protocol.rule)
+    pan = np.array([float(re.findall(r"[+-]\d+", path)[-1]) for path in faces.paths])
+    assert faces.acquired.mean() > 0.95
+    error = abs(faces.measured["yaw"] - pan)[faces.acquired]
+    assert error.mean() < 9
+    assert np.mean(error < 15) > 0.8

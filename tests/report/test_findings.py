@@ -1,0 +1,83 @@
+from dataclasses import replace
+
+import pytest
+
+import facecov
+from facecov import protocols
+from facecov.report.findings import find
+from facecov.report.numbers import one_in, percent
+from support.audits import THRESHOLD, counted
+
+
+def findings(groups, by=("site",), **keywords):
+    return find(facecov.evaluate(counted(groups, **keywords), by=by, threshold=THRESHOLD))
+
+
+def one_network(protocol):
+    """The demo's two networks differ even where no covariate matters, and that would be a true finding."""
+    embeddings = {"network_a": protocol.faces.embeddings["network_a"]}
+    return replace(protocol, faces=replace(protocol.faces, embeddings=embeddings))
+
+
+def test_the_planted_effects_are_found_and_no_others():
+    found = find(facecov.evaluate(protocols.demo()))
+    stated = {(finding.covariate, finding.value, finding.metric) for finding in found}
+    assert stated >= {
+        ("yaw_difference", "45–90", "fnmr"),
+        ("nose_mouth_visible", "no", "fnmr"),
+        ("indoor", "no", "fnmr"),
+        ("gender", "female", "fmr"),
+    }
+    assert any(finding.sentence.startswith("network_b rejects the right person") for finding in found)
+    idle = ("roll", "age", "skin_tone", "forehead")
+    assert not [finding for finding in found if any(name in (finding.covariate or "") for name in idle)]
+    assert [finding.size for finding in found] == sorted((finding.size for finding in found), reverse=True)
+
+
+def test_at_most_one_run_in_ten_finds_something_where_nothing_was_planted():
+    runs = [one_network(protocols.demo(150, seed=seed, effects=False)) for seed in range(10)]
+    assert sum(bool(find(facecov.evaluate(protocol))) for protocol in runs) <= 1
+
+
+def test_a_finding_says_which_group_how_much_and_on_what_counts():
+    larger, smaller = findings({"north": (300, 10), "south": (100, 80)})
+    assert larger.sentence == "Different people are accepted 8 times as often where site is “south”."
+    assert "FMR is 1 in 25 (80 of 2,000 pairs), against 1 in 200" in larger.evidence
+    assert smaller.sentence == "The right person is rejected 3 times as often where site is “north”."
+    assert "FNMR is 15.0% (300 of 2,000 pairs), against 5.0%" in smaller.evidence
+
+
+def test_a_large_ratio_that_rests_on_few_errors_is_no_finding():
+    assert findings({"north": (4, 3), "south": (1, 0)}) == ()
+
+
+def test_a_difference_that_stands_alone_is_dropped_among_many_comparisons():
+    assert len(findings({"north": (140, 20), "south": (100, 20)})) == 1
+    crowd = {f"site {number}": (100, 20) for number in range(30)}
+    assert findings(crowd | {"north": (124, 20)}) == ()
+
+
+def test_against_groups_without_errors_the_ratio_is_a_lower_bound():
+    (finding,) = findings({"north": (200, 5), "south": (0, 5)})
+    assert "at least" in finding.sentence
+    assert "or more" in finding.evidence
+    assert 10 < finding.size < 200
+
+
+@pytest.mark.parametrize(("both", "expected"), [(300, ["light"]), (900, ["light", "light × mask", "mask"])])
+def test_a_crossing_is_stated_only_where_it_adds_to_its_parts(both, expected):
+    errors = {("dark", "on"): both, ("dark", "off"): 300, ("bright", "on"): 100, ("bright", "off"): 100}
+    groups = {key: (count, 20) for key, count in errors.items()}
+    found = findings(groups, by=("light", "mask", "light,mask"), covariates=("light", "mask"))
+    assert sorted(finding.covariate for finding in found) == expected
+
+
+def test_rare_rates_keep_their_digits():
+    assert [percent(rate) for rate in (0, 0.00004, 0.1234, 0.99996, 1)] == [
+        "0%",
+        "0.0040%",
+        "12.3%",
+        "99.9960%",
+        "100%",
+    ]
+    assert [one_in(rate) for rate in (3.9e-4, 0.2, 0)] == ["1 in 2,600", "20.0%", "0%"]
