@@ -71,6 +71,7 @@ def train(
             trainer = Trainer(split, recipe, team, folder / CHECKPOINT)
             if team.leads:
                 write_face_csv(split.validation, range(len(split.validation)), folder / VALIDATION)
+                _write_history(folder, trainer.progress.history)
                 for epoch in trainer.progress.history:
                     on_epoch(epoch)
             trainer.run(record)

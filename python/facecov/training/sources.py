@@ -85,6 +85,6 @@ def _state_dict(file: Path) -> dict[str, Tensor]:
         ValueError,
     ):
         raise InputError(
-            f"{file} is damaged, or holds more than weights: save it with torch.save(module.state_dict(), ...)"
+            f"{file} is damaged, or holds more than weights: save only the module's state_dict()"
         ) from None
     return state

@@ -1,0 +1,17 @@
+import subprocess
+import sys
+
+import pytest
+
+from facecov import FacecovError, training
+
+
+def test_the_commands_are_described_without_importing_torch():
+    code = "import sys, facecov.cli.training, facecov.cli.exporting, facecov.curation.curate; print('torch' in sys.modules)"
+    assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
+
+
+def test_a_missing_extra_is_named(monkeypatch):
+    monkeypatch.setitem(sys.modules, "onnxscript", None)
+    with pytest.raises(FacecovError, match=r"onnxscript.*facecov\[train\]"):
+        training.require_torch()
