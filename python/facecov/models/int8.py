@@ -58,7 +58,7 @@ def calibrate_int8(
         cosine = (expected * _embed(quantised, draft, crops, threads)).sum(axis=1).mean()
         if not cosine >= _LEAST_COSINE:
             raise InputError(
-                f"int8 does not suit {card.name}: its embeddings keep a cosine of only {cosine:.3f} to the float ones"
+                f"int8 does not suit {card.name}: its cosine to the float embedding is only {cosine:.3f}"
             )
     return replace(network, int8=quantised)
 

@@ -5,6 +5,7 @@ import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -82,9 +83,14 @@ def open_cached(
     except (OSError, *ERRORS) as error:
         cause = error.strerror if isinstance(error, OSError) else str(error)
     session = uncached()
-    logging.getLogger(__name__).warning(
-        "cannot write to the cache %s (%s), so every start prepares the model again; FACECOV_CACHE moves it",
-        cache_folder(),
-        cause,
+    warn_once(
+        f"cannot write to the cache {cache_folder()} ({cause}), so every start prepares the models again; "
+        "FACECOV_CACHE moves it"
     )
     return session
+
+
+@cache
+def warn_once(message: str) -> None:
+    """Each model of a pack meets the same trouble."""
+    logging.getLogger(__name__).warning("%s", message)

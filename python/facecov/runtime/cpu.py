@@ -36,7 +36,7 @@ class CpuSession(Session):
 
 def open_uncached(spec: GraphSpec, file: Path, threads: int = 1) -> Session:
     """Prepare a graph in memory, and leave nothing in the cache."""
-    return CpuSession(cpu_inference(_prepared(spec, file), session_options(threads)), threads)
+    return CpuSession(_prepare(spec, file, session_options(threads)), threads)
 
 
 def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Session:
@@ -47,7 +47,7 @@ def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Se
         options.add_session_config_entry(
             "session.optimized_model_external_initializers_file_name", "weights.bin"
         )
-        cpu_inference(_prepared(spec, source()), options)
+        _prepare(spec, source(), options)
 
     def load(folder: Path) -> Session:
         return CpuSession(
@@ -57,10 +57,10 @@ def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Se
     return open_cached(spec, _processor(), build, load, lambda: open_uncached(spec, source(), threads))
 
 
-def _prepared(spec: GraphSpec, file: Path) -> bytes:
+def _prepare(spec: GraphSpec, file: Path, options: Any) -> Any:
     from facecov.runtime.graph.prepare import CPU_PASSES, prepare
 
-    return prepare(file, spec, CPU_PASSES).graph.to_bytes()
+    return prepare(file, spec, CPU_PASSES).graph.on_cpu(options)
 
 
 @cache

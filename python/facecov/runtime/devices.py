@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from facecov.runtime.driver import DriverError, find_gpu
-from facecov.runtime.ort import CPU, ERRORS, ort, session_options
+from facecov.runtime.ort import ERRORS, ort, session_options
 
 Provider = tuple[str, dict[str, Any]]
 
@@ -24,15 +24,22 @@ _LIBRARY_ADVICE = {
 }
 
 
-def gpu_inference(model: bytes | str, providers: Sequence[Provider], options: Any = None) -> Any:
+def inference_on(model: bytes | str, providers: Sequence[Provider], options: Any = None) -> Any:
     """A session on the first provider. Where that fails, onnxruntime silently takes the next."""
-    inference = ort.InferenceSession(
-        model, options or session_options(), [*providers, CPU], enable_fallback=0
-    )
+    inference = ort.InferenceSession(model, options or session_options(), list(providers), enable_fallback=0)
     inference.disable_fallback()
     if providers[0][0] not in inference.get_providers():
         raise RuntimeError(f"onnxruntime could not load {providers[0][0]}")
     return inference
+
+
+def run_example(provider: str) -> None:
+    """Run a one-node graph that ships with onnxruntime."""
+    from onnxruntime.datasets import get_example
+
+    inference = inference_on(get_example("sigmoid.onnx"), [(provider, {})])
+    example = inference.get_inputs()[0]
+    inference.run(None, {example.name: np.zeros(example.shape, np.float32)})
 
 
 @cache
@@ -53,15 +60,11 @@ def gpu_fault(device: str) -> str | None:
             f"runs at most {gpu.cuda[0]}.{gpu.cuda[1]}; update the driver or, for CUDA 12, "
             '`pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
         )
-    from onnxruntime.datasets import get_example
-
     # It finds the libraries that pip installed. Its complaints would corrupt a result on stdout.
     with redirect_stdout(io.StringIO()) as complaints:
         ort.preload_dlls()
     try:
-        inference = gpu_inference(get_example("sigmoid.onnx"), [(PROVIDERS[device], {})])
-        example = inference.get_inputs()[0]
-        inference.run(None, {example.name: np.zeros(example.shape, np.float32)})
+        run_example(PROVIDERS[device])
     except ERRORS as error:
         cause = (complaints.getvalue() or str(error)).strip().splitlines()[0]
         return f"onnxruntime cannot use the {gpu.name} ({cause}); {_LIBRARY_ADVICE[device]}"

@@ -9,7 +9,7 @@ from typing import Any
 
 from facecov.errors import FacecovError
 from facecov.runtime.base import GRAPH_FILE, Session, Signature, open_cached
-from facecov.runtime.devices import PROVIDERS, gpu_inference
+from facecov.runtime.devices import PROVIDERS, inference_on
 from facecov.runtime.driver import find_gpu
 from facecov.runtime.gpu_session import BATCH_SIZES, GpuSession, Shape, on_gpu_thread
 from facecov.runtime.graph_spec import FREE_AXES, GraphSpec
@@ -82,7 +82,7 @@ def _on_cuda(folder: Path, settings: Settings) -> Session:
         options = session_options()
         for axis, length in zip(FREE_AXES, shape, strict=False):
             options.add_free_dimension_override_by_name(axis, length)
-        return gpu_inference(model, [(PROVIDERS["cuda"], cuda)], options)
+        return inference_on(model, [(PROVIDERS["cuda"], cuda)], options)
 
     return GpuSession("cuda", settings.signature, inference_for, max(BATCH_SIZES))
 
@@ -104,5 +104,5 @@ def _on_tensorrt(folder: Path, settings: Settings) -> Session:
                 f"{signature.input}:{batch}x{height or side}x{width or side}x3"
             )
     providers = [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {})]
-    inference = on_gpu_thread(gpu_inference, str(folder / GRAPH_FILE), providers)
+    inference = on_gpu_thread(inference_on, str(folder / GRAPH_FILE), providers)
     return GpuSession("tensorrt", signature, lambda shape: inference, max_batch)

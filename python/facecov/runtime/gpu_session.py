@@ -23,6 +23,7 @@ BATCH_SIZES = (1, 4, 16, 64, 256)
 
 _BATCH_BYTES = 256 * 160 * 160 * 3
 _STAGING_BUFFERS = 3  # one on the GPU, one waiting, one being filled
+_MEMORY = "cuda"  # where inputs and outputs are bound, under TensorRT too
 _MAX_LANES = 24  # each holds device memory
 _OUT_OF_MEMORY = ("failed to allocate memory", "available memory of", "out of memory", "alloc_failed")
 
@@ -53,12 +54,12 @@ def _staging_buffers() -> "SimpleQueue[Pixels]":
 class _Lane:
     """One input shape, bound to device memory that never moves, as replaying a CUDA graph requires."""
 
-    def __init__(self, inference: Any, signature: Signature, batch: Pixels, memory: str) -> None:
+    def __init__(self, inference: Any, signature: Signature, batch: Pixels) -> None:
         uncaptured = ort.RunOptions()
         uncaptured.add_run_config_entry("gpu_graph_id", "-1")
         examples = inference.run(None, {signature.input: batch}, uncaptured)
         self._images, *self._outputs = (
-            ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type, memory, 0)
+            ort.OrtValue.ortvalue_from_shape_and_type(array.shape, array.dtype.type, _MEMORY, 0)
             for array in (batch, *examples)
         )
         self._inference = inference
@@ -84,14 +85,11 @@ class GpuSession(Session):
         signature: Signature,
         inference_for: Callable[[Shape], Any],
         max_batch: int,
-        memory: str = "cuda",
     ) -> None:
-        """`memory` is onnxruntime's name for the device that holds the inputs and outputs."""
         super().__init__(device, signature)
         self._inference_for = inference_for
         self._max_batch = max_batch if signature.batched else 1
         self._max_bytes = _BATCH_BYTES
-        self._memory = memory
         self._lanes: dict[Shape, _Lane] = {}  # the least recently used first
         self._staging = on_gpu_thread(_staging_buffers)
 
@@ -132,7 +130,7 @@ class GpuSession(Session):
         if lane is None:
             if len(self._lanes) == _MAX_LANES:
                 del self._lanes[next(iter(self._lanes))]
-            lane = _Lane(self._inference_for(batch.shape), self.signature, batch, self._memory)
+            lane = _Lane(self._inference_for(batch.shape), self.signature, batch)
         outputs = lane.run(batch)
         self._lanes[batch.shape] = lane
         return outputs

@@ -1,12 +1,10 @@
 """Opening a network on a device."""
 
-import logging
 from collections.abc import Callable
-from functools import cache
 from pathlib import Path
 
 from facecov.errors import FacecovError, InputError
-from facecov.runtime.base import Session
+from facecov.runtime.base import Session, warn_once
 from facecov.runtime.cpu import open_on_cpu
 from facecov.runtime.devices import DEVICES, NO_GPU, gpu_fault
 from facecov.runtime.graph_spec import GraphSpec
@@ -37,10 +35,5 @@ def open_session(
     if device != "auto":
         raise FacecovError(f"cannot use {device}: {fault}")
     if fault != NO_GPU:
-        _say_once(fault)
+        warn_once(f"running on the CPU, because {fault}")
     return open_on_cpu(spec, source, threads)
-
-
-@cache
-def _say_once(fault: str) -> None:
-    logging.getLogger(__name__).warning("running on the CPU, because %s", fault)

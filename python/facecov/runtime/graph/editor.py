@@ -1,7 +1,7 @@
 """An ONNX model in a form that is easy to rewrite."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from copy import deepcopy
 from dataclasses import dataclass, replace
 from typing import Any
@@ -11,10 +11,13 @@ import onnx
 from numpy.typing import NDArray
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
+from facecov.runtime.ort import cpu_inference, ort
+
 Array = NDArray[Any]
 
 # onnxruntime 1.23 reads nothing newer, and later versions only add data types.
 _IR_VERSION = 10
+_LENT_BYTES = 1 << 16
 _PREFIX = "facecov/"
 _AXES_AS_INPUT_OPSET = 13
 
@@ -86,19 +89,38 @@ class Graph:
             max(map(int, re.findall(rf"{_PREFIX}(\d+)", " ".join(read))), default=0),
         )
 
-    def to_model(self) -> onnx.ModelProto:
+    def to_model(self, external: Collection[str] = ()) -> onnx.ModelProto:
+        """The constants named in `external` are declared, and left out."""
         self.tidy()
         outputs = [ValueInfoProto(name=name) for name in self.outputs]
-        weights = [numpy_helper.from_array(value, name) for name, value in self.constants.items()]
-        return helper.make_model(
-            helper.make_graph(self.nodes, "facecov", [self.input], outputs, weights),
+        model = helper.make_model(
+            helper.make_graph(self.nodes, "facecov", [self.input], outputs),
             opset_imports=[helper.make_opsetid(*opset) for opset in self.opsets.items()],
             functions=self.functions,
             ir_version=_IR_VERSION,
         )
+        for name, value in self.constants.items():  # in place: the helpers would copy all weights twice
+            model.graph.initializer.append(
+                (_declare if name in external else numpy_helper.from_array)(value, name)
+            )
+        return model
 
     def to_bytes(self) -> bytes:
         return bytes(self.to_model().SerializeToString())
+
+    def on_cpu(self, options: Any) -> Any:
+        """An onnxruntime session. Large weights are lent to it, since serialising takes three copies."""
+        self.tidy()
+        lent = {
+            name: ort.OrtValue.ortvalue_from_numpy(np.ascontiguousarray(value))
+            for name, value in self.constants.items()
+            if value.dtype == np.float32 and value.nbytes > _LENT_BYTES
+        }
+        if lent:
+            options.add_external_initializers(list(lent), list(lent.values()))
+        inference = cpu_inference(self.to_model(lent).SerializeToString(), options)
+        inference.lent = lent  # they must live as long as it does
+        return inference
 
     def copy(self) -> "Graph":
         return replace(
@@ -180,6 +202,14 @@ class Graph:
         if self.opsets[""] < _AXES_AS_INPUT_OPSET:
             return self.add("Unsqueeze", [name], output, axes=[axis])
         return self.add("Unsqueeze", [name, self.constant([axis], np.int64)], output)
+
+
+def _declare(value: Array, name: str) -> TensorProto:
+    tensor = TensorProto(
+        name=name, dims=value.shape, data_type=TensorProto.FLOAT, data_location=TensorProto.EXTERNAL
+    )
+    tensor.external_data.add(key="location", value="lent")
+    return tensor
 
 
 def _rename(nodes: Iterable[NodeProto], old: str, new: str) -> None:

@@ -6,7 +6,7 @@ import numpy as np
 from onnx import NodeProto, TensorProto, helper
 
 from facecov.runtime.graph.editor import Graph
-from facecov.runtime.ort import ERRORS, cpu_inference
+from facecov.runtime.ort import ERRORS, session_options
 
 
 def take_integer_maxima(graph: Graph) -> None:
@@ -45,7 +45,7 @@ def _has_byte_max(opset: int) -> bool:
     image = helper.make_tensor_value_info("x", TensorProto.UINT8, [1])
     probe = Graph(image, ["y"], [helper.make_node("Max", ["x", "x"], ["y"])], {}, {"": opset}, [])
     try:
-        cpu_inference(probe.to_bytes())
+        probe.on_cpu(session_options())
     except ERRORS:
         return False
     return True

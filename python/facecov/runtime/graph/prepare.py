@@ -17,7 +17,7 @@ from facecov.runtime.graph.pixels import SourceInput, give_batches_of_floats, ta
 from facecov.runtime.graph.prelu import rewrite_prelu
 from facecov.runtime.graph.source import Reference, blaming, read_graph
 from facecov.runtime.graph_spec import GraphSpec
-from facecov.runtime.ort import ERRORS, cpu_inference
+from facecov.runtime.ort import ERRORS, session_options
 
 Pass = Callable[[Graph], None]
 
@@ -66,7 +66,7 @@ def prepare(path: Path, spec: GraphSpec, passes: Sequence[Pass]) -> Prepared:
 def _fault(graph: Graph, reference: Reference, spec: GraphSpec, *, batched: bool) -> str | None:
     images, quantised = reference.images, graph.find("QuantizeLinear", "DynamicQuantizeLinear")
     try:
-        inference = cpu_inference(graph.to_bytes())
+        inference = graph.on_cpu(session_options())
         runs = [inference.run(None, {graph.input.name: image[None]}) for image in images]
         alone = [np.concatenate(output) for output in zip(*runs, strict=True)]
         if not reference.agrees(alone, _QUANTISED_TOLERANCE if quantised else _TOLERANCE):

@@ -16,10 +16,11 @@ from facecov.runtime.graph.constants import fold_constants
 from facecov.runtime.graph.editor import Array, Graph
 from facecov.runtime.graph.pixels import SourceInput
 from facecov.runtime.graph_spec import GraphSpec
-from facecov.runtime.ort import ERRORS, cpu_inference, session_options
+from facecov.runtime.ort import ERRORS, session_options
 
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
 _PROBES = 2
+_SIGMOID_NOISE = 1e-6  # a detector's scores are all near 0 without a face, and then are mostly rounding
 _DIMMED = 0.7
 _FREE_PROBE_SIDE = 160
 
@@ -77,6 +78,7 @@ class Reference:
     images: Pixels
     examples: list[Array]  # the first image's outputs, exactly as the graph gives them
     outputs: list[Array]  # one row for each image
+    noise: float  # an error of this size in every number is no disagreement
 
     @classmethod
     def of(cls, graph: Graph, source: SourceInput, spec: GraphSpec) -> "Reference":
@@ -84,21 +86,21 @@ class Reference:
         if (source.width or width, source.height or height) != (width, height):
             raise ValueError(f"it takes {source.width}×{source.height} pixels, not {width}×{height}")
         images = probe_images(width, height)
-        inference = cpu_inference(graph.to_bytes(), session_options(optimise=False))
+        inference = graph.on_cpu(session_options(optimise=False))
         runs = [inference.run(None, source.feed(image, spec.normalisation)) for image in images]
         if not all(isinstance(output, np.ndarray) and output.dtype.kind in "fiub" for output in runs[0]):
             raise ValueError("not all of its outputs are arrays of numbers")
         rows = [[out[0] if out.shape[:1] == (source.batch,) else out for out in run] for run in runs]
-        return cls(
-            images, runs[0], [np.stack(output).astype(np.float32) for output in zip(*rows, strict=True)]
-        )
+        outputs = [np.stack(output).astype(np.float32) for output in zip(*rows, strict=True)]
+        return cls(images, runs[0], outputs, 0 if spec.size else _SIGMOID_NOISE)
 
     def agrees(self, outputs: list[Array], tolerance: float) -> bool:
         """Whether each output of each image is within `tolerance` of the reference, by length."""
         for expected, found in zip(self.outputs, outputs, strict=True):
             if found.shape != expected.shape:
                 return False
-            for wanted, row in zip(expected, found.astype(np.float64), strict=True):
-                if not np.linalg.norm(row - wanted) <= tolerance * np.linalg.norm(wanted.astype(np.float64)):
-                    return False
+            wanted = expected.reshape(len(expected), -1).astype(np.float64)
+            allowed = tolerance * np.linalg.norm(wanted, axis=1) + self.noise * np.sqrt(wanted.shape[1])
+            if not (np.linalg.norm(found.reshape(wanted.shape) - wanted, axis=1) <= allowed).all():
+                return False
         return True

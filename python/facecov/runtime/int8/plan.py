@@ -21,6 +21,7 @@ class ConvStep:
     output: str  # after the activation
     slope: Array | None  # a PRelu's. Relu and Clip need no node: the integers saturate
     per_channel: bool  # whether each channel of the output has its own scale
+    ceiling: float = np.inf  # a Clip's
 
     @property
     def source(self) -> str:
@@ -93,8 +94,8 @@ def _conv_step(graph: Graph, layer: Layer) -> ConvStep:
     activation = graph.only_reader(raw)
     if activation is not None:
         output = activation.output[0]
-        if _starts_at_zero(graph, activation):
-            return ConvStep(layer, output, None, only_layers_read(graph, output))
+        if ceiling := _ceiling(graph, activation):
+            return ConvStep(layer, output, None, only_layers_read(graph, output), ceiling)
         slope = _slope(graph, activation, len(layer.weight))
         # A slope above 1 needs a negative scale for its channel.
         if slope is not None and (only_layers_read(graph, output) or slope.max() <= 1):
@@ -102,11 +103,17 @@ def _conv_step(graph: Graph, layer: Layer) -> ConvStep:
     return ConvStep(layer, raw, None, only_layers_read(graph, raw))
 
 
-def _starts_at_zero(graph: Graph, node: NodeProto) -> bool:
+def _ceiling(graph: Graph, node: NodeProto) -> float | None:
+    """The upper bound of an activation that clips at zero, and None for any other."""
     if node.op_type != "Clip":
-        return bool(node.op_type == "Relu")
-    low = graph.constants.get(node.input[1]) if node.input[1:] else attribute(node, "min")
-    return low is not None and float(low) == 0
+        return np.inf if node.op_type == "Relu" else None
+    low, high = (
+        graph.constants.get(name) if name else attribute(node, bound, default)
+        for name, bound, default in zip(
+            [*node.input[1:], "", ""], ("min", "max"), (None, np.inf), strict=False
+        )
+    )
+    return float(high) if low == 0 and high is not None else None
 
 
 def _slope(graph: Graph, node: NodeProto, channels: int) -> Array | None:

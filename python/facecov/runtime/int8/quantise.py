@@ -83,7 +83,7 @@ class _Writer:
         layer = step.layer
         low, high = self._statistics[step.ranged].range(per_channel=step.per_channel)
         if step.slope is None:
-            scale, zero = _grid(low, high)
+            scale, zero = _grid(low, np.minimum(high, step.ceiling))
         else:
             reached = step.slope * low
             if not step.per_channel:

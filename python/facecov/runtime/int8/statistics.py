@@ -7,7 +7,7 @@ import numpy as np
 
 from facecov.arrays import Pixels
 from facecov.runtime.graph.editor import Array, Graph
-from facecov.runtime.ort import cpu_inference, session_options
+from facecov.runtime.ort import session_options
 
 _HEADROOM = 1.15  # for faces unlike the calibration's: saturating costs more than coarser steps
 _COVARIANCE_POSITIONS = 64  # of each crop
@@ -51,7 +51,7 @@ def observe(
     """Statistics of the tensors `names`. Only those in `sampled` have a covariance."""
     exposed = graph.copy()
     exposed.outputs = sorted(names)
-    inference = cpu_inference(exposed.to_bytes(), session_options(threads))
+    inference = exposed.on_cpu(session_options(threads))
     statistics = {name: Statistics() for name in exposed.outputs}
     random = np.random.default_rng(0)
     for crop in _with_borders(crops, random):

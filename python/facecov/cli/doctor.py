@@ -1,0 +1,144 @@
+"""facecov doctor: what is installed, what works, and how to mend the rest.
+
+Each check imports what it tests, so that the command still runs where that import is the fault.
+"""
+
+import platform
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from functools import partial
+from importlib import import_module, metadata
+from pathlib import Path
+
+import click
+
+from facecov import __version__
+from facecov.cli import ERROR, options
+from facecov.cores import usable_cores
+
+_MODULES = {
+    "numpy": "numpy",
+    "onnx": "onnx",
+    "pillow": "PIL.Image",
+    "pi-heif": "pi_heif",
+    "pyarrow": "pyarrow",
+}
+_RUNTIMES = ("onnxruntime-gpu", "onnxruntime")
+_WANTED_RUNTIME = "onnxruntime" if sys.platform == "darwin" else "onnxruntime-gpu"
+_MEND_RUNTIME = f"pip uninstall -y {' '.join(_RUNTIMES)} && pip install {_WANTED_RUNTIME}"
+_MEND_FACECOV = "install facecov again, with pip install --force-reinstall"
+
+
+@dataclass(frozen=True)
+class Finding:
+    topic: str
+    text: str
+    remedy: str | None = None  # set where something is broken
+
+
+Check = Callable[[], Iterator[Finding]]
+
+
+def _processor() -> Iterator[Finding]:
+    from facecov import _core
+
+    yield Finding("instruction set", f"{_core.isa.active()} (of {', '.join(_core.isa.supported())})")
+    yield Finding("cores", str(usable_cores()))
+
+
+def _library(package: str) -> Iterator[Finding]:
+    import_module(_MODULES[package])
+    yield Finding(package, metadata.version(package))
+
+
+def _runtime() -> Iterator[Finding]:
+    installed = [name for name in _RUNTIMES if any(metadata.distributions(name=name))]
+    if len(installed) > 1:
+        yield Finding("onnxruntime", f"{' and '.join(installed)} overwrite each other's files", _MEND_RUNTIME)
+    from facecov.runtime.devices import NO_GPU, PROVIDERS, gpu_fault, run_example
+    from facecov.runtime.driver import find_gpu
+    from facecov.runtime.ort import CPU, ort
+
+    yield Finding("onnxruntime", f"{ort.__version__} ({', '.join(installed)})")
+    yield Finding("providers built in", ", ".join(ort.get_available_providers()))
+    run_example(CPU)
+    yield Finding("cpu", "works")
+    for device, provider in PROVIDERS.items():
+        fault = gpu_fault(device)
+        if fault is None and (gpu := find_gpu()):
+            yield Finding(
+                device, f"works on the {gpu.name}, whose driver runs CUDA {gpu.cuda[0]}.{gpu.cuda[1]}"
+            )
+        elif fault == NO_GPU or device != "cuda":  # TensorRT is optional
+            yield Finding(device, f"not available: {fault}")
+        else:
+            built_in = provider in ort.get_available_providers()
+            yield Finding(device, "does not work", fault if built_in else _MEND_RUNTIME)
+
+
+def _cache() -> Iterator[Finding]:
+    from facecov.runtime.cache import cache_folder
+
+    folder = cache_folder().absolute()
+    megabytes = sum(file.stat().st_size for file in folder.rglob("*") if file.is_file()) / 1e6
+    try:
+        tempfile.TemporaryFile(dir=next(path for path in (folder, *folder.parents) if path.exists())).close()
+        state = "safe to delete"
+    except OSError as error:
+        state = f"not writable ({error.strerror}): models that it lacks are prepared at every start"
+    yield Finding("cache", f"{folder}, {megabytes:.0f} MB, {state}")
+
+
+def _weights(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
+    from facecov.models.download import address
+    from facecov.models.pack_io import load_pack
+    from facecov.models.weights import find_weights, model_folders
+
+    for folder in model_folders():
+        if not folder.is_dir():
+            yield Finding("FACECOV_MODELS", f"{folder} is not a folder", "correct or unset FACECOV_MODELS")
+    for card in load_pack(model).cards:
+        if file := find_weights(card, folders):
+            yield Finding(card.name, str(file))
+        elif card.source:
+            yield Finding(card.name, f"not here; fetched on first use from {address(card)}")
+        else:
+            yield Finding(card.name, "not here", f"give the folder that holds {card.file} with --models")
+
+
+def _findings(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
+    yield Finding("facecov", __version__)
+    yield Finding("python", f"{platform.python_version()} on {platform.platform()}, {sys.executable}")
+    checks: list[tuple[str, Check, str]] = [
+        ("extension", _processor, _MEND_FACECOV),
+        *((name, partial(_library, name), f"pip install --force-reinstall {name}") for name in _MODULES),
+        ("onnxruntime", _runtime, _MEND_RUNTIME),
+        ("cache", _cache, "set FACECOV_CACHE to a folder of your own"),
+        ("pack", partial(_weights, model, folders), f"check --model, or {_MEND_FACECOV}"),
+    ]
+    for topic, check, remedy in checks:
+        try:
+            yield from check()
+        except Exception as error:
+            yield Finding(topic, f"{type(error).__name__}: {error}", remedy)
+
+
+@click.command("doctor", epilog="Example: facecov doctor --models weights/")
+@options.model
+@options.models
+@click.pass_context
+def command(ctx: click.Context, model: str, models: tuple[Path, ...]) -> None:
+    """Show versions, devices, the cache and the weights, and how to mend what is broken.
+
+    It downloads nothing. The exit status is 2 where something is broken.
+    """
+    broken = False
+    for finding in _findings(model, models):
+        click.echo(f"{finding.topic:<19} {finding.text}")
+        if finding.remedy:
+            click.echo(f"{'  BROKEN. To mend:':<19} {finding.remedy}")
+            broken = True
+    if broken:
+        ctx.exit(ERROR)

@@ -1,0 +1,176 @@
+"""Finding and fetching weights, against a server on the loopback interface."""
+
+import hashlib
+import io
+import threading
+import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+import pytest
+import requests
+
+from facecov.errors import FacecovError
+from facecov.models import download
+from facecov.models.card import Source
+from facecov.models.card_io import load_card
+from facecov.models.loading import open_model
+from facecov.models.pack_io import load_pack
+from facecov.models.weights import downloads_folder, find_weights, obtain_weights
+
+CONTENT = bytes(range(256)) * 100
+PATH = "/maker/model/resolve/main/net.onnx"
+
+
+def sha256(content):
+    return hashlib.sha256(content).hexdigest()
+
+
+CARD = replace(
+    load_card("sface"), name="net", file="net.onnx", sha256=sha256(CONTENT), source=Source("maker/model")
+)
+
+
+class Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.asked.append(self.path)
+        content = self.server.files.get(self.path)
+        self.send_response(404 if content is None else 200)
+        self.send_header("Content-Length", len(content or b"") + self.server.withheld)
+        self.end_headers()
+        self.wfile.write(content or b"")
+
+    def log_message(self, *arguments):
+        pass
+
+
+@pytest.fixture(autouse=True)
+def empty_cache(tmp_path, monkeypatch):
+    monkeypatch.setenv("FACECOV_CACHE", str(tmp_path / "cache"))
+    monkeypatch.delenv("FACECOV_MODELS", raising=False)
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
+        server.files, server.asked, server.withheld = {PATH: CONTENT}, [], 0
+        server.url = f"http://127.0.0.1:{server.server_port}"
+        monkeypatch.setenv("HF_ENDPOINT", server.url)
+        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+        yield server
+        server.shutdown()
+
+
+@pytest.fixture
+def folder(tmp_path):
+    (tmp_path / "models" / "deep").mkdir(parents=True)
+    return tmp_path / "models"
+
+
+def kept():
+    return [file.name for file in downloads_folder().iterdir() if file.suffix != ".lock"]
+
+
+def archived(hub, members):
+    archive = io.BytesIO()
+    with zipfile.ZipFile(archive, "w", zipfile.ZIP_DEFLATED) as writer:
+        for name, content in members.items():
+            writer.writestr(name, content)
+    hub.files["/all.zip"] = archive.getvalue()
+    return replace(CARD, source=Source(url=f"{hub.url}/all.zip", archive_sha256=sha256(archive.getvalue())))
+
+
+def test_many_callers_share_one_download_and_a_damaged_one_is_fetched_again(hub):
+    with ThreadPoolExecutor(8) as pool:
+        (file,) = set(pool.map(obtain_weights, [CARD] * 8))
+    assert (file.read_bytes(), hub.asked) == (CONTENT, [PATH])
+    file.write_bytes(CONTENT[:-1])
+    file.with_name(".facecov-killed.part").touch()
+    assert obtain_weights(CARD).read_bytes() == CONTENT
+    assert kept() == [file.name]
+
+
+def test_a_folder_is_matched_by_hash_under_any_name_before_any_download(hub, folder, monkeypatch):
+    (folder / "net.onnx").write_bytes(b"an older version")
+    (folder / "broken link.onnx").symlink_to("nowhere")
+    wanted = folder / "deep" / "Rénamed (1).ONNX"
+    wanted.write_bytes(CONTENT)
+    assert find_weights(CARD) is None
+    assert obtain_weights(CARD, [folder]) == wanted
+    monkeypatch.setenv("FACECOV_MODELS", f"{folder / 'absent'}::{folder}")
+    assert obtain_weights(CARD) == wanted
+    assert hub.asked == []
+
+
+def test_a_model_without_a_source_names_the_option_and_a_namesake(folder):
+    (folder / "net.onnx").write_bytes(b"an older version")
+    with pytest.raises(FacecovError, match=r"(?s)--models DIR.*net.onnx is damaged or another version"):
+        obtain_weights(replace(CARD, source=None), [folder])
+
+
+@pytest.mark.parametrize(
+    ("content", "withheld", "cause"),
+    [(None, 0, "404"), (b"<html>Log in</html>", 0, "SHA-256"), (CONTENT[:99], 500, "connection failed")],
+)
+def test_a_failed_download_keeps_nothing_and_gives_the_address(hub, content, withheld, cause):
+    hub.files[PATH], hub.withheld = content, withheld
+    with pytest.raises(FacecovError, match=rf"(?s){cause}.*--models DIR.*{hub.url}{PATH}"):
+        obtain_weights(CARD)
+    assert kept() == []
+
+
+def test_one_failure_lists_all_of_a_packs_files(hub):
+    pack = load_pack("default")
+    with pytest.raises(FacecovError) as failure:
+        open_model(pack.detector, device="cpu")
+    assert all(
+        f"{hub.url}/{card.source.repo}/resolve/main/{card.file}" in str(failure.value) for card in pack.cards
+    )
+
+
+def test_fetching_a_non_commercial_model_says_so(hub, caplog):
+    obtain_weights(replace(CARD, non_commercial=True))
+    assert "net is not for commercial use" in caplog.text
+
+
+def test_a_cache_that_cannot_be_written_still_gives_the_file(hub, tmp_path, caplog):
+    (tmp_path / "cache").touch()
+    assert obtain_weights(CARD).read_bytes() == CONTENT
+    assert "will not be kept" in caplog.text
+
+
+def test_one_archive_serves_two_models_and_its_paths_are_ignored(hub, tmp_path):
+    card = archived(hub, {"../../net.onnx": CONTENT, "all/other.onnx": b"other"})
+    other = replace(card, name="other", file="other.onnx", sha256=sha256(b"other"))
+    assert [obtain_weights(each).read_bytes() for each in (card, other)] == [CONTENT, b"other"]
+    assert hub.asked == ["/all.zip"]
+    assert {file.parent for file in tmp_path.rglob("*.onnx")} == {downloads_folder()}
+    with pytest.raises(FacecovError, match=r"does not hold third\.onnx"):
+        obtain_weights(replace(card, file="third.onnx", sha256=sha256(b"third")))
+
+
+def test_an_archive_in_a_folder_needs_no_network(hub, folder):
+    card = archived(hub, {"net.onnx": CONTENT})
+    (folder / "all.zip").write_bytes(hub.files["/all.zip"])
+    assert obtain_weights(card, [folder]).read_bytes() == CONTENT
+    assert hub.asked == []
+
+
+def test_the_size_limit_holds_for_a_download_and_for_an_archives_member(hub, monkeypatch):
+    monkeypatch.setattr(download, "MAX_BYTES", len(CONTENT) - 1)
+    for card in (CARD, archived(hub, {"net.onnx": CONTENT})):
+        with pytest.raises(FacecovError, match="larger than the limit"):
+            obtain_weights(card)
+    assert [name[-4:] for name in kept()] == [".zip"]
+
+
+def test_a_small_file_from_the_real_hub():
+    card = replace(CARD, file="config.json", source=Source("timm/resnet18.a1_in1k"))
+    try:
+        response = requests.get(download.address(card), timeout=10)
+        response.raise_for_status()
+    except requests.RequestException as error:
+        pytest.skip(f"the hub is unreachable: {type(error).__name__}")
+    assert b"resnet18" in obtain_weights(replace(card, sha256=sha256(response.content))).read_bytes()
