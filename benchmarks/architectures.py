@@ -43,7 +43,7 @@ def main():
             (exported,) = export_pack([Source(name, network, design.crop)], folder)
         millions = sum(weight.numel() for weight in network.parameters()) / 1e6
         print(
-            f"{name}: {millions:.1f} M weights, loss {before:.2f} to {after:.2f}, cosine {exported.cosine:.6f}"
+            f"{name}: {millions:.1f} M weights, loss {before:.2f} to {after:.2f}, cos {exported.cosine:.6f}"
         )
 
 

@@ -7,7 +7,8 @@ from facecov import FacecovError, training
 
 
 def test_the_commands_are_described_without_importing_torch():
-    code = "import sys, facecov.cli.training, facecov.cli.exporting, facecov.curation.curate; print('torch' in sys.modules)"
+    modules = "facecov.cli.training, facecov.cli.exporting, facecov.curation.curate"
+    code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 
 

@@ -5,6 +5,7 @@ import time
 from collections.abc import Callable
 from dataclasses import asdict, replace
 from pathlib import Path
+from typing import Any
 
 import torch
 from torch import nn
@@ -60,7 +61,7 @@ class Trainer:
         self._objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         weights = list(self._objective.parameters())
         # Decay would pull PReLU's slopes and the normalisations' scales to zero.
-        groups = [
+        groups: list[dict[str, Any]] = [
             {"params": [weight for weight in weights if weight.ndim > 1], "weight_decay": _WEIGHT_DECAY},
             {"params": [weight for weight in weights if weight.ndim == 1]},
         ]

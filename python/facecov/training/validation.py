@@ -36,7 +36,7 @@ class Validator:
         """AUC and EER, with mirror features."""
         network.eval()
         parts = []
-        for crops in self._crops.split(_BATCH):
+        for crops in torch.split(self._crops, _BATCH):
             inputs = as_inputs(crops.to(device))
             parts.append(functional.normalize(network(inputs) + network(inputs.flip(3))).cpu())
         network.train()
