@@ -82,14 +82,10 @@ def main(
             )
         runners["facecov int8"] = lambda: quantised.run(crops)
     seconds = median_seconds(runners, rounds)
-    print(
-        f"{card.name} on {session.device}, {threads} thread(s), batches of {batch}, onnxruntime {ort.__version__}"
-    )
+    print(f"{card.name} on {session.device}, {threads} thread(s), batch {batch}, ORT {ort.__version__}")
     for name, taken in seconds.items():
         ratio = seconds["stock onnxruntime"] / taken
-        print(
-            f"{name:<18} {taken / batch * 1e3:7.2f} ms a face {batch / taken:9.0f} faces/s {ratio:6.2f} × stock"
-        )
+        print(f"{name:<18} {taken / batch * 1e3:7.2f} ms {batch / taken:9.0f} faces/s {ratio:6.2f} × stock")
 
 
 if __name__ == "__main__":

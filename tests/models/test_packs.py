@@ -204,7 +204,8 @@ def test_saving_again_is_all_or_nothing_and_keeps_the_users_files(pack, saved, m
 
 
 def test_a_typed_pack_loads_and_is_never_overwritten(pack, tmp_path):
-    text = 'format = 1\nname = "two"\ndetector = "yunet"\nnetworks = [{card = "sface"}, {card = "auraface", weight = 2}]'
+    text = 'format = 1\nname = "two"\ndetector = "yunet"\n'
+    text += 'networks = [{card = "sface"}, {card = "auraface", weight = 2}]'
     (tmp_path / "pack.toml").write_text(text)
     assert [network.weight for network in load_pack(tmp_path).networks] == [1.0, 2.0]
     with pytest.raises(InputError, match="not replaced"):

@@ -64,7 +64,7 @@ def calibrate_int8(
 
 
 def _spaced(crops: Pixels, most: int) -> Pixels:
-    return crops[np.linspace(0, len(crops) - 1, min(most, len(crops))).astype(int)]
+    return np.asarray(crops[np.linspace(0, len(crops) - 1, min(most, len(crops))).astype(int)])
 
 
 def _embed(card: Card, file: Path, crops: Pixels, threads: int) -> Floats:

@@ -150,9 +150,7 @@ def _read(file: Path, folder: Path | None) -> Pack:
             raise InputError(f"{part} is damaged: it does not match its SHA-256 in {file.name}")
         return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
 
-    subjects = (
-        array(_SUBJECTS, manifest.fitted_subjects).astype(str) if manifest.fitted_subjects else np.empty(0)
-    )
+    subjects = array(_SUBJECTS, manifest.fitted_subjects) if manifest.fitted_subjects else ()
     pack = Pack(
         name=manifest.name,
         detector=detector,
@@ -168,7 +166,7 @@ def _read(file: Path, folder: Path | None) -> Pack:
         fusion=manifest.fusion,
         calibrations=tuple(entry.calibration() for entry in manifest.calibrations),
         folder=folder,
-        fitted_subjects=frozenset(subjects.tolist()),
+        fitted_subjects=frozenset(subject.decode() for subject in subjects),
         description=manifest.description,
     )
     _check(pack, file)

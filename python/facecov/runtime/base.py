@@ -12,7 +12,6 @@ import numpy as np
 
 from facecov import __version__
 from facecov.arrays import Floats, Pixels
-from facecov.errors import FacecovError
 from facecov.runtime.cache import cache_folder, cached
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, ort
@@ -78,10 +77,10 @@ def open_cached(
     key = f"{spec.sha256[:12]}-{hashlib.sha256(settings.encode()).hexdigest()[:20]}"
     try:
         return cached(key, build, load, ERRORS)
-    except FacecovError:
-        raise
-    except (OSError, *ERRORS) as error:
-        cause = error.strerror if isinstance(error, OSError) else str(error)
+    except OSError as error:
+        cause = error.strerror
+    except ERRORS as error:  # onnxruntime writes the optimised graph itself
+        cause = str(error)
     session = uncached()
     warn_once(
         f"cannot write to the cache {cache_folder()} ({cause}), so every start prepares the models again; "

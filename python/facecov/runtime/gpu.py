@@ -16,6 +16,7 @@ from facecov.runtime.graph_spec import FREE_AXES, GraphSpec
 from facecov.runtime.ort import ERRORS, session_options
 
 _SETTINGS_FILE = "settings.json"
+_DEVICE_ERRORS = (FacecovError, *ERRORS)
 
 # TensorRT reserves memory for the largest shape of its profile, which must fit a Jetson.
 _ENGINE_BATCH = 64
@@ -52,7 +53,7 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
                 try:
                     if form.passes(load(folder).run):
                         return
-                except (FacecovError, *ERRORS) as error:
+                except _DEVICE_ERRORS as error:
                     fault = str(error)
         raise UnusableGpuError(f"{source().name} does not run on {device}: {fault}")
 

@@ -59,7 +59,7 @@ def _dequantise(node: NodeProto, values: Array, scale: Array, zero: Array | None
         if parameter.size == 1:
             return parameter.reshape(())
         if block:
-            return parameter.take(np.arange(values.shape[axis]) // block, axis)
+            return np.asarray(parameter.take(np.arange(values.shape[axis]) // block, axis))
         return np.moveaxis(parameter.reshape(-1, *[1] * (values.ndim - 1)), 0, axis)
 
     centred = values.astype(np.float32) - (0 if zero is None else spread(zero))

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 import onnx
-from google.protobuf.message import DecodeError
+from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
 from facecov.arrays import Pixels
 from facecov.errors import FacecovError, InputError
@@ -19,6 +19,7 @@ from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, session_options
 
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
+_GRAPH_ERRORS = (ValueError, *ERRORS)
 _PROBES = 2
 _SIGMOID_NOISE = 1e-6  # a detector's scores are all near 0 without a face, and then are mostly rounding
 _DIMMED = 0.7
@@ -32,7 +33,7 @@ def blaming(path: Path) -> Iterator[None]:
         yield
     except FacecovError:
         raise
-    except (ValueError, *ERRORS) as error:
+    except _GRAPH_ERRORS as error:
         raise InputError(f"{path} cannot be used: {error}") from error
 
 

@@ -86,7 +86,7 @@ def _head(graph: Graph, node: NodeProto) -> HeadStep | None:
     if node.op_type != "Flatten" or attribute(node, "axis", 1) != 1:
         return None
     layer = Layer.of(graph, graph.only_reader(node.output[0]))
-    return layer and HeadStep(layer, node.input[0])
+    return HeadStep(layer, node.input[0]) if layer else None
 
 
 def _conv_step(graph: Graph, layer: Layer) -> ConvStep:

@@ -7,6 +7,7 @@ layer's weights absorb.
 
 from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from onnx import NodeProto
@@ -160,7 +161,7 @@ class _Writer:
             *self._grid_inputs(1, zero),
             graph.constant((bias / scale).round(), np.int32),
         ]
-        attributes = (
+        attributes: dict[str, Any] = (
             {"group": len(weight)}
             if like is None
             else {a.name: attribute(like, a.name) for a in like.attribute}

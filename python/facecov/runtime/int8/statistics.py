@@ -39,7 +39,7 @@ class Statistics:
 
     def mean(self) -> Array:
         """(channels, positions)"""
-        return np.asarray(self.total) / self.crops
+        return np.asarray(self.total / self.crops)
 
     def covariance(self) -> Array:
         return np.atleast_2d(np.cov(np.concatenate(self.samples, axis=1), dtype=np.float32))
