@@ -12,7 +12,7 @@ from facecov.faces.sighting import Sighting
 Policy = Literal["dominant", "largest", "center"]
 
 _RIVAL_AREA = 0.5
-# Below this height in pixels, strangers start to resemble each other: see docs/accuracy.md.
+# In pixels. Below it too many genuine pairs would get "no match": see docs/accuracy.md.
 SMALLEST_FACE = 32
 
 

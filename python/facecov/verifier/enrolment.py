@@ -37,7 +37,7 @@ class EnrolledFace:
 
 
 def is_enrolled_file(path: Path) -> bool:
-    """Under a photo's name a face table does not count: an upload must not pass for a face it never showed."""
+    """A face table under a photo's name does not count: an upload must show its face."""
     try:
         if not path.is_file():
             return False

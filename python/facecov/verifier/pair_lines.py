@@ -14,7 +14,7 @@ STANDARD_INPUT = "-"
 
 
 def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
-    """A line that is no pair gets "cannot-compare" too, so that answers stay in step. Blank ones get nothing."""
+    """A line that is no pair gets "cannot-compare" too, to keep answers in step. Blank ones get none."""
     faults: deque[str | None] = deque()
     name = "standard input" if file == STANDARD_INPUT else file
 
