@@ -12,8 +12,9 @@ from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import cpu_inference, session_options
 
 # For each thread. A larger batch pushes the first layers out of the processor's cache, and a
-# smaller one reads the last layer's weights more often.
-_BATCH_PIXELS = 2 * 128 * 128
+# smaller one reads an embedder's last weights, or pays for a detector's many small nodes, more often.
+_EMBEDDER_BATCH_PIXELS = 2 * 112 * 112
+_DETECTOR_BATCH_PIXELS = 2 * 160 * 160
 _CPU_INFO = Path("/proc/cpuinfo")
 
 
@@ -25,7 +26,7 @@ class CpuSession(Session):
             "cpu", Signature(image.name, shape, [output.name for output in inference.get_outputs()])
         )
         self._inference = inference
-        self._batch_pixels = _BATCH_PIXELS * threads
+        self._batch_pixels = threads * (_EMBEDDER_BATCH_PIXELS if shape[1] else _DETECTOR_BATCH_PIXELS)
 
     def _run(self, images: Pixels) -> list[Floats]:
         count, height, width, _ = images.shape

@@ -16,7 +16,7 @@ from facecov.runtime.graph_spec import FREE_AXES, GraphSpec
 from facecov.runtime.ort import ERRORS, session_options
 
 _SETTINGS_FILE = "settings.json"
-_DEVICE_ERRORS = (FacecovError, *ERRORS)
+_DEVICE_ERRORS: tuple[type[Exception], ...] = (FacecovError, *ERRORS)
 
 # TensorRT reserves memory for the largest shape of its profile, which must fit a Jetson.
 _ENGINE_BATCH = 64

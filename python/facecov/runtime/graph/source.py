@@ -19,7 +19,7 @@ from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, session_options
 
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
-_GRAPH_ERRORS = (ValueError, *ERRORS)
+_GRAPH_ERRORS: tuple[type[Exception], ...] = (ValueError, *ERRORS)
 _PROBES = 2
 _SIGMOID_NOISE = 1e-6  # a detector's scores are all near 0 without a face, and then are mostly rounding
 _DIMMED = 0.7
