@@ -78,7 +78,12 @@ def write_table(table: FaceTable, path: StrPath, extras: Extras | None = None) -
     types = {name: _to_arrow(values[:0]).type for name, values in columns.items()}
     schema = pa.schema(types, {_KEY: json.dumps(header)})
     texts = [name for name, kind in types.items() if kind == pa.string()]
-    options = {"use_dictionary": texts, "write_statistics": False, "write_page_checksum": True}
+    options = {
+        "use_dictionary": texts,
+        "compression": dict.fromkeys(texts, "snappy"),  # floats do not compress
+        "write_statistics": False,
+        "write_page_checksum": True,
+    }
     with (
         atomic_path(path, private=True) as draft,
         draft.open("wb") as stream,
