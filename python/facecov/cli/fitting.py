@@ -55,15 +55,15 @@ def command(
     int8 it also quantises the networks on these photos, and sets thresholds for that form too.
     """
     from facecov import fitting
-    from facecov.fitting.calibration import require_enough
-    from facecov.fitting.data import embedded, listed_people
+    from facecov.fitting.data import embedded
+    from facecov.fitting.fitter import check_size
     from facecov.protocols import open_faces
 
     pack, table, described = load_pack(model), open_faces(data), printable(data.resolve().name)
     weights = holds_weights(pack) if weights is None else weights
     # Whatever can be refused is refused before the photos are embedded.
     check_destination(out)
-    require_enough(listed_people(table), described)
+    check_size(table, described)
     for card in pack.cards if weights else ():
         obtain_weights(card, settings["models"])
 
@@ -123,9 +123,7 @@ def _advice(fitted: Fit, out: Path, mirror: bool) -> list[str]:
 
     found = fitted.thresholds["float"]
     lowest, kept = found.lowest_fmr, found.calibration
-    lines = [
-        f"{kept.impostor_pairs:,} impostor pairs of {kept.subjects:,} people support an FMR down to {lowest:g}."
-    ]
+    lines = [f"{kept.impostor_pairs:,} pairs of {kept.subjects:,} people support FMRs down to {lowest:g}."]
     if fitted.steps and fitted.reach_without_steps < lowest:
         lines.append(
             f"With --thresholds-only, all of the people would support {fitted.reach_without_steps:g}."

@@ -72,7 +72,7 @@ def operating_points(
 def calibrate(
     pack: Pack, table: FaceTable, description: str, people: People | None = None, threads: int | None = None
 ) -> Thresholds:
-    """From all pairs of a table that the pack embedded, or of `people` in it. `description` names the data."""
+    """From all pairs of a table that the pack embedded, or of `people` in it."""
     identity = embedded_identity(pack, table, description)
     people = People.of(table) if people is None else people
     require_enough(people, description)

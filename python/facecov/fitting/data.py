@@ -36,8 +36,7 @@ def embedded(
     wanted = pack.identity(mirror=mirror)
     if table.identity == wanted and not (table.statuses == PENDING).any():
         return table
-    if table.identity not in (None, wanted):
-        assert table.identity is not None
+    if table.identity is not None and table.identity != wanted:
         _log.warning(
             "the face table was made with %s, so its photos are embedded again",
             table.identity.difference(wanted),

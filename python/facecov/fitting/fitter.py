@@ -13,7 +13,7 @@ from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
 from facecov.fitting import calibration
-from facecov.fitting.data import aligned_crops
+from facecov.fitting.data import aligned_crops, listed_people
 from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
 from facecov.fitting.steps import Step, learn
@@ -27,7 +27,7 @@ _JUDGING_SHARE = 1 / 3  # of the rest
 # Beyond these, more faces cost time and support no lower FMR of the grid.
 _THRESHOLD_FACES, _THRESHOLD_FACES_EACH = 40_000, 32
 _SHOWN_FACES = 5000  # on which each step's TAR is measured
-_INT8_FACES_EACH = 8
+_INT8_FACES_EACH = 2
 
 _log = logging.getLogger(__name__)
 
@@ -65,17 +65,19 @@ def fit(
     Where the people are too few for that, all of them serve the thresholds.
     """
     calibration.embedded_identity(pack, table, description)
+    check_size(table, description)
     random, everyone = np.random.default_rng(seed), People.of(table)
-    calibration.require_enough(everyone, description)
-    split = None if thresholds_only else _split(everyone, random)
-    if split is None:
-        nobody = everyone.take(np.empty(0, np.int64))
-        split, steps = Split(nobody, nobody, _unseen_by(pack, table, everyone)), []
-        # A shipped pack's thresholds for other settings are of another population.
-        pack = replace(pack, calibrations=pack.calibrations if pack.folder else ())
+    division = None if thresholds_only else _divide(everyone, random)
+    if division is None:
+        nobody, steps = everyone.without(everyone), list[Step]()
+        split = Split(nobody, nobody, _for_thresholds(_unseen_by(pack, table, everyone), random))
+        # Thresholds for other settings stay only where they are of the same data.
+        pack = replace(pack, calibrations=tuple(c for c in pack.calibrations if c.description == description))
     else:
-        pack, steps = learn(pack, table, split.learning, Judge(split.judging, random), random, threads)
-    split = replace(split, calibrating=_for_thresholds(split.calibrating, random))
+        calibrating, rest = division
+        judge = Judge(rest.divide(_JUDGING_SHARE, random)[0], random)
+        split = Split(rest.without(judge.people), judge.people, calibrating)
+        pack, steps = learn(pack, table, split.learning, judge, random, threads)
     pack = replace(pack, fitted_subjects=pack.fitted_subjects | subject_hashes(table.subjects[everyone.rows]))
     found = calibration.calibrate(pack, table, description, split.calibrating, threads)
 
@@ -89,17 +91,21 @@ def fit(
     return Fit(pack.with_calibration(found.calibration), split, tuple(measured), far, {"float": found}, reach)
 
 
+def check_size(table: FaceTable, description: str) -> None:
+    """Refuse too few people, which can be done before their photos are embedded."""
+    calibration.require_enough(_for_thresholds(listed_people(table), np.random.default_rng(0)), description)
+
+
 def add_int8(fitted: Fit, table: FaceTable, folder: StrPath, *, seed: int = 0, **settings: Any) -> Fit:
     """Quantise each network on the table's photos, and give the result thresholds of its own.
 
     The files are written to `folder`, for `save_pack` to copy. `settings` are keywords of `Pipeline`.
     """
-    from facecov.models.int8 import MAX_CROPS, calibrate_int8
+    from facecov.models.int8 import MAX_CROPS, calibrate_int8  # imports onnx
 
     split, threads = fitted.split, usable_cores(settings.get("threads"))
     examples = split.learning if len(split.learning) else split.calibrating
-    each = min(_INT8_FACES_EACH, -(-MAX_CROPS // len(examples)))
-    faces = table.take(examples.sample(MAX_CROPS, each, np.random.default_rng(seed)).rows)
+    faces = table.take(examples.sample(MAX_CROPS, _INT8_FACES_EACH, np.random.default_rng(seed)).rows)
     networks = []
     for network in fitted.pack.networks:
         assert network.card.crop is not None, "only a detector's card has no crop"
@@ -121,7 +127,8 @@ def add_int8(fitted: Fit, table: FaceTable, folder: StrPath, *, seed: int = 0, *
     )
 
 
-def _split(everyone: People, random: np.random.Generator) -> Split | None:
+def _divide(everyone: People, random: np.random.Generator) -> tuple[People, People] | None:
+    """Those for the thresholds, and those for the steps."""
     if everyone.with_pairs < FEWEST_TO_LEARN:
         _log.warning(
             "TPE and fusion need %d people with two usable photos or more, and there are %d: "
@@ -130,15 +137,14 @@ def _split(everyone: People, random: np.random.Generator) -> Split | None:
             everyone.with_pairs,
         )
         return None
-    divisions = [everyone.divide(share, random) for share in _THRESHOLD_SHARES]
+    shares = (everyone.divide(share, random) for share in _THRESHOLD_SHARES)
+    divisions = [(_for_thresholds(part, random), rest) for part, rest in shares]
     reaching = (
         (part, rest)
         for part, rest in divisions
         if VERIFIER_FMR in calibration.supported_fmrs(part) and rest.with_pairs >= FEWEST_TO_LEARN // 2
     )
-    calibrating, rest = next(reaching, divisions[0])
-    judging, learning = rest.divide(_JUDGING_SHARE, random)
-    return Split(learning, judging, calibrating)
+    return next(reaching, divisions[0])
 
 
 def _unseen_by(pack: Pack, table: FaceTable, people: People) -> People:

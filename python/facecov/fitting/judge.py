@@ -45,8 +45,8 @@ class Judge:
     """Holds the pairs of a sample of `people`, genuine ones first. `a` and `b` index `rows`."""
 
     def __init__(self, people: People, random: np.random.Generator) -> None:
-        sample = people.sample(_FACES, _FACES_EACH, random)
-        self.rows, person = sample.rows, sample.person
+        self.people = people.sample(_FACES, _FACES_EACH, random)
+        self.rows, person = self.people.rows, self.people.person
         a, b = np.triu_indices(len(self.rows), 1)
         genuine = person[a] == person[b]
         order = np.concatenate([np.flatnonzero(genuine), np.flatnonzero(~genuine)])
@@ -69,12 +69,13 @@ class Judge:
         return self._merit(np.log(most / false_matches) / math.log(most / _FEWEST_FALSE_MATCHES))
 
     def separation(self, scores: Floats) -> Merit:
-        """How many of the impostors' standard deviations the genuine pairs lie above their mean.
+        """The index d': by how many standard deviations genuine scores lie above impostor scores.
 
         Unlike an error rate, it still tells two systems apart where neither makes an error.
         """
         genuine, impostor = np.split(scores.astype(np.float64), [len(self._owners)])
-        return self._merit((genuine - impostor.mean()) / (impostor.std() or math.inf))
+        deviation = math.sqrt((genuine.var() + impostor.var()) / 2)
+        return self._merit((genuine - impostor.mean()) / (deviation or math.inf))
 
     def _merit(self, credits: Doubles) -> Merit:
         return Merit(np.bincount(self._owners, credits) / np.bincount(self._owners))

@@ -59,6 +59,13 @@ class People:
         chosen = np.sort(chosen)
         return People(self.rows[np.isin(self.person, chosen)], self.sizes[chosen])
 
+    def joined(self, other: People) -> People:
+        return People(np.concatenate([self.rows, other.rows]), np.concatenate([self.sizes, other.sizes]))
+
+    def without(self, other: People) -> People:
+        """Those who have no face in `other`."""
+        return self.take(np.setdiff1d(np.arange(len(self)), self.person[np.isin(self.rows, other.rows)]))
+
     def divide(self, share: float, random: np.random.Generator) -> tuple[People, People]:
         """`share` of the people and the rest, alike in their numbers of faces."""
         order = np.lexsort((random.random(len(self)), self.sizes))

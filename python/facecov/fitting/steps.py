@@ -40,7 +40,7 @@ def learn(
 ) -> tuple[Pack, list[Step]]:
     """Starts again from the pack's bare networks, and leaves it without thresholds."""
     pack = replace(pack, fusion=NO_DISCOUNT, calibrations=(), fitted_subjects=frozenset())
-    steps, networks = [], []
+    steps, networks, judged = [], [], []
     for name, card in ((network.card.name, network.card) for network in pack.networks):
         tpe = fit_tpe(table.embeddings[name], people, judge, random, threads)
         plain, projected = Network(card), Network(card, tpe.matrix)
@@ -48,13 +48,14 @@ def learn(
         steps.append(Step(name, replace(pack, networks=(plain,))))
         steps.append(Step.judged(described, replace(pack, networks=(projected,)), tpe.gain))
         networks.append(projected if tpe.gain.clear else plain)
-    pack, fusing = _fuse(replace(pack, networks=tuple(networks)), table, judge, threads)
+        judged.append(Network(card, tpe.judged) if tpe.gain.clear else plain)
+    scorer = Scorer.for_pack(replace(pack, networks=tuple(judged)), table.take(judge.rows), threads=threads)
+    pack, fusing = _fuse(replace(pack, networks=tuple(networks)), FusionSearch(scorer, judge))
     return pack, steps + fusing
 
 
-def _fuse(pack: Pack, table: FaceTable, judge: Judge, threads: int | None) -> tuple[Pack, list[Step]]:
+def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[Step]]:
     """A mean with a weak network does harm, so any fusion must beat the best network alone."""
-    search = FusionSearch(Scorer.for_pack(pack, table.take(judge.rows), threads=threads), judge)
     weights = search.best_alone()
 
     def fused(shares: Doubles, rule: Fusion) -> Pack:

@@ -12,7 +12,7 @@ from facecov.fitting.judge import Gain, Judge, Merit
 from facecov.fitting.people import People
 from facecov.scoring.scorer import Scorer, Vectors
 
-MAX_STEPS = 300
+MAX_STEPS = 200
 
 _FEWEST_DIMENSIONS = 128
 _TOLERATED_LOSS = 0.002  # of mean TAR, for the sake of fewer dimensions
@@ -21,14 +21,16 @@ _NEGATIVES = 2000
 _TRIPLETS = 512
 _FIRST_CHECK, _CHECK_GROWTH = 5, 1.4
 _PATIENCE = 3  # checks without a new best
+_SPARED_SHARE = 0.2  # where the judge holds more than this beside the others, a last descent takes in both
 
 
 @dataclass(frozen=True, eq=False)
 class Tpe:
     matrix: Floats  # (out, in)
+    judged: Floats  # `matrix` as it was before the judge's people were learnt from too
     steps: int  # that led to it
     steps_tried: int
-    gain: Gain  # over the plain cosine, on the judge's people
+    gain: Gain  # of `judged` over the plain cosine
 
 
 def fit_tpe(
@@ -36,30 +38,29 @@ def fit_tpe(
 ) -> Tpe:
     """Descend on triplets of `people` from their PCA, and stop where the judge's people gain no more."""
     threads = usable_cores(threads)
-    triplets, held_out = _Triplets(embeddings, people, random, threads), embeddings[judge.rows]
+    vectors, held_out = Vectors.of(embeddings, threads), embeddings[judge.rows]
 
     def merit(matrix: Floats | None) -> Merit:
         tpe = {} if matrix is None else {"network": matrix}
         return judge.mean_tar(judge.scores(Scorer({"network": held_out}, tpe=tpe, threads=threads))[0])
 
-    plain = merit(None)
-    axes = _principal_axes(triplets.sample(_PCA_FACES)[1], threads)
-    dimensions = _FEWEST_DIMENSIONS
+    plain, descent = merit(None), _Descent(vectors, people, random, threads)
+    axes, dimensions = descent.principal_axes(), _FEWEST_DIMENSIONS
     while dimensions < len(axes) and merit(axes[:dimensions]).mean < plain.mean - _TOLERATED_LOSS:
         dimensions *= 2
-    matrix = axes[:dimensions]
-    # A wider matrix spreads the gradient thinner and costs more, so it takes fewer and longer steps.
-    rate = max(1, len(matrix) / _FEWEST_DIMENSIONS)
+    start = matrix = judged = axes[:dimensions]
 
-    best, steps, idle = (merit(matrix), matrix, 0), 0, 0
-    for check in _checks(round(MAX_STEPS / rate)):
-        for _ in range(check - steps):
-            matrix = matrix - rate * gradient(matrix, *triplets.draw(matrix), threads)
-        steps, found = check, merit(matrix)
-        best, idle = ((found, matrix, steps), 0) if found.mean > best[0].mean else (best, idle + 1)
+    best, best_steps, steps, idle = merit(start), 0, 0, 0
+    for check in _checks(round(MAX_STEPS / _rate(start))):
+        matrix, steps, idle = descent.advance(matrix, check - steps), check, idle + 1
+        if (found := merit(matrix)).mean > best.mean:
+            best, judged, best_steps, idle = found, matrix, steps, 0
         if idle == _PATIENCE:
             break
-    return Tpe(best[1], best[2], steps, best[0].gain_over(plain))
+    matrix = judged
+    if len(judge.people) > _SPARED_SHARE * len(people):
+        matrix = _Descent(vectors, people.joined(judge.people), random, threads).advance(start, best_steps)
+    return Tpe(matrix, judged, best_steps, steps, best.gain_over(plain))
 
 
 def gradient(
@@ -74,42 +75,53 @@ def gradient(
     return _times_transposed(partners.T, inputs.T, threads) / -len(anchors)
 
 
-class _Triplets:
-    def __init__(self, embeddings: Floats, people: People, random: np.random.Generator, threads: int) -> None:
-        self._vectors = Vectors.of(embeddings, threads)
-        self._people, self._random, self._threads = people, random, threads
+class _Descent:
+    def __init__(self, vectors: Vectors, people: People, random: np.random.Generator, threads: int) -> None:
+        self._vectors, self._people, self._random, self._threads = vectors, people, random, threads
         self._person, self._starts = people.person, people.starts
         self._paired = np.flatnonzero(people.sizes > 1)
 
-    def sample(self, most: int) -> tuple[Indices, Floats]:
-        """Random faces: their people and their unit vectors."""
-        faces = self._random.choice(len(self._person), min(most, len(self._person)), replace=False)
-        return self._person[faces], self._unit(faces)
+    def principal_axes(self) -> Floats:
+        """Not centred, since a TPE is applied without an offset. With all of them, no cosine changes."""
+        columns = np.ascontiguousarray(self._unit(self._sample(_PCA_FACES)).T)
+        axes = np.linalg.eigh(_times_transposed(columns, columns, self._threads).astype(np.float64))[1]
+        return np.ascontiguousarray(axes.T[::-1], np.float32)
 
-    def draw(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
+    def advance(self, matrix: Floats, steps: int) -> Floats:
+        for _ in range(steps):
+            matrix = matrix - _rate(matrix) * gradient(matrix, *self._triplets(matrix), self._threads)
+        return matrix
+
+    def _triplets(self, matrix: Floats) -> tuple[Floats, Floats, Floats]:
         """Anchors and positives, with the hardest of many negatives. Each person is as likely as another."""
         owners = self._random.choice(self._paired, _TRIPLETS)
         starts, sizes = self._starts[owners], self._people.sizes[owners]
         first = self._random.integers(sizes)
         second = (first + self._random.integers(1, sizes)) % sizes
-        anchors, (others, candidates) = self._unit(starts + first), self.sample(_NEGATIVES)
-        projected = (_times_transposed(faces, matrix, self._threads) for faces in (anchors, candidates))
-        likeness = _times_transposed(next(projected), next(projected), self._threads)
-        likeness[owners[:, None] == others] = -np.inf
+        pool = self._sample(_NEGATIVES)
+        anchors, candidates = self._unit(starts + first), self._unit(pool)
+        projected = [_times_transposed(faces, matrix, self._threads) for faces in (anchors, candidates)]
+        likeness = _times_transposed(projected[0], projected[1], self._threads)
+        # The pool is in order, so an anchor's own faces are one run of it.
+        for row, begin, end in zip(
+            likeness, *np.searchsorted(pool, [starts, starts + sizes]).tolist(), strict=True
+        ):
+            row[begin:end] = -np.inf
         return anchors, self._unit(starts + second), candidates[likeness.argmax(axis=1)]
+
+    def _sample(self, most: int) -> Indices:
+        return np.sort(self._random.choice(len(self._person), min(most, len(self._person)), replace=False))
 
     def _unit(self, faces: Indices) -> Floats:
         rows = self._people.rows[faces]
-        vectors: Floats = self._vectors.values[rows]
+        vectors: Floats = self._vectors.values.take(rows, axis=0)
         vectors *= self._vectors.scales[rows, None]
         return vectors
 
 
-def _principal_axes(vectors: Floats, threads: int) -> Floats:
-    """Not centred, since a TPE is applied without an offset. With all of them, no cosine changes."""
-    columns = np.ascontiguousarray(vectors.T)
-    axes = np.linalg.eigh(_times_transposed(columns, columns, threads).astype(np.float64))[1]
-    return np.ascontiguousarray(axes.T[::-1], np.float32)
+def _rate(matrix: Floats) -> float:
+    """A wider matrix spreads the gradient thinner and costs more, so it takes fewer and longer steps."""
+    return max(1, len(matrix) / _FEWEST_DIMENSIONS)
 
 
 def _checks(last: int) -> Iterator[int]:
