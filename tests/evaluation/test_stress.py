@@ -1,5 +1,6 @@
 import csv
 import json
+import shutil
 from collections import Counter
 from dataclasses import replace
 
@@ -16,6 +17,7 @@ from facecov.faces.pipeline import Pipeline
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
 from facecov.protocols.protocol import ListedPairs, Templates
+from facecov.report.conclusions import describe_curve
 from support import commands, portraits
 from support.audits import Page
 
@@ -116,6 +118,20 @@ def test_errors_follow_the_grade(people):
         stress_test(protocol, results, pipeline)
 
 
+def test_a_rise_is_stated_only_where_enough_people_show_it(people):
+    for copy in range(8):
+        shutil.copytree(people / "collins", people / f"copy {copy}")
+    protocol, pipeline = protocols.folder(people), Pipeline(load_pack("default"))
+    results = facecov.evaluate(protocol, threshold=THRESHOLD)
+    conditions = [replace(BY_NAME["underexposure"], grades=(-1, -40))]
+    for pairs, words in (
+        (2, "No rise beyond chance is shown. At -40"),
+        (10, "first rises beyond chance at -40"),
+    ):
+        (curve,) = stress_test(protocol, results, pipeline, pairs=pairs, conditions=conditions).curves
+        assert words in describe_curve(curve)
+
+
 def test_the_command_reports_every_condition(people, tmp_path):
     out = tmp_path / "out"
     done = commands.run("facecov-eval", "folder", people, "--threshold", THRESHOLD, "--stress", "--out", out)
@@ -127,7 +143,7 @@ def test_the_command_reports_every_condition(people, tmp_path):
             name: len(condition.grades) + 1 for name, condition in BY_NAME.items()
         }
     page = Page(out / "report.html").text
-    assert all(f"FNMR under {name}" in page and f"- {name}: " in done.stdout for name in BY_NAME)
+    assert all(f"FNMR with {name}" in page and f"- {name}: " in done.stdout for name in BY_NAME)
 
 
 def test_without_photos_the_command_refuses_at_once():

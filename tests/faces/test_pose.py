@@ -4,11 +4,13 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+import facecov
 from facecov import protocols
 from facecov.faces.measure import pose
 from facecov.faces.pipeline import Pipeline
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
+from facecov.report.findings import find
 
 NOSE_DEPTH = 20  # in front of the eyes, in the template's pixels
 
@@ -30,11 +32,23 @@ def test_the_pose_of_a_solid_head(yaw, roll):
     assert found["roll"][0] == pytest.approx(roll, abs=3)
 
 
-def test_yaw_is_good_enough_for_bins_of_30_degrees(shared, default_weights):
+@pytest.fixture(scope="module")
+def pointing(shared, default_weights):
+    """Embedded, with the true pan as the label `yaw`."""
     protocol = protocols.folder(shared / "data/pointing04")
-    faces = Pipeline(replace(load_pack("default"), networks=())).embed(protocol.faces, protocol.rule)
+    faces = Pipeline(load_pack("default")).embed(protocol.faces, protocol.rule)
     pan = np.array([float(re.findall(r"[+-]\d+", path)[-1]) for path in faces.paths])
+    return replace(protocol, faces=replace(faces, covariates={"yaw": pan}))
+
+
+def test_yaw_is_good_enough_for_bins_of_30_degrees(pointing):
+    faces = pointing.faces
     assert faces.acquired.mean() > 0.95
-    error = abs(faces.measured["yaw"] - pan)[faces.acquired]
+    error = abs(faces.measured["yaw"] - faces.covariates["yaw"])[faces.acquired]
     assert error.mean() < 9
     assert np.mean(error < 15) > 0.8
+
+
+def test_a_turned_head_is_rejected_more_often(pointing):
+    results = facecov.evaluate(pointing, by="yaw_difference", default_slices=False, threshold=0.6)
+    assert [(finding.metric, finding.value) for finding in find(results)] == [("fnmr", "45–90")]

@@ -24,7 +24,8 @@ onload = () => {
     all("details").forEach(details => details.open = true);
     const box = element => element.getBoundingClientRect();
     const clipped = text => box(text).left < box(text.parentNode).left - 1
-      || box(text).right > box(text.parentNode).right + 1 || box(text).bottom > box(text.parentNode).bottom + 1;
+      || box(text).right > box(text.parentNode).right + 1
+      || box(text).bottom > box(text.parentNode).bottom + 1;
     seen[frame.name] = {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       requests: frame.contentWindow.performance.getEntriesByType("resource").length,

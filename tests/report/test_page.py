@@ -95,7 +95,7 @@ def test_labels_stay_text_in_the_page_the_plots_and_the_tables(tmp_path):
 
     page = Page(out / "report.html")
     assert not page.all("script")
-    assert len(page.all("i")) == 4  # the key's own
+    assert len(page.all("i")) == 5  # the key's own
     assert f"is “{AWKWARD[0]}”" in page.text
     assert "assume independent pairs" in page.text
     (plot,) = (out / "figures").glob("*-fnmr.svg")

@@ -23,6 +23,11 @@ _REPORT = (
         help="Slice by a column, or by a crossing of columns. Repeats.",
     ),
     click.option(
+        "--default-slices/--no-default-slices",
+        default=True,
+        help="Without them only --by is tested, and a finding needs less data.  [default: on]",
+    ),
+    click.option(
         "--labels",
         multiple=True,
         type=click.Path(exists=True, path_type=Path),

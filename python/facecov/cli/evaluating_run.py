@@ -13,9 +13,7 @@ import numpy as np
 
 import facecov
 from facecov.evaluation.gate import Requirement, judge
-from facecov.evaluation.stress import stress_test
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS
-from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import Policy
 from facecov.models.pack import Pack
 from facecov.models.pack_io import load_pack
@@ -72,8 +70,8 @@ def run(
         )
     if pack_threshold and pack is None:
         raise click.UsageError(
-            "--require needs --threshold here: no known pack made these scores, and a gate must not judge at a "
-            "threshold chosen on the same data"
+            "--require needs --threshold here: no known pack made these scores, and a gate must not "
+            "judge at a threshold chosen on the same data"
         )
     results = facecov.evaluate(
         protocol,
@@ -87,6 +85,10 @@ def run(
     audit = Audit(results, verdict, command=shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
     try:
         if stress and pack is not None and isinstance(protocol, Protocol):
+            # Imported here, since scores and embeddings need no image library.
+            from facecov.evaluation.stress import stress_test
+            from facecov.faces.pipeline import Pipeline
+
             pipeline = Pipeline(pack, **{name: keywords[name] for name in _PIPELINE_SETTINGS})
             found = stress_test(protocol, results, pipeline, pairs=stress_pairs or DEFAULT_PAIRS)
             audit = replace(audit, stress=found)

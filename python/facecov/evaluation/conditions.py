@@ -74,11 +74,11 @@ def _cover(
 # In the crop the brows are at row 42, the eyes at 52, the nose's tip at 72 and the mouth at 92.
 CONDITIONS = (
     Condition("roll", "degrees", (15, 30, 45, 90, 180), _roll),
-    Condition("blur", "sigma in pixels", (1, 2, 3, 5), _blur),
+    Condition("blur", "sigma in pixels", (1, 2, 3, 4), _blur),
     Condition("low resolution", "pixels across the face", (32, 24, 16, 12), _lower_resolution),
     Condition("JPEG loss", "quality", (20, 10, 5, 2), _compress),
-    Condition("underexposure", "stops", (-4, -7, -10), _expose),
-    Condition("overexposure", "stops", (2, 3, 4), _expose),
+    Condition("underexposure", "stops", (-4, -6, -8), _expose),
+    Condition("overexposure", "stops", (1, 2, 3, 4), _expose),
     Condition("covered forehead", "% covered", _COVER_GRADES, partial(_cover, start=0, top=0, bottom=45)),
     Condition("covered eyes", "% covered", _COVER_GRADES, partial(_cover, start=52, top=39, bottom=65)),
     Condition(

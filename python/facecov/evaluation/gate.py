@@ -112,7 +112,7 @@ def _checks(results: Results, requirement: Requirement) -> Iterable[Check]:
         if ratio is None:
             yield _compare(requirement, None, None, name)
         else:
-            # One group is enough to fail, so that bound allows for all that were tried. A pass needs them all.
+            # One group is enough to fail, so that bound allows for all that were tried.
             yield _compare(
                 requirement, ratio.ratio, (ratio.simultaneous_interval[0], ratio.interval[1]), name
             )

@@ -15,8 +15,10 @@ from facecov import _core
 from facecov.arrays import Doubles, Indices
 from facecov.errors import InputError
 from facecov.evaluation.conditions import CONDITIONS, Condition
-from facecov.evaluation.intervals import Rate
-from facecov.evaluation.results import Interval, Results
+from facecov.evaluation.contrasts import difference_interval
+from facecov.evaluation.intervals import ALPHA, Rate
+from facecov.evaluation.results import Results
+from facecov.evaluation.stress_results import Stress, StressCurve, StressPoint
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS, MOST_PAIRS, sample_pairs
 from facecov.faces import geometry
 from facecov.faces.photo import Photo, render
@@ -31,35 +33,6 @@ if TYPE_CHECKING:
 # A larger face is first reduced to this many pixels for each of its crop's. It saves time, and without it
 # JPEG's 8-pixel blocks would be too small to matter in a phone's photo.
 _MOST_DETAIL = 2.0
-
-
-@dataclass(frozen=True)
-class StressPoint:
-    grade: float | None  # None: the photo is unchanged
-    failed_to_acquire: float
-    fnmr: float  # a failure to acquire is a false non-match
-    fnmr_interval: Interval
-    false_non_matches: int
-    fmr: float | None  # of the changed photos against the unchanged ones of the other subjects
-    fmr_interval: Interval | None
-    false_matches: int
-    impostor_acquired: int
-
-
-@dataclass(frozen=True)
-class StressCurve:
-    condition: str
-    unit: str
-    points: tuple[StressPoint, ...]  # unchanged first, then by rising harshness
-
-
-@dataclass(frozen=True)
-class Stress:
-    genuine: int
-    subjects: int
-    seed: int
-    threshold: float
-    curves: tuple[StressCurve, ...]
 
 
 def stress_test(
@@ -80,20 +53,43 @@ def stress_test(
     kept, changed = sample_pairs(protocol, faces, pairs, seed)
     threshold = results.overall.at_threshold.threshold
     trial = _Trial(protocol, faces, kept, changed, pipeline, threshold)
-    steps = 1 + sum(len(condition.grades) for condition in conditions)
-    with tqdm(total=steps, desc="Stress test", unit="grade", leave=False, disable=None) as progress:
+    grades = sum(len(condition.grades) for condition in conditions)
+    with tqdm(total=grades, desc="Stress test", unit="grade", leave=False, disable=None) as progress:
+        unchanged = trial.run(None, None)
 
-        def measure(condition: Condition | None, grade: float | None) -> StressPoint:
-            point = trial.measure(condition, grade)
+        def point(condition: Condition, grade: float) -> StressPoint:
+            errors = trial.run(condition, grade)
             progress.update()
-            return point
+            least_rise = difference_interval(errors.fnmr, unchanged.fnmr, ALPHA / grades)[0]
+            return errors.point(grade, worse=least_rise > 0)
 
-        unchanged = measure(None, None)
+        start = unchanged.point(None, worse=False)
         curves = tuple(
-            StressCurve(each.name, each.unit, (unchanged, *(measure(each, grade) for grade in each.grades)))
+            StressCurve(each.name, each.unit, (start, *(point(each, grade) for grade in each.grades)))
             for each in conditions
         )
     return Stress(len(kept), len(set(faces.subjects[kept])), seed, threshold, curves)
+
+
+@dataclass(frozen=True)
+class _Errors:
+    failed_to_acquire: float
+    fnmr: Rate
+    fmr: Rate
+
+    def point(self, grade: float | None, *, worse: bool) -> StressPoint:
+        return StressPoint(
+            grade=grade,
+            failed_to_acquire=self.failed_to_acquire,
+            fnmr=self.fnmr.value,
+            fnmr_interval=self.fnmr.interval(),
+            false_non_matches=self.fnmr.errors,
+            worse=worse,
+            fmr=self.fmr.value if self.fmr.pairs else None,
+            fmr_interval=self.fmr.interval() if self.fmr.pairs else None,
+            false_matches=self.fmr.errors,
+            impostor_acquired=self.fmr.pairs,
+        )
 
 
 class _Trial:
@@ -121,7 +117,7 @@ class _Trial:
             root=faces.root,
         )
 
-    def measure(self, condition: Condition | None, grade: float | None) -> StressPoint:
+    def run(self, condition: Condition | None, grade: float | None) -> _Errors:
         def edit(photo: Photo, row: int) -> Photo:
             image = _reduced(photo, self._scales[row])
             if condition is not None and grade is not None:
@@ -139,18 +135,10 @@ class _Trial:
         scores = scorer.score_tile(range(count), range(count, 2 * count))[-1].reshape(count, count)
         matches = scores.astype(np.float64) >= self._threshold
         a, b = np.nonzero((self._subjects[:, None] != self._subjects) & probes.acquired)
-        fnmr = Rate.of_genuine(self._subjects, ~matches.diagonal())
-        fmr = Rate.of_impostors(self._subjects[a], self._subjects[b], matches[a, b])
-        return StressPoint(
-            grade=grade,
-            failed_to_acquire=float(np.mean(~probes.acquired)),
-            fnmr=fnmr.value,
-            fnmr_interval=fnmr.interval(),
-            false_non_matches=fnmr.errors,
-            fmr=fmr.value if fmr.pairs else None,
-            fmr_interval=fmr.interval() if fmr.pairs else None,
-            false_matches=fmr.errors,
-            impostor_acquired=fmr.pairs,
+        return _Errors(
+            float(np.mean(~probes.acquired)),
+            Rate.of_genuine(self._subjects, ~matches.diagonal()),
+            Rate.of_impostors(self._subjects[a], self._subjects[b], matches[a, b]),
         )
 
 
@@ -163,6 +151,6 @@ def _reduced(photo: Photo, scale: float) -> Image.Image:
 
 def _require_photos(probes: FaceTable) -> None:
     """A stored face table outlives its photos. Their absence must not read as the effect of a condition."""
-    for row in np.flatnonzero(~probes.acquired):
+    for row in np.flatnonzero(~probes.acquired).tolist():
         if not probes.file(row).is_file():
             raise InputError(f"{probes.file(row)}: a stress test needs this photo, and it is missing")

@@ -5,16 +5,16 @@ from functools import cached_property
 
 from facecov.evaluation.gate import Verdict
 from facecov.evaluation.results import Results, plain
-from facecov.evaluation.stress import Stress
+from facecov.evaluation.stress_results import Stress
 from facecov.files import StrPath
 from facecov.report import data_files
 from facecov.report.findings import Finding, find
 from facecov.report.folder import report_folder
-from facecov.report.page import PAGE, write_page
 
+_PAGE = "report.html"
 _STRESS_TABLE = "stress.csv"
 
-FILE_NAMES = (*data_files.FILE_NAMES, PAGE, _STRESS_TABLE)
+FILE_NAMES = (*data_files.FILE_NAMES, _PAGE, _STRESS_TABLE)
 
 
 @dataclass(frozen=True)
@@ -30,9 +30,11 @@ class Audit:
 
     def write(self, out: StrPath) -> None:
         """Replace the report in the folder `out`. It shows faces only where the results have `worst`."""
+        from facecov.report.page import write_page  # a run that writes no files loads no templates
+
         extra = {"findings": self.findings, "verdict": self.verdict, "stress": self.stress}
         with report_folder(out) as staging:
             data_files.write_data_files(self.results, staging, plain(extra))
             if self.stress is not None:
                 data_files.write_csv(staging / _STRESS_TABLE, data_files.stress_rows(self.stress))
-            write_page(self, staging)
+            write_page(self, staging / _PAGE)

@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from facecov.evaluation.results import Interval
 from facecov.report import svg
@@ -11,7 +11,8 @@ from facecov.report.svg import BLUE, INK, MUTED, VERMILION, WIDTH, Axis, Drawing
 DASHED = "5 3"
 _DOTTED = "1.5 3"
 
-_HALO = {"stroke": "white", "stroke_width": "3", "paint_order": "stroke"}  # keeps lines out of letters
+# Keeps lines out of letters.
+_HALO: dict[str, Any] = {"stroke": "white", "stroke_width": 3, "paint_order": "stroke"}
 
 _TOP = 28
 _PLOT_HEIGHT = 170
@@ -88,7 +89,7 @@ def forest(name: str, title: str, x: Axis, estimates: Sequence[Estimate], overal
     widest = max(svg.text_width(estimate.label) for estimate in estimates)
     stacked = widest > _WIDEST_LABEL
     pitch = max(_ROW + 14 * stacked, min(_TALLEST_ROW, _PLOT_HEIGHT // len(estimates)))
-    across = (16 if stacked else max(widest, 40) + 14, WIDTH - _VALUE_WIDTH)
+    across = (16 if stacked else max(widest, 40) + 18, WIDTH - _VALUE_WIDTH)
     down = (_TOP, _TOP + pitch * len(estimates))
     drawing.x_axis(x, across, down)
     if overall is not None and x.low <= overall <= x.high:
@@ -100,7 +101,10 @@ def forest(name: str, title: str, x: Axis, estimates: Sequence[Estimate], overal
         drawing.text(WIDTH, y + 4, estimate.shown, text_anchor="end", font_weight=weight)
         if estimate.interval is not None:
             drawing.line([(x.place(end, *across), y) for end in estimate.interval], colour, stroke_width=2)
-        if estimate.value >= x.low:
+            if estimate.interval[1] > x.high:
+                tip = across[1] + 3
+                drawing.line([(tip - 5, y - 4), (tip, y), (tip - 5, y + 4)], colour, stroke_width=2)
+        if x.low <= estimate.value <= x.high:
             at = x.place(estimate.value, *across)
             paint = {
                 "fill": colour if estimate.reliable else "white",

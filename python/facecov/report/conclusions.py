@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING
 
 from facecov.evaluation.gate import Check
 from facecov.evaluation.results import Results
-from facecov.evaluation.stress import Stress, StressCurve
+from facecov.evaluation.stress_results import Stress, StressCurve
 from facecov.report.numbers import factor, percent, scientific, span
 from facecov.report.text_layout import printable
 
@@ -53,15 +53,12 @@ def describe_check(check: Check) -> str:
 
 
 def describe_curve(curve: StressCurve) -> str:
-    unchanged, *changed = curve.points
-    # Intervals that do not even overlap: a stricter test than one at 5%, to allow for the many grades.
-    harmed = next((p for p in changed if p.fnmr_interval[0] > unchanged.fnmr_interval[1]), None)
-    point = harmed or changed[-1]
-    outcome = "FNMR first rises beyond doubt at" if harmed else "No clear rise in FNMR up to"
-    return (
-        f"{outcome} {point.grade:g} {curve.unit}, where it is {percent(point.fnmr)} "
-        f"({span(point.fnmr_interval, percent)})."
-    )
+    point = next((point for point in curve.points if point.worse), curve.points[-1])
+    grade = f"{point.grade:g} ({curve.unit})"
+    rate = f"{percent(point.fnmr)} ({span(point.fnmr_interval, percent)})"
+    if point.worse:
+        return f"FNMR first rises beyond chance at {grade}, to {rate}."
+    return f"No rise beyond chance is shown. At {grade}, FNMR is {rate}."
 
 
 def _findings(audit: Audit) -> Iterator[str]:

@@ -12,7 +12,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 
 from facecov.evaluation import results as found
 from facecov.evaluation.results import Result, Results
-from facecov.evaluation.stress import Stress, StressPoint
+from facecov.evaluation.stress_results import Stress, StressPoint
 from facecov.report.folder import MARK
 
 _Row = Sequence[Any]

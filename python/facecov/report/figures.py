@@ -4,33 +4,46 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from facecov.evaluation.results import DiscardPoint, Ratio, Result, Results, Slice
-from facecov.evaluation.stress import StressCurve
+from facecov.evaluation.results import RELIABLE_ERRORS, Ratio, Result, Results, Slice, System
+from facecov.evaluation.stress_results import StressCurve
 from facecov.report.charts import DASHED, Estimate, Line, Mark, forest, line_chart
 from facecov.report.numbers import percent, points, power, reference_far, scientific
-from facecov.report.svg import BLUE, COLOURS, MUTED, VERMILION, Axis, Figure
+from facecov.report.svg import BLUE, COLOURS, VERMILION, Axis, Figure
 
 MOST_LINES = len(COLOURS)
 
 _DASHES = ("none", "none", DASHED, DASHED, "2 2", "2 2", "8 2 2 2", "8 2 2 2")  # for print without colour
 _MOST_DECADES = 4  # of a forest plot
+_HEADROOM = 3  # an axis reaches at most this many times as far as the rates that matter
+_LEAST_MISSES = 0.01  # that an ROC's axis spans
+_VAGUE = 0.5  # a rate whose interval is wider says next to nothing
+_FEWEST_IN_HISTOGRAM = 100  # of a group; fewer pairs give spikes that dwarf the others
 _MOST_BARS = 80  # of a histogram
-_MOST_DISCARDED = 0.9  # beyond it, too few pairs are left to mean much
 
 
 def roc(name: str, title: str, parts: Mapping[str, Result], fmr: float | None) -> Figure | None:
     """Steps, since no threshold gives a point between two of the curve's."""
-    lines = []
-    for label, part in _largest({label: part for label, part in parts.items() if part.curve}).items():
-        assert part.curve is not None
-        far, tar = np.maximum(part.curve.far, 1 / part.impostor_acquired), part.curve.tar
-        x, y = np.repeat(far, 2)[1:].tolist(), np.repeat(tar, 2)[:-1].tolist()
-        lines.append(Line(label, x, y, COLOURS[len(lines)], _DASHES[len(lines)]))
-    if not lines:
+    parts = _largest({label: part for label, part in parts.items() if part.curve})
+    if not parts:
         return None
+    up = Axis.linear(min(map(_lowest_shown, parts.values())), 1, percent=True)
+    lines = []
+    for colour, dashes, (label, part) in zip(COLOURS, _DASHES, parts.items(), strict=False):
+        assert part.curve is not None
+        far = np.maximum(part.curve.far, 1 / part.impostor_acquired)
+        x, y = np.repeat(far, 2)[1:], np.repeat(part.curve.tar, 2)[:-1]
+        start = max(0, int(np.searchsorted(y, up.low)) - 1)  # the curve enters through the lower edge
+        lines.append(Line(label, x[start:].tolist(), y[start:].tolist(), colour, dashes))
     across = Axis.decades(min(line.x[0] for line in lines), 1, "false accept rate")
-    up = Axis.linear(min(0.99, *(line.y[0] for line in lines)), 1, percent=True)
     return line_chart(name, title, across, up, lines, Mark(fmr, "overall FMR") if fmr else None)
+
+
+def _lowest_shown(part: Result) -> float:
+    """A few mislabelled pairs send any curve to 0 at its far end, and must not flatten the rest of it."""
+    assert part.curve is not None
+    reliable = np.searchsorted(part.curve.far[:-1], RELIABLE_ERRORS / part.impostor_acquired)
+    misses = 1 - part.curve.tar
+    return max(0, 1 - max(_LEAST_MISSES, min(misses[0], _HEADROOM * misses[reliable])))
 
 
 def distributions(name: str, title: str, parts: Mapping[str, Result], distances: bool) -> Figure | None:
@@ -44,7 +57,7 @@ def distributions(name: str, title: str, parts: Mapping[str, Result], distances:
         bars = np.append(edges[starts], edges[-1])
         for kind, dashes, own_colour in (("genuine", "none", BLUE), ("impostor", DASHED, VERMILION)):
             counts = np.add.reduceat(getattr(part.distribution, kind), starts)
-            if not counts.any():
+            if counts.sum() < (_FEWEST_IN_HISTOGRAM if len(parts) > 1 else 1):
                 continue
             x = ((bars[1:] + bars[:-1]) / 2).tolist()
             y = (counts / counts.sum() / np.maximum(np.diff(starts, append=len(edges) - 1), 1)).tolist()
@@ -74,7 +87,9 @@ def fnmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Resu
     ]
     if not estimates:
         return None
-    axis = Axis.linear(0, max(_extent(estimates)), percent=True, most=4)
+    telling = [each for each in estimates if not each.interval or np.ptp(each.interval) < _VAGUE] or estimates
+    reach = _HEADROOM * max(each.value for each in telling) or 1
+    axis = Axis.linear(0, min(reach, max(_extent(telling))), percent=True, most=4)
     return forest(name, f"FNMR by {covariate}", axis, estimates, overall.at_threshold.fnmr)
 
 
@@ -114,21 +129,19 @@ def differences(results: Results) -> Figure | None:
     return forest("differences", f"TAR at FAR {power(far)}, minus {results.primary}'s", axis, estimates, 0)
 
 
-def discard(curve: Sequence[DiscardPoint], rate: str) -> Figure | None:
-    kept = [
-        (point.discarded, value)
-        for point in curve
-        if point.discarded <= _MOST_DISCARDED and (value := getattr(point, rate)) is not None
-    ]
-    if len(kept) < 2:
+def discard(systems: Mapping[str, System], rate: str) -> Figure | None:
+    """Of every system, since a reweighted one has already acted on the detection score."""
+    lines = []
+    for colour, dashes, (name, system) in zip(COLOURS, _DASHES, systems.items(), strict=False):
+        kept = [point for point in system.discard if getattr(point, rate) is not None]
+        if len(kept) > 1:
+            x, y = [point.discarded for point in kept], [getattr(point, rate) for point in kept]
+            lines.append(Line(name, x, y, colour, dashes))
+    if not lines:
         return None
-    x, y = zip(*kept, strict=True)
-    across = Axis.linear(0, max(x), "pairs discarded, lowest detection score first", percent=True)
-    lines = [
-        Line("by detection score", x, y),
-        Line("at random", (0, max(x)), (y[0], y[0]), MUTED, DASHED),
-    ]
-    up = Axis.linear(0, max(y), percent=True)
+    widest = max(line.x[-1] for line in lines)
+    across = Axis.linear(0, widest, "pairs discarded, lowest detection score first", percent=True)
+    up = Axis.linear(0, max(max(line.y) for line in lines), percent=True)
     return line_chart(f"discard-{rate}", f"{rate.upper()} of the pairs that are left", across, up, lines)
 
 
@@ -144,7 +157,7 @@ def stress(name: str, curve: StressCurve) -> Figure:
         ),
         Line("FNMR", steps, rates, intervals=intervals),
     ]
-    return line_chart(name, f"FNMR under {curve.condition}", across, Axis.linear(0, 1, percent=True), lines)
+    return line_chart(name, f"FNMR with {curve.condition}", across, Axis.linear(0, 1, percent=True), lines)
 
 
 def _largest(parts: Mapping[str, Result]) -> dict[str, Result]:

@@ -32,7 +32,7 @@ def percent(rate: float | None) -> str:
     """With enough digits that a rare error never reads as none, nor a rare success."""
     if rate is None:
         return UNDEFINED
-    margin = min(abs(rate), abs(1 - rate))
+    margin = round(min(rate, 1 - rate), 12)  # a bound may miss 0 or 1 by a rounding error
     if margin == 0:
         return f"{100 * rate:.0f}%"
     return f"{100 * rate:.{max(1, -1 - math.floor(math.log10(margin)))}f}%"

@@ -18,23 +18,22 @@ from facecov.report.text_layout import printable
 if TYPE_CHECKING:
     from facecov.report.audit import Audit
 
-PAGE = "report.html"
-FIGURES = "figures"
+_FIGURES = "figures"
 
 
-def write_page(audit: Audit, folder: Path) -> None:
+def write_page(audit: Audit, path: Path) -> None:
     results = audit.results
     system = results.systems[results.primary]
     parts = sections(system, audit.findings, distances=results.run.distances)
 
     def place(figure: Figure) -> Markup:
-        (folder / FIGURES).mkdir(exist_ok=True)
-        (folder / FIGURES / f"{figure.name}.svg").write_text(figure.svg, encoding="utf-8")
+        (path.parent / _FIGURES).mkdir(exist_ok=True)
+        (path.parent / _FIGURES / f"{figure.name}.svg").write_text(figure.svg, encoding="utf-8")
         return Markup(figure.svg)
 
     text = (
         _environment()
-        .get_template(PAGE)
+        .get_template("report.html")
         .render(
             audit=audit,
             results=results,
@@ -49,8 +48,8 @@ def write_page(audit: Audit, folder: Path) -> None:
         )
     )
     # A page with faces on it is for its owner alone, like a face table.
-    (folder / PAGE).touch(mode=0o666 if results.worst is None else 0o600)
-    (folder / PAGE).write_text(text, encoding="utf-8")
+    path.touch(mode=0o666 if results.worst is None else 0o600)
+    path.write_text(text, encoding="utf-8")
 
 
 def _environment() -> jinja2.Environment:

@@ -48,7 +48,7 @@ class Axis:
         step = next(unit * size for size in (1, 2, 5, 10) if extent / (unit * size) <= most)
         first = math.floor(low / step + 1e-9)
         last = max(first + 1, math.ceil(high / step - 1e-9))
-        values = [number * step for number in range(first, last + 1)]
+        values = [float(f"{number * step:.12g}") for number in range(first, last + 1)]
         label: Callable[[float], str] = (lambda value: f"{100 * value:g}%") if percent else "{:g}".format
         return cls(values[0], values[-1], tuple((value, label(value)) for value in values), title)
 
