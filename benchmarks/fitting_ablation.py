@@ -1,4 +1,4 @@
-"""What TPE and fusion add: fitted on CFP's first three splits, tested on all frontal-profile pairs of the next two.
+"""What TPE and fusion add: fitted on CFP's splits 1 to 3, tested on all frontal-profile pairs of 4 and 5.
 
 python benchmarks/fitting_ablation.py ../shared/data/cfp --models ../shared/models --faces cfp.parquet
 """

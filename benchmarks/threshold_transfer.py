@@ -16,7 +16,7 @@ from facecov.fitting.people import People
 from facecov.models.pack_io import load_pack
 from facecov.protocols import Protocol, open_faces
 
-FMRS = (1e-3, 1e-4)
+FMRS = (1e-3, 1e-4, 1e-5)
 
 
 def main() -> None:
@@ -38,7 +38,8 @@ def main() -> None:
             ratios.append(found.overall.at_threshold.fmr / fmr)
     for fmr, column in zip(FMRS, np.reshape(ratios, (-1, len(FMRS))).T, strict=True):
         print(
-            f"FMR {fmr:g}: measured over nominal, median {np.median(column):.2f}, {column.min():.2f} to {column.max():.2f}"
+            f"FMR {fmr:g}: measured over nominal, median {np.median(column):.2f}, "
+            f"from {column.min():.2f} to {column.max():.2f}"
         )
 
 

@@ -65,8 +65,9 @@ def compare(table: FaceTable, threads: int) -> str:
         before, fitting, after = one_pass(), seconds(fit), one_pass()
     (found,), yardstick = fitted, min(before, after)
     return (
-        f"to {len(found.matrix)}-d, all {found.steps_tried} steps: {fitting:.2f} s, or {fitting / yardstick:.1f} "
-        f"passes of {yardstick:.2f} s; mean TAR {100 * found.gain.mean:+.1f} points"
+        f"to {len(found.matrix)}-d, all {found.steps_tried} steps: {fitting:.2f} s, "
+        f"or {fitting / yardstick:.1f} passes of {yardstick:.2f} s; "
+        f"mean TAR {100 * found.gain.mean:+.1f} points"
     )
 
 

@@ -15,7 +15,7 @@ def album(tmp_path_factory):
 
 @pytest.fixture
 def device(tmp_path):
-    """Another machine: an empty cache, no folder of models, and a hub that has only the files of `.folder`."""
+    """Another machine: an empty cache, no folder of models, and a hub that serves only `.folder`."""
 
     class Handler(SimpleHTTPRequestHandler):
         def log_message(self, *arguments):

@@ -33,7 +33,7 @@ def test_thresholds_are_those_of_a_full_sort_of_the_fused_scores():
     assert found.impostor_pairs == np.count_nonzero(~genuine & np.isfinite(scores))
     calibrated = pack.with_calibration(found)
     assert calibrated.threshold(table.identity, 1e-3) == found.thresholds[1e-3]
-    with pytest.raises(InputError, match="down to FMR 0.0002"):
+    with pytest.raises(InputError, match=r"down to FMR 0\.0002"):
         calibrated.threshold(table.identity, 1e-4)
 
 

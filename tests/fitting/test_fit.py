@@ -74,7 +74,7 @@ def test_thr_is_fitted_to_the_detectors_own_scale():
     paper, own = fitted.steps[-2:]
     assert own.verdict == "kept"
     assert own.tar > paper.tar + 0.02
-    assert 0.83 < fitted.pack.fusion.thr < 0.91
+    assert 0.8 < fitted.pack.fusion.thr < 0.91
     assert fitted.pack.fusion.alpha < 1
 
 

@@ -21,7 +21,7 @@ def pack_of(*names):
 
 
 def population(pack, people=120, each=5, *, noise=1.3, nuisance=0.0, doubtful=0.0, seed=0, size=DIMENSIONS):
-    """`noise` is one length, or one for each network. `nuisance` adds more in a few axes, which TPE can remove.
+    """`noise` is one length, or one a network. `nuisance` adds more in a few axes, for TPE to remove.
 
     A share `doubtful` of the faces have low detection scores, and resemble others with the same blemish.
     """

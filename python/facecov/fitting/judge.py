@@ -58,7 +58,8 @@ class Judge:
     def scores(self, scorer: Scorer) -> Floats:
         """(systems, pairs), from a scorer of `rows`."""
         everyone = range(len(self.rows))
-        return scorer.score_tile(everyone, everyone).take(self._places, axis=1)
+        scores: Floats = scorer.score_tile(everyone, everyone).take(self._places, axis=1)
+        return scores
 
     def mean_tar(self, scores: Floats) -> Merit:
         """TAR averaged over the low FARs, on a logarithmic axis: steadier than TAR at any one of them."""

@@ -72,7 +72,7 @@ def gradient(
     margins = np.einsum("ij,ij->i", projected_anchors, projected_gaps)
     pulls = (1 - np.tanh(margins[:, None] / 2)) / 2  # 1 - sigmoid(d), in a form that cannot overflow
     partners = np.concatenate([pulls * projected_gaps, pulls * projected_anchors])
-    return _times_transposed(partners.T, inputs.T, threads) / -len(anchors)
+    return _times_transposed(partners.T, inputs.T, threads) / np.float32(-len(anchors))
 
 
 class _Descent:
