@@ -1,13 +1,15 @@
 """Runs facecov's commands as a user does: in a process of their own."""
 
 import os
+import shutil
 import subprocess
 import sys
 from pathlib import Path
 
 
 def command_line(program, *arguments):
-    return [str(Path(sys.executable).with_name(program)), *map(str, arguments)]
+    folders = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
+    return [shutil.which(program, path=folders), *map(str, arguments)]
 
 
 def run(program, *arguments, env=None, **keywords):

@@ -11,7 +11,6 @@ from facecov.models.card import Crop
 
 # Far beyond any real face, and within what the warp takes.
 _MAGNIFICATIONS = (1e-4, 1e3)
-_FARTHEST_LANDMARK = 1e7
 
 
 def crop_source(photo: Photo, landmarks: Floats | Doubles, crop: Crop) -> tuple[Pixels, Doubles]:
@@ -19,7 +18,7 @@ def crop_source(photo: Photo, landmarks: Floats | Doubles, crop: Crop) -> tuple[
     transform = np.eye(3)
     transform[:2] = _core.align.fit_similarity(landmarks[None], crop.template)[0]
     plausible = _MAGNIFICATIONS[0] < geometry.magnification(transform) < _MAGNIFICATIONS[1]
-    if not (plausible and np.abs(landmarks).max() < _FARTHEST_LANDMARK):
+    if not (plausible and np.abs(landmarks).max() < geometry.FARTHEST):
         raise PhotoError("no-face", "the landmarks do not describe a face")
     return photo.source_for(transform)
 

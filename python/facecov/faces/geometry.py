@@ -13,6 +13,9 @@ from facecov.models.card import ARCFACE_CROP
 Points = NDArray[np.complex128]
 _Place = TypeVar("_Place", complex, Points)
 
+# In pixels: beyond any real photo, and within what the warp takes.
+FARTHEST = 1e7
+
 _LEVEL_FACE = np.array([complex(*point) for point in ARCFACE_CROP.template])
 _LEVEL_FACE -= _LEVEL_FACE.mean()
 

@@ -4,7 +4,8 @@ import math
 from collections.abc import Sequence
 from dataclasses import replace
 
-from facecov.faces.geometry import Window
+from facecov.faces.failures import PhotoError
+from facecov.faces.geometry import FARTHEST, Window
 from facecov.faces.level import Levelled, level, same_face
 from facecov.faces.photo import Photo
 from facecov.faces.policy import SMALLEST_FACE, FaceRule
@@ -29,6 +30,8 @@ _VOUCHED_SCORE = 0.7
 
 def locate(photo: Photo, rule: FaceRule, box: Sequence[float] | None = None) -> Search[Sighting]:
     """Raises PhotoError where `rule` gives no face. A `box` (x, y, width, height) points at the face."""
+    if box is not None and not (min(box[2:]) >= 1 and max(map(abs, box)) < FARTHEST):
+        raise PhotoError("no-face", "the box is empty or out of range")
     hunt = _Hunt(photo, rule, box)
     for scale in _SCALES if box is None else _SCALES[:1]:
         yield from hunt.scan(scale, [0])

@@ -43,7 +43,7 @@ class FaceTable:
         """Rows that are still to be embedded. `columns` sets any other field."""
         rows = len(paths)
         blank: dict[str, Any] = {
-            "statuses": np.full(rows, PENDING, object),
+            "statuses": np.full(rows, np.array(PENDING, object)),
             "messages": np.full(rows, "", object),
             "boxes": np.full((rows, 4), np.nan, np.float32),
             "landmarks": np.full((rows, 5, 2), np.nan, np.float32),

@@ -1,0 +1,77 @@
+"""Hard photos made from easy ones, and pictures without people. All are RGB arrays."""
+
+from functools import cache
+from io import BytesIO
+from pathlib import Path
+
+import cv2
+import numpy as np
+import skimage
+from PIL import Image
+
+TWELVE_MEGAPIXELS = (4000, 3000)
+
+
+def jpeg(pixels, **options):
+    stream = BytesIO()
+    Image.fromarray(pixels).save(stream, "JPEG", quality=90, **options)
+    return stream.getvalue()
+
+
+def rolled(pixels, clockwise):
+    return np.asarray(Image.fromarray(pixels).rotate(-clockwise, Image.Resampling.BICUBIC, expand=True))
+
+
+def scaled(pixels, factor):
+    return cv2.resize(
+        pixels, None, fx=factor, fy=factor, interpolation=cv2.INTER_AREA if factor < 1 else cv2.INTER_CUBIC
+    )
+
+
+def close_up(pixels, box):
+    """The face's box spans the height of an upright 12-megapixel frame."""
+    x, y, width, height = box
+    size = TWELVE_MEGAPIXELS[::-1]
+    scale = size[1] / height
+    to_frame = np.array([[scale, 0, size[0] / 2 - scale * (x + width / 2)], [0, scale, -scale * y]])
+    return cv2.warpAffine(pixels, to_frame, size, borderMode=cv2.BORDER_REPLICATE)
+
+
+def head(pixels, box, face_height):
+    """The face with a little around it, at the given height."""
+    x, y, width, height = box
+    left, top = max(0, round(x - width / 4)), max(0, round(y - height / 4))
+    return scaled(
+        pixels[top : round(y + height * 1.25), left : round(x + width * 1.25)], face_height / height
+    )
+
+
+def in_corner(picture, corner=0):
+    """`picture` in one of the four corners of a 12-megapixel scene."""
+    scene = _backdrop().copy()
+    height, width = picture.shape[:2]
+    rows = slice(-height, None) if corner & 1 else slice(height)
+    scene[rows, slice(-width, None) if corner & 2 else slice(width)] = picture
+    return scene
+
+
+@cache
+def _backdrop():
+    return cv2.resize(skimage.data.rocket(), TWELVE_MEGAPIXELS, interpolation=cv2.INTER_CUBIC)
+
+
+def without_people():
+    """scikit-image's own pictures, blanks and noise, by name."""
+    folder = Path(skimage.__file__).parent / "data"
+    files = [file for file in sorted(folder.iterdir()) if file.suffix in (".png", ".jpg")]
+    pictures = {
+        file.stem: np.asarray(Image.open(file).convert("RGB"))
+        for file in files
+        if file.stem not in ("astronaut", "camera")
+    }
+    rng = np.random.default_rng(0)
+    for level in (0, 128, 255):
+        pictures[f"blank {level}"] = np.full((300, 300, 3), level, np.uint8)
+    for side in (10, 20, 40, 80, 160, 320):
+        pictures[f"noise {side}"] = scaled(rng.integers(0, 256, (side, side, 3), np.uint8), 320 / side)
+    return pictures

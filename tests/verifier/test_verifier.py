@@ -1,0 +1,135 @@
+import json
+import shutil
+import stat
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+from PIL import Image
+
+import facecov
+from facecov import InputError, Verifier
+from facecov.faces.failures import PhotoError
+from facecov.models.pack import Fusion
+from facecov.models.pack_io import load_pack
+from facecov.verifier import EnrolledFace
+from support import weights
+
+
+@pytest.fixture(scope="module")
+def verifier(photos):
+    return Verifier(model="default", device="cpu", fmr=1e-4)
+
+
+def test_only_a_match_is_true(verifier, photos):
+    results = [
+        verifier.verify(photos / "id.jpg", photos / name)
+        for name in ("selfie é 照.jpg", "other.jpg", "wall.jpg")
+    ]
+    assert [result.decision for result in results] == ["match", "no-match", "cannot-compare"]
+    assert [bool(result) for result in results] == [True, False, False]
+    json.dumps([result.to_json() for result in results], allow_nan=False)
+
+
+def test_paths_bytes_and_strided_arrays_agree(verifier, photos):
+    file, other = photos / "id.jpg", photos / "other.jpg"
+    pixels = np.asarray(Image.open(file))
+    opaque = np.dstack([pixels, np.full(pixels.shape[:2], 255, np.uint8)])
+    forms = [str(file), file.read_bytes(), pixels, pixels[..., ::-1].copy()[..., ::-1], opaque]
+    assert {verifier.verify(form, other).score for form in forms} == {verifier.verify(other, file).score}
+    with pytest.raises(InputError, match="uint8"):
+        verifier.verify(file, pixels / 255)
+
+
+def test_the_score_agrees_with_opencv_given_the_same_landmarks(photos):
+    recogniser = cv2.FaceRecognizerSF.create(str(weights.FOLDER / weights.EMBEDDER), "")
+    result = Verifier(mirror=False, device="cpu").verify(photos / "selfie é 照.jpg", photos / "other.jpg")
+    features = []
+    for face in result.faces:
+        row = np.array([*face.box, *np.ravel(face.landmarks), 1], np.float32)
+        features.append(
+            recogniser.feature(
+                recogniser.alignCrop(np.asarray(Image.open(face.path))[..., ::-1].copy(), row)
+            ).copy()
+        )
+    assert result.score == pytest.approx(recogniser.match(*features), abs=0.005)
+
+
+def test_verify_and_evaluate_give_the_same_score(verifier, photos):
+    (photos / "faces.csv").write_text("path,subject\nid.jpg,a\nother.jpg,b\n")
+    score = verifier.verify(photos / "id.jpg", photos / "other.jpg").score
+    protocol = facecov.protocols.table(photos / "faces.csv")
+    for threshold, false_matches in [(score - 1e-5, 1), (score + 1e-5, 0)]:
+        report = facecov.evaluate(protocol, threshold=threshold, device="cpu").to_json()
+        assert report["systems"]["sface"]["overall"]["at_threshold"]["false_matches"] == false_matches
+
+
+def test_eight_threads_share_one_verifier(verifier, photos):
+    pairs = [
+        (photos / "id.jpg", photos / name) for name in ("other.jpg", "selfie é 照.jpg", "cut.jpg", "two.jpg")
+    ]
+    expected = [verifier.verify(*pair) for pair in pairs]
+    with ThreadPoolExecutor(8) as pool:
+        assert list(pool.map(lambda pair: verifier.verify(*pair), pairs * 4)) == expected * 4
+    assert list(verifier.verify_many(pairs * 2)) == expected * 2
+
+
+def test_a_failure_names_each_photo(verifier, photos):
+    result = verifier.verify(photos / "cut.jpg", (photos / "wall.jpg").read_bytes())
+    assert (result.reason, result.score) == ("unreadable", None)
+    assert "cut.jpg: cannot be decoded" in result.message
+    assert "the second photo: no face" in result.message
+
+
+def test_thresholds(photos):
+    assert Verifier(fmr=1e-3).threshold < Verifier().threshold < Verifier(fmr=1e-5).threshold
+    assert Verifier(mirror=False).threshold != Verifier().threshold
+    assert Verifier(threshold=0.5).fmr is None
+    for keywords in [
+        {"fmr": 1e-9},
+        {"fmr": 0},
+        {"threshold": 70},
+        {"threshold": np.nan},
+        {"fmr": 0.1, "threshold": 0.4},
+    ]:
+        with pytest.raises(InputError, match=r"FMR|threshold"):
+            Verifier(**keywords)
+
+
+def test_a_changed_pack_does_not_inherit_the_calibration(photos):
+    with pytest.raises(InputError, match="no threshold"):
+        Verifier(replace(load_pack("default"), fusion=Fusion(0.95, 0.5)))
+
+
+def test_random_weights_cannot_verify():
+    pack = load_pack("default")
+    network = replace(pack.networks[0], card=replace(pack.networks[0].card, random_weights=True))
+    with pytest.raises(InputError, match="random weights"):
+        Verifier(replace(pack, networks=(network,)), threshold=0.5)
+
+
+def test_an_enrolled_face_stands_in_for_its_photo(verifier, photos, tmp_path):
+    selfie, stored = photos / "selfie é 照.jpg", tmp_path / "face.parquet"
+    face = verifier.embed(photos / "id.jpg")
+    face.save(stored)
+    assert stat.S_IMODE(stored.stat().st_mode) == 0o600
+    scores = {
+        verifier.verify(form, selfie).score
+        for form in (photos / "id.jpg", face, stored, EnrolledFace.load(stored))
+    }
+    assert len(scores) == 1
+    assert Verifier(mirror=False).verify(stored, selfie).reason == "other-pack"
+
+
+def test_enrolment_fails_closed_and_loses_nothing(verifier, photos, tmp_path):
+    with pytest.raises(PhotoError, match=r"wall\.jpg: no face"):
+        verifier.embed(photos / "wall.jpg")
+    face, stored = verifier.embed(photos / "id.jpg"), tmp_path / "face.parquet"
+    with pytest.raises(InputError, match="not an enrolled face"):
+        face.save(photos / "id.jpg")
+    face.save(stored)
+    assert verifier.verify(shutil.copy(stored, tmp_path / "upload.jpg"), face).reason == "unreadable"
+    stored.write_bytes(stored.read_bytes()[:-50])
+    assert "face.parquet: the table is damaged" in verifier.verify(stored, face).message
