@@ -7,11 +7,7 @@ import click
 
 from facecov.cli import options
 from facecov.curation.rule import Kind, Rule
-from facecov.errors import InputError
 from facecov.faces.policy import FaceRule, Policy
-
-_KIND = "curation"
-_KEPT, _REMOVED, _SUBJECTS = _FILES = "kept.csv", "removed.csv", "subjects.csv"
 
 
 @click.command("curate", epilog="Example: facecov curate people/ --out curated/")
@@ -20,7 +16,7 @@ _KEPT, _REMOVED, _SUBJECTS = _FILES = "kept.csv", "removed.csv", "subjects.csv"
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help=f"The folder for {_KEPT}, {_REMOVED} and {_SUBJECTS}.",
+    help="The folder for kept.csv, removed.csv and subjects.csv.",
 )
 @click.option(
     "--rule",
@@ -67,22 +63,15 @@ def command(
     No photo is changed or deleted.
     """
     from facecov.curation.curate import curate
-    from facecov.curation.output import evidence_rows, write_face_csv
+    from facecov.curation.output import KEPT, REMOVED, SUBJECTS, check_destination, write_curation
     from facecov.protocols import open_faces
-    from facecov.report.data_files import write_csv
-    from facecov.report.folder import check_folder, report_folder
 
     chosen = Rule(rule, male_above, female_below, minority, error_rate)
-    if data.resolve() in (out.resolve() / name for name in _FILES):
-        raise InputError(f"{data} would be replaced by its own curation; choose another --out")
-    check_folder(out, _FILES, kind=_KIND)
+    check_destination(out, data)
     curation = curate(open_faces(data), chosen, face=FaceRule(face), **settings)
+    write_curation(curation, out)
     removed = curation.removed
-    with report_folder(out, kind=_KIND) as staging:
-        write_face_csv(curation.table, (~removed).nonzero()[0], staging / _KEPT)
-        write_face_csv(curation.table, removed.nonzero()[0], staging / _REMOVED)
-        write_csv(staging / _SUBJECTS, evidence_rows(curation))
     people, dropped = len(curation.subjects), sum(subject.removed for subject in curation.subjects)
-    click.echo(f"{out / _KEPT}: {people - dropped:,} subjects, {(~removed).sum():,} faces")
-    click.echo(f"{out / _REMOVED}: {dropped:,} subjects ({dropped / people:.1%}), {removed.sum():,} faces")
-    click.echo(f"{out / _SUBJECTS}: the evidence for each subject")
+    click.echo(f"{out / KEPT}: {people - dropped:,} subjects, {(~removed).sum():,} faces")
+    click.echo(f"{out / REMOVED}: {dropped:,} subjects ({dropped / people:.1%}), {removed.sum():,} faces")
+    click.echo(f"{out / SUBJECTS}: the evidence for each subject")

@@ -7,9 +7,15 @@ from pathlib import Path
 from typing import Any
 
 from facecov.curation.rule import Curation
+from facecov.errors import InputError
 from facecov.faces.table import FaceTable
 from facecov.files import atomic_path
+from facecov.report.data_files import write_csv
+from facecov.report.folder import check_folder, report_folder
 
+KEPT, REMOVED, SUBJECTS = _FILES = "kept.csv", "removed.csv", "subjects.csv"
+
+_KIND = "curation"
 _EVIDENCE = (
     "subject", "decision", "reason", "faces", "male", "female", "undecided",
     "suspects", "similarity", "chance", "suspect_photos",
@@ -17,7 +23,22 @@ _EVIDENCE = (
 _LISTED_SUSPECTS = 20
 
 
-def evidence_rows(curation: Curation) -> Iterator[Sequence[object]]:
+def check_destination(out: Path, data: Path) -> None:
+    """Refuse, before the long work, a folder in which the input or a user's own file would be replaced."""
+    if data.resolve() in (out.resolve() / name for name in _FILES):
+        raise InputError(f"{data} would be replaced by its own curation; choose another --out")
+    check_folder(out, _FILES, kind=_KIND)
+
+
+def write_curation(curation: Curation, out: Path) -> None:
+    removed = curation.removed
+    with report_folder(out, kind=_KIND) as staging:
+        write_face_csv(curation.table, (~removed).nonzero()[0], staging / KEPT)
+        write_face_csv(curation.table, removed.nonzero()[0], staging / REMOVED)
+        write_csv(staging / SUBJECTS, _evidence_rows(curation))
+
+
+def _evidence_rows(curation: Curation) -> Iterator[Sequence[object]]:
     """A header, then one row for each subject."""
     yield _EVIDENCE
     for evidence in curation.subjects:
