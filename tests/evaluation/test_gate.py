@@ -6,8 +6,9 @@ import pytest
 import facecov
 from facecov import InputError, protocols
 from facecov.evaluation.gate import Requirement, judge
-from facecov.models.pack import subject_hashes
-from facecov.models.pack_io import load_pack
+from facecov.faces.table_io import write_table
+from facecov.models.pack import Calibration, subject_hashes
+from facecov.models.pack_io import load_pack, save_pack
 from support import commands
 from support.audits import THRESHOLD, Page, counted
 
@@ -105,3 +106,16 @@ def test_the_command_chooses_no_threshold_for_a_gate(scores):
     done = commands.run("facecov-eval", "scores", scores, "--fmr", 0.01, "--require", "fnmr<=0.5")
     assert (done.returncode, done.stdout) == (2, "")
     assert "needs --threshold" in done.stderr
+
+
+def test_the_command_judges_at_the_packs_threshold(tmp_path):
+    pack, faces = load_pack("default"), protocols.demo(40).faces
+    identity = pack.identity(mirror=True)
+    calibration = Calibration(pack.scoring_digest(identity), {1e-3: 0.2, 1e-4: 0.95}, "made up", 10**6, 100)
+    save_pack(pack.with_calibration(calibration), tmp_path / "pack")
+    faces = replace(faces, embeddings={"sface": faces.embeddings["network_a"]}, identity=identity)
+    write_table(faces, tmp_path / "faces.parquet")
+    line = ("table", tmp_path / "faces.parquet", "--model", tmp_path / "pack", "--require", "fnmr<=0.5")
+    for options, status in (((), 1), (("--fmr", 1e-3), 0)):
+        done = commands.run("facecov-eval", *line, *options)
+        assert done.returncode == status, done.stderr

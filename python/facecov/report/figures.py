@@ -1,12 +1,13 @@
 """The report's figures, each from one part of the results."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 import numpy as np
 
-from facecov.evaluation.results import RELIABLE_ERRORS, Ratio, Result, Results, Slice, System
+from facecov.evaluation.results import RELIABLE_ERRORS, Result, Results, Slice, System
 from facecov.evaluation.stress_results import StressCurve
 from facecov.report.charts import DASHED, Estimate, Line, Mark, forest, line_chart
+from facecov.report.findings import Metric, is_higher
 from facecov.report.numbers import percent, points, power, reference_far, scientific
 from facecov.report.svg import BLUE, COLOURS, VERMILION, Axis, Figure
 
@@ -78,13 +79,7 @@ def distributions(name: str, title: str, parts: Mapping[str, Result], distances:
 
 
 def fnmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Result) -> Figure | None:
-    estimates = [
-        Estimate(
-            part.value, at.fnmr, at.fnmr_interval, percent(at.fnmr), at.fnmr_reliable, _up(part.fnmr_ratio)
-        )
-        for part in parts
-        if (at := part.at_threshold).fnmr is not None
-    ]
+    estimates = _rates(parts, "fnmr", percent)
     if not estimates:
         return None
     telling = [each for each in estimates if not each.interval or np.ptp(each.interval) < _VAGUE] or estimates
@@ -94,13 +89,7 @@ def fnmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Resu
 
 
 def fmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Result) -> Figure | None:
-    estimates = [
-        Estimate(
-            part.value, at.fmr, at.fmr_interval, scientific(at.fmr), at.fmr_reliable, _up(part.fmr_ratio)
-        )
-        for part in parts
-        if (at := part.at_threshold).fmr is not None
-    ]
+    estimates = _rates(parts, "fmr", scientific)
     if not estimates:
         return None
     extent = [rate for rate in _extent(estimates) if rate] or [1]
@@ -165,8 +154,15 @@ def _largest(parts: Mapping[str, Result]) -> dict[str, Result]:
     return {label: part for label, part in parts.items() if label in kept}
 
 
-def _up(ratio: Ratio | None) -> bool:
-    return ratio is not None and ratio.significant and ratio.simultaneous_interval[0] > 1
+def _rates(parts: Sequence[Slice], rate: Metric, show: Callable[[float], str]) -> list[Estimate]:
+    estimates = []
+    for part in parts:
+        at, ratio = part.at_threshold, getattr(part, f"{rate}_ratio")
+        if (value := getattr(at, rate)) is not None:
+            interval, reliable = getattr(at, f"{rate}_interval"), getattr(at, f"{rate}_reliable")
+            higher = ratio is not None and is_higher(ratio)
+            estimates.append(Estimate(part.value, value, interval, show(value), reliable, higher))
+    return estimates
 
 
 def _extent(estimates: Sequence[Estimate]) -> list[float]:

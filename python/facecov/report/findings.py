@@ -64,7 +64,7 @@ def _about_groups(results: Results) -> Iterator[Finding]:
                 if (ratio := supported.get((part.covariate, part.value)))
                 and not _follows_from_its_parts(part, ratio, supported)
             ]
-            higher = [(part, ratio) for part, ratio in notable if _is_higher(ratio)]
+            higher = [(part, ratio) for part, ratio in notable if is_higher(ratio)]
             # That one cell of a crossing does well says only that the others do badly.
             stated = higher or [entry for entry in notable if CROSS not in entry[0].covariate]
             if stated:
@@ -78,7 +78,7 @@ def _follows_from_its_parts(part: Slice, ratio: Ratio, supported: dict[tuple[str
         return False
     parents = (supported.get(key) for key in _conditions(part))
     least_rate = ratio.rest * ratio.simultaneous_interval[0] if ratio.rest else ratio.rate
-    return any(parent and _is_higher(parent) and least_rate <= parent.rate for parent in parents)
+    return any(parent and is_higher(parent) and least_rate <= parent.rate for parent in parents)
 
 
 def _conditions(part: Slice) -> list[tuple[str, str]]:
@@ -86,13 +86,13 @@ def _conditions(part: Slice) -> list[tuple[str, str]]:
     return list(zip(names, part.value.split(CROSS, len(names) - 1), strict=False))
 
 
-def _is_higher(ratio: Ratio) -> bool:
+def is_higher(ratio: Ratio) -> bool:
     return ratio.simultaneous_interval[0] > 1
 
 
 def _size(ratio: Ratio) -> float:
     low, high = ratio.simultaneous_interval
-    if _is_higher(ratio):
+    if is_higher(ratio):
         return ratio.ratio or low
     return 1 / (ratio.ratio or high)
 
@@ -100,7 +100,7 @@ def _size(ratio: Ratio) -> float:
 def _group_finding(
     system: str, metric: Metric, part: Slice, ratio: Ratio, others: Sequence[Slice]
 ) -> Finding:
-    if not _is_higher(ratio):
+    if not is_higher(ratio):
         often = f"{'only' if ratio.ratio else 'at most'} {_times(1 / _size(ratio))} times as often"
     else:
         often = f"{'' if ratio.ratio else 'at least '}{_times(_size(ratio))} times as often"
@@ -120,7 +120,7 @@ def _group_finding(
     if others:
         named = ", ".join(_quoted(other.covariate, other.value) for other in others[:_MOST_NAMED])
         more = f" and {len(others) - _MOST_NAMED} more" * (len(others) > _MOST_NAMED)
-        evidence += f" It is also {'higher' if _is_higher(ratio) else 'lower'} for {named}{more}."
+        evidence += f" It is also {'higher' if is_higher(ratio) else 'lower'} for {named}{more}."
     return Finding(
         sentence=f"{_ERRORS[metric]} {often} where {'the estimated ' * part.estimated}{where}.",
         evidence=evidence,

@@ -14,6 +14,16 @@ _MOST_ROWS = 30
 _LARGEST_MATRIX = 12
 _LONGEST_FILE_NAME = 40
 
+_ABSOLUTE_YAW = "The mean yaw of the pairs in the first bin of yaw difference."
+# By name, and by whether it is estimated: a user's own label of that name may mean something else.
+_MEANINGS = {
+    ("absolute_yaw", False): _ABSOLUTE_YAW,
+    ("absolute_yaw", True): _ABSOLUTE_YAW,
+    ("face_size", True): "The longer side of the face's box, in pixels.",
+    ("sharpness", True): "Fine detail over contrast, in the middle of the face. Higher is sharper.",
+    ("brightness", True): "Of the middle of the face, from 0 to 1. It reflects light and skin alike.",
+}
+
 
 @dataclass(frozen=True)
 class Shade:
@@ -27,6 +37,7 @@ class Section:
     title: str
     anchor: str  # begins the names of its figures' files, too
     estimated: bool
+    meaning: str
     rows: Sequence[Slice]
     omitted: int  # slices that only the data files have
     findings: Sequence[Finding]
@@ -37,9 +48,9 @@ class Section:
 
 
 def sections(system: System, findings: Sequence[Finding], *, distances: bool) -> list[Section]:
+    labels_first = sorted(system.covariates.values(), key=lambda parts: parts[0].estimated)
     return [
-        _section(number, parts, system, findings, distances)
-        for number, parts in enumerate(system.covariates.values(), 1)
+        _section(number, parts, system, findings, distances) for number, parts in enumerate(labels_first, 1)
     ]
 
 
@@ -66,6 +77,7 @@ def _section(
         title=title,
         anchor=anchor,
         estimated=parts[0].estimated,
+        meaning=_MEANINGS.get((covariate, parts[0].estimated), ""),
         rows=rows,
         omitted=len(parts) - len(rows),
         findings=[finding for finding in findings if finding.covariate == covariate],
