@@ -34,6 +34,11 @@ def close_up(pixels, box, landmarks, row):
     return scenes.jpeg(scenes.close_up(pixels, box))
 
 
+def cut_off(pixels, box, landmarks, row):
+    """In an upright frame the face touches all four edges, and the ears are lost."""
+    return scenes.jpeg(scenes.close_up(pixels, box, scenes.TWELVE_MEGAPIXELS[::-1]))
+
+
 def aligned(pixels, box, landmarks, row):
     return crop_face(Photo.of_pixels(pixels), landmarks, ARCFACE_CROP)
 
@@ -86,7 +91,7 @@ def main():
     parser.add_argument("lfw")
     parser.add_argument("--pairs", type=int, default=600, help="genuine pairs to sample")
     parser.add_argument("--threshold", type=float)
-    parser.add_argument("--only", default="roll,close-up,aligned,corner,small")
+    parser.add_argument("--only", default="roll,close-up,cut-off,aligned,corner,small")
     arguments = parser.parse_args()
     wanted = arguments.only.split(",")
     experiment = Experiment(arguments.lfw, arguments.pairs, arguments.threshold)
@@ -94,6 +99,7 @@ def main():
     for name, change, policy in [
         ("roll", rolled, "center"),
         ("close-up", close_up, "dominant"),
+        ("cut-off", cut_off, "dominant"),
         ("aligned", aligned, "dominant"),
         ("corner", corner, "dominant"),
     ]:

@@ -70,8 +70,7 @@ std::vector<std::uint8_t> cut_patch(const ImageView& image, const Span& columns,
   if (rows.cells + 3 > std::numeric_limits<std::int32_t>::max() / 2 / stride) {
     throw std::invalid_argument("the warp covers too many pixels");
   }
-  std::vector<std::uint8_t> patch(static_cast<std::size_t>(stride * (rows.cells + 3)) + kPatchSlack,
-                                  kBackdrop);
+  std::vector<std::uint8_t> patch(static_cast<std::size_t>(stride * (rows.cells + 3)) + kPatchSlack);
   if (columns.pixels == 0) return patch;
   const auto row_bytes = static_cast<std::size_t>(3 * columns.pixels);
   std::vector<std::uint8_t> spare(row_bytes);
@@ -85,13 +84,9 @@ std::vector<std::uint8_t> cut_patch(const ImageView& image, const Span& columns,
       std::memcpy(target, source(y), row_bytes);
       continue;
     }
-    // The last cells of a row or column may hang over the picture's edge.
-    const std::ptrdiff_t lines = std::min(cell, rows.pixels - y * cell);
-    const auto overhang = sums.begin() + 3 * columns.pixels;
-    std::fill(sums.begin(), overhang, static_cast<std::uint32_t>(kBackdrop * (cell - lines)));
-    std::fill(overhang, sums.end(), static_cast<std::uint32_t>(kBackdrop * cell));
-    for (std::ptrdiff_t line = 0; line < lines; ++line) {
-      FACECOV_KERNEL(add_bytes)(source(y * cell + line), row_bytes, sums.data());
+    std::fill(sums.begin(), sums.end(), 0u);
+    for (std::ptrdiff_t line = y * cell; line < std::min((y + 1) * cell, rows.pixels); ++line) {
+      FACECOV_KERNEL(add_bytes)(source(line), row_bytes, sums.data());
     }
     average_cells(sums.data(), columns, cell, target);
   }

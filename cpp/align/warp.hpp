@@ -20,11 +20,9 @@ struct Canvas {
   std::size_t width, height;
 };
 
-// What lies beyond a picture. Networks take it for "nothing known", and black for a feature.
-constexpr std::uint8_t kBackdrop = 128;
-
-// Draws `image`, moved by `to_canvas`, over the backdrop. Bilinear, and averaged over each canvas pixel's
+// Draws `image`, moved by `to_canvas`, over black. Bilinear, and averaged over each canvas pixel's
 // footprint where the image shrinks enough to alias. Throws where the map is singular or not finite.
+// Black is what face networks are trained to ignore: any other fill makes strangers more alike.
 void warp(const ImageView& image, const Affine& to_canvas, const Canvas& canvas);
 
 // Writes `canvas`, flipped left to right, to `target`.

@@ -8,7 +8,7 @@
 
 namespace facecov {
 
-// Packed pixels with a frame of backdrop one pixel wide, which width and height include. A further row
+// Packed pixels with a black frame one pixel wide, which width and height include. A further row
 // and kPatchSlack bytes follow, so that the sampler needs no bounds checks.
 struct Patch {
   const std::uint8_t* pixels;

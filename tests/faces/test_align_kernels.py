@@ -46,11 +46,11 @@ def test_warp_agrees_with_scikit_image_and_opencv(seed):
     matrix = window(centre, rng.uniform(0.7, 4), rng.uniform(0, 360), flip=rng.random() < 0.3)
     ours = warp(image, matrix, size).astype(float)
     exact = transform.warp(
-        image.astype(float), np.linalg.inv(matrix), output_shape=size[::-1], order=1, clip=False, cval=128
+        image.astype(float), np.linalg.inv(matrix), output_shape=size[::-1], order=1, clip=False
     )
     assert np.abs(ours - exact).max() <= 0.53
     # OpenCV 4 rounds positions to 1/32 of a pixel, which shows on noise.
-    assert np.abs(ours - cv2.warpAffine(image, matrix[:2], size, borderValue=(128,) * 3)).mean() < 1.5
+    assert np.abs(ours - cv2.warpAffine(image, matrix[:2], size)).mean() < 1.5
 
 
 @pytest.mark.parametrize("shrink", [2, 2.5, 3.3, 8, 16])
@@ -99,7 +99,7 @@ def test_any_transform_is_refused_or_stays_within_the_picture_s_values(entries, 
         out = warp(np.full((*shape, 3), 100, np.uint8), np.reshape(entries, (2, 3)), size)
     except ValueError:
         out = None
-    assert out is None or (np.isfinite(entries).all() and ((out >= 100) & (out <= 128)).all())
+    assert out is None or (np.isfinite(entries).all() and (out <= 100).all())
 
 
 def test_shapes_and_types_are_checked():

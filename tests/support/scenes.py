@@ -28,10 +28,9 @@ def scaled(pixels, factor):
     )
 
 
-def close_up(pixels, box):
-    """The face's box spans the height of an upright 12-megapixel frame."""
+def close_up(pixels, box, size=TWELVE_MEGAPIXELS):
+    """The face, from forehead to chin, spans the frame's height."""
     x, y, width, height = box
-    size = TWELVE_MEGAPIXELS[::-1]
     scale = size[1] / height
     to_frame = np.array([[scale, 0, size[0] / 2 - scale * (x + width / 2)], [0, scale, -scale * y]])
     return cv2.warpAffine(pixels, to_frame, size, borderMode=cv2.BORDER_REPLICATE)
