@@ -57,6 +57,7 @@ std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* 
   const std::vector<Range> ranges = ranges_of_error(ladder, partition.slices);
   std::vector<std::int32_t> undecided;
   std::uint32_t kept[kRun];
+  std::size_t rows[kRun];
   for (std::size_t start = 0; start < suspect_count; start += kRun) {
     // Filtering without branches first leaves few that the processor would mispredict.
     std::size_t size = 0;
@@ -66,6 +67,7 @@ std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* 
       kept[size] = static_cast<std::uint32_t>(pair);
       size += !((scores[pair] < range.low) | (scores[pair] > range.high));
     }
+    std::size_t errors = 0;
     for (std::size_t k = 0; k < size; ++k) {
       const std::size_t pair = kept[k], slice = partition.of(pair);
       if (slice == partition.slices) continue;
@@ -85,7 +87,12 @@ std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* 
         row -= !same;
       }
       ++tally.errors[2 * row + same];
-      if (tally.sketches) sketcher.add(pair, same, tally.sketches + row * sketcher.cells());
+      kept[errors] = static_cast<std::uint32_t>(pair);
+      rows[errors++] = row;
+    }
+    // In a loop of their own, the sketches' cache misses overlap.
+    for (std::size_t k = 0; tally.sketches && k < errors; ++k) {
+      sketcher.add(kept[k], genuine[kept[k]] != 0, tally.sketches + rows[k] * sketcher.cells());
     }
   }
   return undecided;

@@ -9,26 +9,27 @@ namespace {
 
 constexpr std::size_t kGroup = 4;  // independent sums that hide the latency of a multiply-add
 
-// Sums of neighbouring lanes: first those of `low`, then those of `high`.
-template <int... Lane>
-inline Floats add_neighbours(Floats low, Floats high, std::integer_sequence<int, Lane...>) {
+// Halves each run of 2 × Half lanes by adding its two halves: first the runs of `low`, then of `high`.
+template <int Half, int... Lane>
+inline Floats fold(Floats low, Floats high, std::integer_sequence<int, Lane...>) {
 #if defined(__clang__)
-  return __builtin_shufflevector(low, high, (2 * Lane)...) +
-         __builtin_shufflevector(low, high, (2 * Lane + 1)...);
+  return __builtin_shufflevector(low, high, (Lane + Lane / Half * Half)...) +
+         __builtin_shufflevector(low, high, (Lane + Lane / Half * Half + Half)...);
 #else
-  return __builtin_shuffle(low, high, Ints{(2 * Lane)...}) +
-         __builtin_shuffle(low, high, Ints{(2 * Lane + 1)...});
+  return __builtin_shuffle(low, high, Ints{(Lane + Lane / Half * Half)...}) +
+         __builtin_shuffle(low, high, Ints{(Lane + Lane / Half * Half + Half)...});
 #endif
 }
 
-// With Count = kLanes, lane i of the result is the total of sums[i].
+// With Count = kLanes, lane i of the result is the total of sums[i]. Rotating the lanes of sums[i]
+// changes no bit of it.
 template <std::size_t Count>
 inline Floats totals(const Floats* sums) {
   if constexpr (Count == 1) {
     return sums[0];
   } else {
-    return add_neighbours(totals<Count / 2>(sums), totals<Count / 2>(sums + Count / 2),
-                          std::make_integer_sequence<int, kLanes>{});
+    return fold<kLanes / Count>(totals<Count / 2>(sums), totals<Count / 2>(sums + Count / 2),
+                                std::make_integer_sequence<int, kLanes>{});
   }
 }
 
@@ -38,20 +39,27 @@ inline Floats load_part(const float* source, std::size_t count) {
   return value;
 }
 
-inline void dot_group(const float* const* left, const float* const* right, std::size_t size, Floats* out) {
+// Rows that start `lead` floats after a vector's boundary are read from that boundary, since loads that
+// straddle cache lines run at half speed. The neighbouring rows' floats are masked, and the lanes rotate.
+inline void dot_group(const float* const* left, const float* const* right, std::size_t size, std::size_t lead,
+                      Ints own, Floats* out) {
   Floats sums[kGroup] = {};
-  std::size_t at = 0;
-  for (; at + kLanes <= size; at += kLanes) {
+  const auto add = [&](std::size_t at, const auto& read) {
 #pragma GCC unroll 4
     for (std::size_t k = 0; k < kGroup; ++k) {
-      sums[k] = multiply_add(load<Floats>(left[k] + at), load<Floats>(right[k] + at), sums[k]);
+      sums[k] = multiply_add(read(left[k] - lead + at), read(right[k] - lead + at), sums[k]);
     }
+  };
+  std::size_t at = 0;
+  if (lead > 0) {
+    add(at, [own](const float* source) { return own ? load<Floats>(source) : Floats{}; });
+    at = kLanes;
   }
+  for (; at + kLanes <= size; at += kLanes) add(at, [](const float* source) { return load<Floats>(source); });
+  if (lead > 0) add(at, [own](const float* source) { return own ? Floats{} : load<Floats>(source); });
+  if (at < size) add(at, [&](const float* source) { return load_part(source, size - at); });
 #pragma GCC unroll 4
   for (std::size_t k = 0; k < kGroup; ++k) out[k] = sums[k];
-  for (std::size_t k = 0; at < size && k < kGroup; ++k) {
-    out[k] = multiply_add(load_part(left[k] + at, size - at), load_part(right[k] + at, size - at), out[k]);
-  }
 }
 
 }  // namespace
@@ -59,16 +67,27 @@ inline void dot_group(const float* const* left, const float* const* right, std::
 void dot_pairs(const Matrix& vectors, const std::int32_t* a, const std::int32_t* b, std::size_t count,
                float* out) {
   const std::size_t size = vectors.columns;
+  const std::size_t lead = size > 0 && size % kLanes == 0
+                               ? reinterpret_cast<std::uintptr_t>(vectors.data) / sizeof(float) % kLanes
+                               : 0;
+  Ints own{};
+  for (std::size_t lane = lead; lane < kLanes; ++lane) own[lane] = -1;
+
   for (std::size_t first = 0; first < count; first += kLanes) {
     const std::size_t used = count - first < kLanes ? count - first : kLanes;
     const float *left[kLanes], *right[kLanes];
+    bool inner = true;  // the first and the last row lack a neighbour
     for (std::size_t k = 0; k < kLanes; ++k) {
       const std::size_t pair = first + (k < used ? k : 0);
-      left[k] = vectors.data + static_cast<std::size_t>(a[pair]) * size;
-      right[k] = vectors.data + static_cast<std::size_t>(b[pair]) * size;
+      const auto i = static_cast<std::size_t>(a[pair]), j = static_cast<std::size_t>(b[pair]);
+      left[k] = vectors.data + i * size;
+      right[k] = vectors.data + j * size;
+      inner &= (i > 0) & (j > 0) & (i + 1 < vectors.rows) & (j + 1 < vectors.rows);
     }
     Floats sums[kLanes];
-    for (std::size_t k = 0; k < kLanes; k += kGroup) dot_group(left + k, right + k, size, sums + k);
+    for (std::size_t k = 0; k < kLanes; k += kGroup) {
+      dot_group(left + k, right + k, size, inner ? lead : 0, own, sums + k);
+    }
     const Floats dots = totals<kLanes>(sums);
     if (used == kLanes) {
       store(out + first, dots);

@@ -10,9 +10,9 @@ namespace facecov {
 namespace {
 
 // An entry is the lower row's place in its tile, then the higher row's place in its band.
-constexpr unsigned kBandBits = 10, kTileBits = 32 - kBandBits, kDigitBits = kTileBits / 2;
+constexpr unsigned kBandBits = 11, kTileBits = 32 - kBandBits, kDigitBits = (kTileBits + 1) / 2;
 constexpr std::uint32_t kBandMask = (1u << kBandBits) - 1, kDigitMask = (1u << kDigitBits) - 1;
-constexpr std::size_t kLongestSort = std::size_t{1} << 22;  // bounds each thread's scratch
+constexpr std::size_t kLongestSort = std::size_t{1} << 21;  // bounds each thread's scratch
 
 void sort_by_digit(const std::uint32_t* source, std::size_t count, unsigned shift, std::uint32_t* target) {
   std::array<std::uint32_t, kDigitMask + 1> starts{};
@@ -39,11 +39,16 @@ void PairList::add(const Pairs& pairs) {
 void PairList::sort(std::size_t threads) {
   std::vector<std::vector<std::uint32_t>> scratch(std::max<std::size_t>(threads, 1));
   parallel_for(tiles_.size(), threads, [&](std::size_t task, std::size_t worker) {
-    auto &tile = tiles_[task], &spare = scratch[worker];
+    auto& tile = tiles_[task];
     for (std::size_t start = 0; start < tile.size(); start += kLongestSort) {
-      spare.resize(std::min(kLongestSort, tile.size() - start));
-      sort_by_digit(tile.data() + start, spare.size(), kBandBits, spare.data());
-      sort_by_digit(spare.data(), spare.size(), kBandBits + kDigitBits, tile.data() + start);
+      const std::size_t count = std::min(kLongestSort, tile.size() - start);
+      scratch[worker].resize(2 * count);
+      std::uint32_t *entries = scratch[worker].data(), *spare = entries + count;
+      const auto first = tile.begin() + static_cast<std::ptrdiff_t>(start);
+      std::copy_n(first, count, entries);
+      sort_by_digit(entries, count, kBandBits, spare);
+      sort_by_digit(spare, count, kBandBits + kDigitBits, entries);
+      std::copy_n(entries, count, first);
     }
   });
 }
@@ -59,7 +64,8 @@ void PairList::read(Span span, std::int32_t* lower, std::int32_t* higher) const 
     const auto first_lower = static_cast<std::uint32_t>(index / bands_ << kTileBits);
     const auto first_higher = static_cast<std::uint32_t>(index % bands_ << kBandBits);
     const std::size_t count = std::min(left, tile.size() - skip);
-    const std::uint32_t* entries = tile.data() + skip;
+    auto* entries = reinterpret_cast<std::uint32_t*>(higher);
+    std::copy_n(tile.begin() + static_cast<std::ptrdiff_t>(skip), count, entries);
     for (std::size_t i = 0; i < count; ++i) {
       lower[i] = static_cast<std::int32_t>(first_lower | entries[i] >> kBandBits);
       higher[i] = static_cast<std::int32_t>(first_higher | (entries[i] & kBandMask));

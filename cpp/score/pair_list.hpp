@@ -2,6 +2,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <vector>
 
 #include "score/cosine.hpp"
@@ -22,7 +23,7 @@ class PairList {
 
  private:
   std::size_t rows_, bands_, size_ = 0;
-  std::vector<std::vector<std::uint32_t>> tiles_;
+  std::vector<std::deque<std::uint32_t>> tiles_;  // growing vectors would leave as much again in the heap
 };
 
 }  // namespace facecov

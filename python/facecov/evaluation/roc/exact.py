@@ -2,43 +2,29 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Callable, Iterable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
 
 from facecov.arrays import Doubles
 from facecov.cores import usable_cores
-from facecov.errors import InputError
-from facecov.evaluation.results import DEFAULT_FMR, FARS, Distribution
+from facecov.evaluation.results import DEFAULT_FMR, FARS
 from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
 from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, Replay, Source
 from facecov.evaluation.roc.measured import ExactRoc, Point, Sketches
-from facecov.evaluation.roc.narrow import narrow
+from facecov.evaluation.roc.narrow import Windows, narrow
+from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
+from facecov.evaluation.roc.plans import Plans, Targets, make_plans
 from facecov.evaluation.roc.subjects import Census, Sketching
-from facecov.evaluation.roc.summary import Roc, distribution, distribution_edges, summarise
 from facecov.evaluation.roc.tally import Key, Tally
 from facecov.evaluation.roc.windows import ChangedPairsError, Ladder, Window, allowed_false_matches
+
+__all__ = ["Measured", "Targets", "exact_roc", "measure"]
 
 Measured = list[list[list[ExactRoc]]]  # by system, partition and slice
 
 _PLAIN = Layout()
-
-
-@dataclass(frozen=True)
-class Targets:
-    fars: tuple[float, ...] = FARS
-    fmr: float = DEFAULT_FMR  # sets each system's common threshold on all of its pairs,
-    thresholds: tuple[float, ...] | None = None  # unless each system's is given here
-
-    def __post_init__(self) -> None:
-        for rate in (*self.fars, self.fmr):
-            if not 0 < rate < 1:
-                raise InputError(f"a false match rate must lie between 0 and 1, not {rate:g}")
-        if not all(map(math.isfinite, self.thresholds or ())):
-            raise InputError("a threshold must be a finite number")
 
 
 def exact_roc(
@@ -67,18 +53,42 @@ def measure(
     edges: Doubles | None = None,
     sketching: Sketching | None = None,
     riders: Sequence[Callable[[], Accumulator]] = (),
+    pilot: Pilot | None = None,
 ) -> tuple[Measured, list[Accumulator]]:
     """Also returns an accumulator from each of `riders`, which see the first pass."""
+    counted = sketching or Sketching(0)
+    guesses = guess_windows(pilot, layout, targets) if pilot else None
+    if guesses:
+        riders = [*riders, partial(EarlyTally, _ladders(guesses), counted)]
     first = source.sweep(partial(_FirstPass, layout, edges, sketching, riders))
     census, others, score_type = first.census, first.riders, first.histograms.score_type
-    plans = _plan(first.histograms, targets)
+    plans = make_plans(first.histograms, targets)
     del first  # the histograms' memory now serves the second pass
 
-    windows = {key: [plan.windows for plan in slices] for key, slices in plans.items()}
-    narrow(source, windows, [plans[system, 0][0].common for system in range(layout.systems)])
-    ladders = {key: Ladder.of(slices) for key, slices in windows.items()}
-    tally = source.sweep(partial(Tally, ladders, sketching or Sketching(0)))
+    tally = others.pop() if guesses else None
+    if not (guesses and isinstance(tally, EarlyTally) and tally.whole and confirm(guesses, plans)):
+        del tally
+        narrow(source, _windows(plans), [plans[system, 0][0].common for system in range(layout.systems)])
+        tally = source.sweep(partial(Tally, _ladders(_windows(plans)), counted))
+    return _conclude(plans, tally, census, counted, targets, score_type), others
 
+
+def _windows(plans: Plans) -> Windows:
+    return {key: [plan.windows for plan in slices] for key, slices in plans.items()}
+
+
+def _ladders(windows: Windows) -> dict[Key, Ladder]:
+    return {key: Ladder.of(slices) for key, slices in windows.items()}
+
+
+def _conclude(
+    plans: Plans,
+    tally: Tally,
+    census: Census | None,
+    sketching: Sketching,
+    targets: Targets,
+    score_type: type[np.floating],
+) -> Measured:
     def conclude(key: Key, index: int) -> ExactRoc:
         plan, (errors, sketches) = plans[key][index], tally.tables(key, index)
         rising = sorted(window.top for window in plan.windows)
@@ -102,15 +112,15 @@ def measure(
         common = point(plan.common, None if targets.thresholds is None else targets.thresholds[key[0]])
         subjects = census.subjects(key[1], index) if census else None
         sketched = None
-        if census and sketching and sketching.wanted:
+        if census and sketching.wanted:
             sketched = Sketches(census.sketch(key[1], index), sketches, sketching.subject_cells)
         return ExactRoc(plan.roc, at_far, common, plan.distribution, subjects, sketched)
 
-    measured: Measured = [[] for _ in range(layout.systems)]
-    for key, slices in windows.items():  # partition 0 comes first, and settles the common threshold
+    measured: dict[int, list[list[ExactRoc]]] = {}
+    for key, slices in _windows(plans).items():  # partition 0 comes first, and settles the common threshold
         tally.settle(key, slices)
-        measured[key[0]].append([conclude(key, index) for index in range(len(slices))])
-    return measured, others
+        measured.setdefault(key[0], []).append([conclude(key, index) for index in range(len(slices))])
+    return list(measured.values())
 
 
 class _FirstPass:
@@ -134,40 +144,3 @@ class _FirstPass:
         for part, others in zip(self._parts, other._parts, strict=True):
             part += others
         return self
-
-
-@dataclass(frozen=True)
-class _Plan:
-    roc: Roc
-    distribution: Distribution
-    common: Window
-    at_far: dict[float, Window | None]
-
-    @property
-    def windows(self) -> list[Window]:
-        return [self.common, *filter(None, self.at_far.values())]
-
-
-def _plan(histograms: RocAccumulator, targets: Targets) -> dict[Key, list[_Plan]]:
-    plans: dict[Key, list[_Plan]] = {}
-    layout = histograms.layout
-    for system in range(layout.systems):
-        overall = histograms.histogram(system)
-        shared_edges, impostors = distribution_edges(overall), int(overall.impostor.sum())
-        if targets.thresholds is not None:
-            below = math.nextafter(targets.thresholds[system], -math.inf)
-            common = Window(below, below)
-        elif impostors:
-            common = Window.holding(allowed_false_matches(targets.fmr, impostors), overall)
-        else:
-            raise InputError("there is no acquired impostor pair to set a threshold on; give a threshold")
-        for partition, size in enumerate(layout.sizes):
-            plans[system, partition] = []
-            for index in range(size):
-                bins = histograms.histogram(system, partition, index) if partition else overall
-                roc = summarise(bins)
-                fars = () if partition in layout.rates_only else targets.fars
-                ranks = {far: allowed_false_matches(far, roc.impostor_acquired) for far in fars}
-                at_far = {far: Window.holding(rank, bins) if rank else None for far, rank in ranks.items()}
-                plans[system, partition].append(_Plan(roc, distribution(bins, shared_edges), common, at_far))
-    return plans

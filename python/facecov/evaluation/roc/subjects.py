@@ -15,7 +15,7 @@ from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
 from facecov.evaluation.roc.counts import Counts
 from facecov.scoring.scorer import Rows
 
-_SKETCH_BYTES = 280e6  # for all systems and slices together
+_SKETCH_BYTES = 180e6  # for all systems and slices together
 _BYTES_PER_CELL = 3 * 8  # a sketch has three parts
 _FEWEST_CELLS, _MOST_PAIR_CELLS, _MOST_SUBJECT_CELLS = 1 << 8, 1 << 14, 1 << 16
 _SPARE_ROWS = 2  # beside those of the FARs: the common threshold, and failures to acquire

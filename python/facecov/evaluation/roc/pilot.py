@@ -1,0 +1,107 @@
+"""Guessing the windows from a random sample of the pairs, so that both stages can share one pass.
+
+The histograms then confirm the guesses. A wrong one costs the usual replay, and changes no result.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from facecov.evaluation.roc import narrow
+from facecov.evaluation.roc.accumulator import RocAccumulator
+from facecov.evaluation.roc.blocks import Block, Layout, Source
+from facecov.evaluation.roc.plans import Plans, Targets
+from facecov.evaluation.roc.subjects import Sketching
+from facecov.evaluation.roc.summary import Histogram
+from facecov.evaluation.roc.tally import Kept, Key, Tally
+from facecov.evaluation.roc.windows import Ladder, Window
+
+_DEVIATIONS = 4.5  # each guess misses about once in 150,000 runs
+
+
+@dataclass(frozen=True)
+class Pilot:
+    source: Source
+    weight: float  # how many pairs each of its pairs stands for
+
+
+class EarlyTally(Tally):
+    """Gives up if the guessed windows hold far more pairs than the sample promised."""
+
+    def __init__(self, ladders: Mapping[Key, Ladder], sketching: Sketching) -> None:
+        super().__init__(ladders, sketching)
+        self._held = 0  # threads may lose an update, which only delays giving up
+        self.whole = True
+
+    def add(self, block: Block) -> None:
+        if self._held > 2 * narrow.KEPT_PAIRS:
+            self.whole = False
+        else:
+            super().add(block)
+
+    def keep(self, key: Key, pairs: Kept) -> None:
+        self._held += len(pairs)
+        super().keep(key, pairs)
+
+    def __iadd__(self, other: Any) -> EarlyTally:
+        self._held += other._held
+        self.whole &= other.whole and self._held <= 2 * narrow.KEPT_PAIRS
+        if self.whole:
+            super().__iadd__(other)
+        return self
+
+
+def guess_windows(pilot: Pilot, layout: Layout, targets: Targets) -> dict[Key, list[list[Window]]] | None:
+    """Each slice's common window, then one for each FAR; None where they would hold too many pairs."""
+    histograms = pilot.source.sweep(partial(RocAccumulator, layout))
+    guesses: dict[Key, list[list[Window]]] = {}
+    held = 0
+    for system in range(layout.systems):
+        common = targets.given_window(system) or _around(targets.fmr, histograms.histogram(system))
+        held += common.pairs * len(layout.sizes)
+        for partition, size in enumerate(layout.sizes):
+            guesses[system, partition] = []
+            for index in range(size):
+                bins = histograms.histogram(system, partition, index)
+                own = [_around(far, bins) for far in targets.fars if partition not in layout.rates_only]
+                open_ended = [window.pairs for window in own if window.top == math.inf]  # these are nested
+                held += sum(window.pairs for window in own) - sum(open_ended) + max(open_ended, default=0)
+                guesses[system, partition].append([common, *own])
+            if held * pilot.weight > narrow.KEPT_PAIRS:
+                return None
+    return guesses
+
+
+def confirm(guesses: narrow.Windows, plans: Plans) -> bool:
+    """Whether each true window lies within its guess. If so, the plans take on the guesses they lack."""
+    matched = [
+        (plan, window, guess)
+        for key, slices in plans.items()
+        for plan, own in zip(slices, guesses[key], strict=True)
+        for window, guess in zip([plan.common, *plan.at_far.values()], own, strict=True)
+    ]
+    if not all(guess.bottom <= true.bottom and true.top <= guess.top for _, true, guess in matched if true):
+        return False
+    for plan, true, guess in matched:
+        if true is None:
+            plan.unused.append(Window(guess.top, guess.top))
+    return True
+
+
+def _around(far: float, bins: Histogram) -> Window:
+    impostors = int(bins.impostor.sum())
+    root = math.sqrt(far * impostors)  # on this scale a count has a deviation of a half
+    first, last = (
+        math.floor(max(0, root - _DEVIATIONS / 2) ** 2) - 1,
+        math.ceil((root + _DEVIATIONS / 2) ** 2) + 1,
+    )
+    top = Window.holding(first, bins).top if first >= 0 else math.inf
+    bottom = Window.holding(last, bins).bottom if last < impostors else -math.inf
+    inside = (bins.bottoms >= bottom) & (bins.tops <= top)
+    return Window(bottom, top, pairs=int(np.sum(bins.impostor + bins.genuine, where=inside)))
