@@ -79,6 +79,13 @@ def test_marks_stand_on_the_grid_lines_of_their_values(axis):
     assert list(map(float, drawn)) == pytest.approx(expected, abs=0.1)
 
 
+@pytest.mark.parametrize(("low", "high"), [(0, 0), (3, 3), (-2, -2), (1e6, 1e6 + 1e-8), (-1e300, 1e300)])
+def test_an_axis_holds_any_range_of_scores(low, high):
+    axis = Axis.linear(low, high)
+    assert 0 <= axis.place(low, 0, 1) <= axis.place(high, 0, 1) <= 1
+    assert len({label for _, label in axis.ticks}) == len(axis.ticks) > 1
+
+
 def test_labels_stay_text_in_the_page_the_plots_and_the_tables(tmp_path):
     scores = tmp_path / "scores.csv"
     random = np.random.default_rng(0)

@@ -44,7 +44,8 @@ def _lowest_shown(part: Result) -> float:
     assert part.curve is not None
     reliable = np.searchsorted(part.curve.far[:-1], RELIABLE_ERRORS / part.impostor_acquired)
     misses = 1 - part.curve.tar
-    return max(0, 1 - max(_LEAST_MISSES, min(misses[0], _HEADROOM * misses[reliable])))
+    wanted = max(_HEADROOM * misses[reliable], part.at_threshold.fnmr or 0)
+    return max(0, 1 - max(_LEAST_MISSES, min(misses[0], wanted)))
 
 
 def distributions(name: str, title: str, parts: Mapping[str, Result], distances: bool) -> Figure | None:

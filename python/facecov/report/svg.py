@@ -21,6 +21,7 @@ COLOURS = (BLUE, VERMILION, GREEN, "#cc79a7", "#e69f00", "#56b4e9", "#000000", "
 _FONT_SIZE = 12
 _LETTER_WIDTH = 0.56 * _FONT_SIZE  # on average; a Chinese letter takes the whole size
 _MOST_TICKS = 6
+_NARROWEST = 1e-4  # of an axis, over its values: its labels have six digits
 
 
 @dataclass(frozen=True)
@@ -43,7 +44,7 @@ class Axis:
         cls, low: float, high: float, title: str = "", *, percent: bool = False, most: int = 5
     ) -> "Axis":
         """Widened to round numbers, with about `most` steps at most."""
-        extent = high - low or abs(high) or 1
+        extent = max(high - low, abs(high) * _NARROWEST) or 1
         unit = 10 ** math.floor(math.log10(extent / most))
         step = next(unit * size for size in (1, 2, 5, 10) if extent / (unit * size) <= most)
         first = math.floor(low / step + 1e-9)
