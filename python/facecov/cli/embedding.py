@@ -8,7 +8,8 @@ import click
 import numpy as np
 
 from facecov.cli import options
-from facecov.faces.pipeline import Pipeline
+from facecov.cluster import connect
+from facecov.faces.cluster_pipeline import open_pipeline
 from facecov.faces.policy import FaceRule, Policy
 from facecov.faces.resume import embed_table
 from facecov.faces.table import FaceTable
@@ -31,7 +32,10 @@ _SHOWN_FAILURES = 5
 @options.model
 @options.face(None)
 @options.pipeline
-def command(data: Path, out: Path, model: str, face: Policy | None, **settings: Any) -> None:
+@options.scheduler
+def command(
+    data: Path, out: Path, model: str, face: Policy | None, scheduler: str | None, **settings: Any
+) -> None:
     """Embed DATA: a folder with one subfolder for each person, a CSV or Parquet table, or one photo.
 
     A run that was stopped resumes, and a second run embeds only what changed. A photo that gives no
@@ -41,8 +45,9 @@ def command(data: Path, out: Path, model: str, face: Policy | None, **settings: 
     enrolling = data.is_file() and is_photo(data.name)
     faces = FaceTable.pending([data.name], [data.stem], root=data.parent) if enrolling else open_faces(data)
     rule = FaceRule(face or ("dominant" if enrolling else "largest"))
-    pipeline = Pipeline(load_pack(model), **settings)
-    table = embed_table(pipeline, faces, rule, out, keep_others=False)
+    pack = load_pack(model)
+    with connect(scheduler) as cluster:
+        table = embed_table(open_pipeline(pack, cluster, **settings), faces, rule, out, keep_others=False)
 
     failed = np.flatnonzero(~table.acquired)
     for row in failed[:_SHOWN_FAILURES]:

@@ -85,6 +85,7 @@ _FACES = (
     ),
     options.face(None),
     options.pipeline,
+    options.scheduler,
 )
 
 

@@ -35,6 +35,11 @@ precision = click.option(
     help="int8 is faster on a CPU, and needs a pack from `facecov fit --precision int8`.",
 )
 threads = click.option("--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
+scheduler = click.option(
+    "--scheduler",
+    metavar="ADDRESS",
+    help="Work on this Dask cluster, such as tcp://HOST:8786, where paths and embeddings travel unencrypted.",
+)
 
 
 def pipeline(function: Function) -> Function:

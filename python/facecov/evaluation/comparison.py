@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field, replace
+from dataclasses import dataclass, field
 
 import numpy as np
 
 from facecov import _core
-from facecov.arrays import Doubles, Floats, Indices
+from facecov.arrays import Doubles, Floats
 from facecov.evaluation import slices
 from facecov.evaluation.roc.blocks import Block, Labels
 from facecov.evaluation.slices import Slicing
@@ -25,7 +25,7 @@ class Comparison:
     slicings: tuple[Slicing, ...] = ()
     columns: Mapping[str, Labels | Doubles] = field(default_factory=dict)
     fusions: tuple[Fusion, ...] = ()  # if any, the systems are the first scorer's networks, fused by each
-    origin: Rows | None = None  # in a shard, each row's place in the whole
+    named: bool = False  # blocks say which rows each pair has
 
     def __len__(self) -> int:
         return len(self.subjects)
@@ -34,15 +34,6 @@ class Comparison:
     def systems(self) -> int:
         return len(self.fusions) or (
             len(self.scorers) if len(self.scorers) > 1 else len(self.scorers[0].systems)
-        )
-
-    def take(self, rows: Indices) -> Comparison:
-        return replace(
-            self,
-            scorers=tuple(scorer.take(rows) for scorer in self.scorers),
-            subjects=self.subjects[rows],
-            columns={name: column[rows] for name, column in self.columns.items()},
-            origin=rows.astype(np.int32),
         )
 
     def score(self, a: Rows, b: Rows) -> Floats:
@@ -55,7 +46,9 @@ class Comparison:
 
     def tile(self, rows: range, columns: range, scores: Floats | None = None) -> Block:
         """Each row with each column; where the two are the same range, each pair of distinct rows once."""
-        a, b = tile_pairs(rows, columns)
+        # Listing the pairs takes a sixth of the time of scoring them, so it is left out where it can be.
+        needed = rows == columns or self.slicings or self.fusions or self.named
+        a, b = tile_pairs(rows, columns) if needed else tile_pairs(range(0), range(0))
         if rows == columns:
             return self.listed(a[a < b], b[a < b], scores)
         if scores is None:
@@ -65,7 +58,7 @@ class Comparison:
 
     def _block(self, scores: Floats, a: Rows, b: Rows, subjects: tuple[Rows, Rows]) -> Block:
         labels = slices.label(self.slicings, self.columns, a, b)
-        rows = (a, b) if self.origin is None else (self.origin[a], self.origin[b])
+        rows = (a, b) if self.named else None
         return Block(scores, subjects[0] == subjects[1], labels, subjects, rows)
 
     def _systems(self, scored: list[Floats], a: Rows, b: Rows) -> Floats:

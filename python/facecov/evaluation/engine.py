@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from typing import Any
 
 from facecov.arrays import Floats
+from facecov.cluster import connect
 from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.evaluation import own_embeddings, slices
@@ -50,7 +50,7 @@ def evaluate(
     worst: int = 0,
     intervals: bool = True,
     default_slices: bool = True,
-    executor: Executor | None = None,
+    scheduler: str | None = None,
     **settings: Any,
 ) -> Results:
     """Measure each system's errors on all of a protocol's pairs and on each slice of them.
@@ -67,7 +67,7 @@ def evaluate(
         sensitivity: Add the paper's table over `thr` and `alpha`.
         worst: How many of the worst false matches, and false non-matches, to name.
         default_slices: The paper's slices and those measured from the photos, where their columns exist.
-        executor: Runs the shards of an all-pairs protocol, as a Dask client's `get_executor()` does.
+        scheduler: The address of a Dask cluster, which then embeds the photos and scores all pairs.
         settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`.
     """
     if unknown := sorted(settings.keys() - _PIPELINE_SETTINGS):
@@ -76,7 +76,9 @@ def evaluate(
         raise InputError("give a threshold or an FMR, not both")
     rate = fmr if fmr is not None else PACK_FMR if pack_threshold else DEFAULT_FMR
     targets = Targets(
-        tuple(map(float, fars)), float(rate), None if threshold is None else (float(threshold),)
+        tuple(dict.fromkeys(map(float, fars))),
+        float(rate),
+        None if threshold is None else (float(threshold),),
     )
     threads, own = usable_cores(settings.get("threads")), own_embeddings.named(embeddings)
     request = Request(
@@ -94,6 +96,7 @@ def evaluate(
             "embeddings": own,
             "a face table": faces,
             "a sensitivity table": sensitivity,
+            "a scheduler": scheduler,
         }
         _refuse(unusable | {"a pack's threshold": pack_threshold, "faces to show": worst}, "a score file")
         return evaluate_scores(protocol, request)
@@ -113,14 +116,15 @@ def evaluate(
 
     if own:
         table = own_embeddings.with_embeddings(table, own)
-    run = FaceRun(protocol, request, executor)
-    entrants = [
-        Entrant.of_pack(name, pack, table, protocol.rule, store_for(faces, place), settings)
-        for place, (name, pack) in enumerate(packs.items())
-    ]
-    return run.results(
-        entrants or [Entrant.of_table(table, tpe, fusion, threads)], sensitivity=sensitivity, worst=worst
-    )
+    with connect(scheduler) as cluster:
+        run = FaceRun(protocol, request, cluster)
+        entrants = [
+            Entrant.of_pack(name, pack, table, protocol.rule, store_for(faces, place), settings, cluster)
+            for place, (name, pack) in enumerate(packs.items())
+        ]
+        return run.results(
+            entrants or [Entrant.of_table(table, tpe, fusion, threads)], sensitivity=sensitivity, worst=worst
+        )
 
 
 def _refuse(options: Mapping[str, object], subject: str) -> None:

@@ -8,7 +8,7 @@ from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
@@ -22,6 +22,9 @@ from facecov.models.identity import Identity
 from facecov.models.pack import Fusion, Pack, subject_hashes
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer, Vectors
+
+if TYPE_CHECKING:
+    from facecov.cluster.client import Cluster
 
 Models = StrPath | Pack | Sequence[StrPath | Pack] | None
 
@@ -60,6 +63,7 @@ class Entrant:
         rule: FaceRule,
         store: Path | None,
         settings: Mapping[str, Any],
+        cluster: Cluster | None,
     ) -> Entrant:
         """Embeds the photos, unless the table already holds this pack's embeddings."""
         identity = identity_of(pack, settings)
@@ -67,7 +71,7 @@ class Entrant:
             return cls(name, table, pack)
 
         # Imported here, since evaluating embeddings or scores needs no inference library.
-        from facecov.faces.pipeline import Pipeline
+        from facecov.faces.cluster_pipeline import open_pipeline
         from facecov.faces.resume import embed_table
 
         if table.identity is not None:
@@ -76,7 +80,7 @@ class Entrant:
                 _log.warning("The face table was made with %s, so %s embeds its photos again.", cause, name)
             kept = {"covariates": table.covariates, "root": table.root, "boxes": table.boxes}
             table = FaceTable.pending(table.paths, table.subjects, **kept)
-        pipeline = Pipeline(pack, **settings)
+        pipeline = open_pipeline(pack, cluster, **settings)
         return cls(name, embed_table(pipeline, table, rule, store), pack, pipeline.device)
 
     def scorer(self, table: FaceTable, threads: int) -> Scorer:
@@ -108,8 +112,8 @@ class Entrant:
         notes = []
         if failed := int((~self.table.acquired).sum()):
             notes.append(
-                f"{self.name}: {failed:,} of {len(self.table):,} faces were not acquired. Their genuine pairs "
-                "count as false non-matches, and their impostor pairs are left out of FMR."
+                f"{self.name}: {failed:,} of {len(self.table):,} faces were not acquired. "
+                "Their genuine pairs count as false non-matches, and their impostor pairs are not in FMR."
             )
         if self.pack is None:
             if self.table.identity is not None:
@@ -121,8 +125,8 @@ class Entrant:
             subjects = subject_hashes(self.table.subjects)
             if seen := len(subjects & self.pack.fitted_subjects):
                 notes.append(
-                    f"{seen:,} of the {len(subjects):,} subjects have the names of people that {self.name} was "
-                    "fitted on. If they are the same people, its results here are too good."
+                    f"{seen:,} of the {len(subjects):,} subjects have the names of people that "
+                    f"{self.name} was fitted on. If they are the same people, its results here are too good."
                 )
                 _log.warning("%s", notes[-1])
         return notes

@@ -3,10 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from concurrent.futures import Executor
 from dataclasses import replace
 from functools import partial
-from typing import Literal
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
@@ -21,13 +20,17 @@ from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results, SensitivityRow
 from facecov.evaluation.roc.blocks import Layout, Source
 from facecov.evaluation.roc.exact import measure
-from facecov.evaluation.sources import PairBatches, ScoredPairs, ShardedPairs
+from facecov.evaluation.roc.pilot import Pilot
+from facecov.evaluation.sources import PairBatches, ScoredPairs, ShardedPairs, pilot_of_all
 from facecov.evaluation.templates import first_faces, pooled_table
 from facecov.evaluation.worst import WorstFinder
 from facecov.faces.measure import MEASURED
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import ListedPairs, Protocol
 from facecov.scoring.scorer import Rows
+
+if TYPE_CHECKING:
+    from facecov.cluster.client import Cluster
 
 _SWEPT: dict[Literal["thr", "alpha"], tuple[float, ...]] = {
     "thr": (0.70, 0.75, 0.80, 0.85),
@@ -38,8 +41,8 @@ _SWEPT: dict[Literal["thr", "alpha"], tuple[float, ...]] = {
 class FaceRun:
     """Making one reads the pairs and checks the slices' names, so that faults show before any embedding."""
 
-    def __init__(self, protocol: Protocol, request: Request, executor: Executor | None) -> None:
-        self._protocol, self._request, self._executor = protocol, request, executor
+    def __init__(self, protocol: Protocol, request: Request, cluster: Cluster | None) -> None:
+        self._protocol, self._request, self._cluster = protocol, request, cluster
         table, templates, pairs = protocol.faces, protocol.templates, protocol.pairs
         slices.require_columns(
             request.by, list(dict.fromkeys([*table.covariates, *MEASURED, DETECTION_SCORE]))
@@ -63,7 +66,7 @@ class FaceRun:
 
     def results(self, entrants: Sequence[Entrant], *, sensitivity: bool, worst: int) -> Results:
         protocol, request, faces = self._protocol, self._request, entrants[0].table
-        comparison = self._comparison(entrants)
+        comparison = replace(self._comparison(entrants), named=worst > 0)
         if sensitivity and not np.isfinite(comparison.scorers[0].detection_scores).any():
             raise InputError("the sensitivity table needs detection scores, and these faces have none")
         names = (
@@ -82,6 +85,7 @@ class FaceRun:
             targets,
             sketching=request.sketching(int(comparison.subjects.max()) + 1, layout),
             riders=[partial(WorstFinder, worst, primary)] * (worst > 0),
+            pilot=self._pilot(comparison),
         )
         results = request.results(
             *(names, names[primary], measured, comparison.slicings, self._folds(comparison)),
@@ -117,9 +121,12 @@ class FaceRun:
     def _source(self, comparison: Comparison) -> Source:
         if self._batches is not None:
             return ScoredPairs.listed(comparison, self._batches, self._request.threads)
-        if self._executor is not None:
-            return ShardedPairs(comparison, self._executor)
+        if self._cluster is not None:
+            return ShardedPairs(comparison, self._cluster)
         return ScoredPairs.all(comparison, self._request.threads)
+
+    def _pilot(self, comparison: Comparison) -> Pilot | None:
+        return pilot_of_all(comparison, self._request.threads) if self._batches is None else None
 
     def _folds(self, comparison: Comparison) -> Folds | None:
         pairs = self._protocol.pairs
@@ -138,7 +145,7 @@ class FaceRun:
         fusions = tuple(dict.fromkeys(fusion for _, fusion in rows))
         swept = Comparison(comparison.scorers[:1], comparison.subjects, fusions=fusions)
         targets = replace(self._request.targets, thresholds=(0.0,) * len(fusions))  # which no row shows
-        measured, _ = measure(self._source(swept), Layout(len(fusions)), targets)
+        measured, _ = measure(self._source(swept), Layout(len(fusions)), targets, pilot=self._pilot(swept))
         found = {
             f: Estimates(m[0][0], intervals=False).tar_at_far()
             for f, m in zip(fusions, measured, strict=True)

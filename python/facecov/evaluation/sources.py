@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from collections import deque
+import math
 from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import Executor, Future
 from functools import partial
-from itertools import combinations_with_replacement, islice
+from itertools import combinations_with_replacement
+from typing import TYPE_CHECKING
 
 import numpy as np
+import pyarrow as pa
 from tqdm import tqdm
 
 from facecov import _core
@@ -16,14 +17,20 @@ from facecov.arrays import Floats
 from facecov.errors import InputError
 from facecov.evaluation.comparison import Comparison
 from facecov.evaluation.roc.blocks import A, Block, Job, run_jobs
+from facecov.evaluation.roc.pilot import Pilot
 from facecov.protocols.protocol import ListedPairs
 from facecov.scoring.scorer import Rows
+
+if TYPE_CHECKING:
+    from facecov.cluster.client import Cluster
 
 HELD_PAIRS = 64_000_000  # four bytes each; a longer list is read again for each pass
 KEPT_SCORES = 64_000_000  # four bytes each; more are computed again for each pass
 TILE = 512  # rows; a block of listed pairs is as large as a tile
 
-_LARGEST_SHARD, _SHARDS_ACROSS, _SHARDS_IN_FLIGHT = 32_768, 4, 32
+_LARGEST_SHARD = 128  # tiles across: large, since each shard sends back whole histograms
+_SHARDS_PER_THREAD = 3
+_LARGEST_PILOT, _PAIRS_PER_PILOT_PAIR = 8_000_000, 200
 _QUIET_SECONDS = 3  # shorter passes show no progress bar
 
 _Maker = Callable[[Floats | None], Block]  # takes the block's scores, where they are known
@@ -40,6 +47,7 @@ class PairBatches:
             self._held = [batch] if len(batch) < HELD_PAIRS and not self.count else []
             self.count += len(batch)
             del batch
+        pa.default_memory_pool().release_unused()  # the reader's buffers
         if not self.count:
             raise InputError("the protocol lists no pairs")
 
@@ -111,38 +119,39 @@ class ScoredPairs:
 
 
 class ShardedPairs:
-    """All pairs, in shards that an executor runs. Each carries only the rows that it needs."""
+    """All pairs, in squares of tiles that a cluster scores. The embeddings are sent once, for all passes."""
 
-    def __init__(self, comparison: Comparison, executor: Executor) -> None:
-        self._comparison, self._executor = comparison, executor
+    def __init__(self, comparison: Comparison, cluster: Cluster) -> None:
+        self._rows, self._cluster, self._shared = len(comparison), cluster, cluster.share(comparison)
 
     def sweep(self, make: Callable[[], A]) -> A:
-        count = len(self._comparison)
-        side = min(_LARGEST_SHARD, max(TILE, -(-count // _SHARDS_ACROSS)))
-        submitted = (self._submit(make, *shard) for shard in _triangle(range(count), side))
-        total, running = make(), deque(islice(submitted, _SHARDS_IN_FLIGHT))
-        try:
-            with _progress(_pairs_among(count)) as bar:
-                while running:
-                    total += running[0][0].result()
-                    bar.update(running.popleft()[1])
-                    running.extend(islice(submitted, 1))
-        finally:
-            for future, _ in running:
-                future.cancel()
+        across = math.sqrt(2 * _SHARDS_PER_THREAD * max(1, self._cluster.threads))  # of a triangle
+        side = TILE * min(_LARGEST_SHARD, math.ceil(self._rows / TILE / across))
+        squares = list(_triangle(range(self._rows), side))
+        shards = (partial(_run_shard, make, *square) for square in squares)
+        total = make()
+        with _progress(_pairs_among(self._rows)) as bar:
+            for number, part in self._cluster.run(shards, self._shared):
+                total += part
+                rows, columns = squares[number]
+                bar.update(_pairs_among(len(rows)) if rows == columns else len(rows) * len(columns))
         return total
 
-    def _submit(self, make: Callable[[], A], rows: range, columns: range) -> tuple[Future[A], int]:
-        needed = np.union1d(rows, columns)
-        pairs = _pairs_among(len(rows)) if rows == columns else len(rows) * len(columns)
-        return self._executor.submit(_run_shard, make, self._comparison.take(needed), len(rows)), pairs
+
+def pilot_of_all(comparison: Comparison, threads: int) -> Pilot | None:
+    """Random pairs, where all pairs are too many to keep their scores for a second pass."""
+    rows, pairs = len(comparison), _pairs_among(len(comparison))
+    if pairs * comparison.systems <= KEPT_SCORES:
+        return None
+    random, size = np.random.default_rng(0), min(_LARGEST_PILOT, pairs // _PAIRS_PER_PILOT_PAIR + 1)
+    a = random.integers(rows, size=size, dtype=np.int32)
+    sample = ListedPairs.of(a, (a + random.integers(1, rows, size, np.int32)) % rows)
+    return Pilot(ScoredPairs.listed(comparison, PairBatches(sample, rows, threads), threads), pairs / size)
 
 
-def _run_shard(make: Callable[[], A], comparison: Comparison, split: int) -> A:
-    """The rows before `split` against those from it on, or among themselves where there are no others."""
-    rows, columns = range(split), range(split, len(comparison))
+def _run_shard(make: Callable[[], A], rows: range, columns: range, comparison: Comparison) -> A:
     across = ((down, along) for down in _spans(rows, TILE) for along in _spans(columns, TILE))
-    tiles = across if columns else _triangle(rows, TILE)
+    tiles = _triangle(rows, TILE) if rows == columns else across
     return run_jobs((partial(comparison.tile, *tile) for tile in tiles), make(), threads=1)
 
 

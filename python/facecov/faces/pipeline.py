@@ -1,5 +1,6 @@
 """A pack's models, opened, and the threads that take photos through them."""
 
+import os
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -24,6 +25,14 @@ _CPU_BATCH = 16
 _GPU_BATCH = 64
 
 
+def existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
+    folders = [Path(models)] if isinstance(models, str | os.PathLike) else [Path(each) for each in models]
+    for folder in folders:
+        if not folder.is_dir():
+            raise InputError(f"{folder}: no such folder of models")
+    return folders
+
+
 class Pipeline:
     """Safe to share between threads. A row's result does not depend on the rows beside it."""
 
@@ -40,12 +49,7 @@ class Pipeline:
         self.pack = pack
         self.identity = pack.identity(mirror=mirror, precision=precision)
         self.threads = usable_cores(threads)
-        self._folders = [
-            Path(folder) for folder in (models if isinstance(models, list | tuple) else [models])
-        ]  # type: ignore[arg-type]
-        for folder in self._folders:
-            if not folder.is_dir():
-                raise InputError(f"{folder}: no such folder of models")
+        self._folders = existing_folders(models)
         self._requested_device = device
         self._workers: dict[int, BatchWorker] = {}
         self._opening = threading.Lock()

@@ -25,6 +25,7 @@ from facecov.files import StrPath
 from facecov.models.identity import Identity
 
 if TYPE_CHECKING:
+    from facecov.faces.cluster_pipeline import ClusterPipeline
     from facecov.faces.pipeline import Pipeline
 
 CHECKPOINT_SECONDS = 5.0  # the most work that a killed run loses
@@ -37,7 +38,7 @@ _Stored = tuple[FaceTable, Fingerprints]
 
 
 def embed_table(
-    pipeline: Pipeline,
+    pipeline: Pipeline | ClusterPipeline,
     table: FaceTable,
     rule: FaceRule,
     store: StrPath | None = None,
@@ -78,7 +79,7 @@ def embed_table(
 
 
 def _embed_missing(
-    pipeline: Pipeline,
+    pipeline: Pipeline | ClusterPipeline,
     table: FaceTable,
     rule: FaceRule,
     prints: Fingerprints,

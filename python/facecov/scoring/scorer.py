@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import copy
 import math
 from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facecov import _core
-from facecov.arrays import Flags, Floats, Indices
+from facecov.arrays import Flags, Floats
 from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.models.pack import Fusion
@@ -111,13 +110,6 @@ class Scorer:
 
     def __len__(self) -> int:
         return len(self.acquired)
-
-    def take(self, rows: Indices) -> Scorer:
-        """A scorer of these rows alone, which gives their pairs the same scores."""
-        part = copy.copy(self)
-        part._vectors = [Vectors(values[rows], scales[rows]) for values, scales in self._vectors]
-        part.acquired, part.detection_scores = self.acquired[rows], self.detection_scores[rows]
-        return part
 
     def score(self, a: ArrayLike, b: ArrayLike, *, threads: int | None = None) -> Floats:
         """(systems, pairs): the score of row a[i] against row b[i]."""

@@ -1,0 +1,38 @@
+"""What runs on a worker. Values arrive pickled, and are opened only once the versions agree."""
+
+import pickle
+from collections.abc import Callable
+from functools import partial
+from typing import Any, TypeVar
+
+import distributed
+
+import facecov
+from facecov.errors import FacecovError
+
+_Result = TypeVar("_Result")
+
+
+def require_version(worker: str, found: str, wanted: str) -> None:
+    if found != wanted:
+        raise FacecovError(f"worker {worker}: it has facecov {found}, and this machine has {wanted}")
+
+
+def _on_worker(version: str, work: Callable[[], _Result]) -> _Result:
+    """Each task checks the version, since Dask may move it to a worker that has only just joined."""
+    worker = distributed.get_worker().address
+    require_version(worker, facecov.__version__, version)
+    try:
+        return work()
+    except Exception as error:
+        cause = error if isinstance(error, FacecovError) else repr(error)
+        raise FacecovError(f"worker {worker}: {cause}") from error
+
+
+def open_shared(version: str, *pieces: bytes) -> Any:
+    return _on_worker(version, partial(pickle.loads, b"".join(pieces)))
+
+
+def run_shard(version: str, shard: bytes, *shared: object) -> bytes:
+    # As bytes, a result has a size that Dask knows, and no small part of it keeps a whole message alive.
+    return _on_worker(version, lambda: pickle.dumps(pickle.loads(shard)(*shared), pickle.HIGHEST_PROTOCOL))

@@ -1,0 +1,158 @@
+"""The pipeline on a cluster: each worker reads photos from its own file system, and sends back rows."""
+
+from __future__ import annotations
+
+import os
+import threading
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from facecov.cores import usable_cores
+from facecov.errors import FacecovError
+from facecov.faces.decode import read_photo
+from facecov.faces.failures import PhotoError
+from facecov.faces.pipeline import Pipeline, existing_folders
+from facecov.faces.policy import FaceRule
+from facecov.faces.table import FaceTable
+from facecov.files import StrPath
+from facecov.models.card import Card
+from facecov.models.identity import Identity
+from facecov.models.pack import Network, Pack
+from facecov.threads import map_in_order
+
+if TYPE_CHECKING:
+    from facecov.cluster.client import Cluster
+
+_LARGEST_SHARD = 256  # photos: a few seconds of one core
+_SHARDS_PER_THREAD = 4  # at least, so that a small table too is spread evenly
+_GLANCE_BYTES = 16_384
+
+_Glance = tuple[int, int] | None
+_Embedded = tuple[FaceTable, str]  # and the device that ran
+
+_opening = threading.Lock()
+
+
+def open_pipeline(pack: Pack, cluster: Cluster | None, **settings: Any) -> Pipeline | ClusterPipeline:
+    return Pipeline(pack, **settings) if cluster is None else ClusterPipeline(pack, cluster, **settings)
+
+
+@dataclass(frozen=True)
+class _Setup:
+    """All that a worker needs of a pack. Its TPE, thresholds and fitted subjects stay here."""
+
+    detector: Card
+    networks: tuple[tuple[Card, Card | None], ...]  # each in float and in int8
+    identity: Identity
+    folders: tuple[Path, ...]
+    device: str
+
+
+class ClusterPipeline:
+    """Streams the rows that `Pipeline` would. This machine opens no model."""
+
+    def __init__(
+        self,
+        pack: Pack,
+        cluster: Cluster,
+        *,
+        models: StrPath | Sequence[StrPath] = (),
+        device: str = "auto",
+        threads: int | None = None,
+        mirror: bool = True,
+        precision: str = "float",
+    ) -> None:
+        self.identity = pack.identity(mirror=mirror, precision=precision)
+        self._cluster, self._threads = cluster, usable_cores(threads)
+        self._devices: set[str] = set()
+        folders = [*(card.folder for card in pack.cards if card.folder), *existing_folders(models)]
+        networks = tuple((network.card, network.int8) for network in pack.networks)
+        absolute = tuple(dict.fromkeys(folder.absolute() for folder in folders))
+        self._setup = _Setup(pack.detector, networks, self.identity, absolute, device)
+
+    @property
+    def device(self) -> str | None:
+        """What has run the networks so far."""
+        return "+".join(sorted(self._devices)) or None
+
+    def stream(self, table: FaceTable, rule: FaceRule) -> Iterator[FaceTable]:
+        """Consecutive slices of the rows, embedded."""
+        size = min(_LARGEST_SHARD, len(table) // (_SHARDS_PER_THREAD * max(1, self._cluster.threads)) + 1)
+        spans = [slice(start, start + size) for start in range(0, len(table), size)]
+
+        def shard(span: slice) -> partial[_Embedded]:
+            rows = table.take(span)
+            blank = np.full(len(rows), "", object)
+            unnamed = replace(rows, subjects=blank, covariates={}, embeddings={}, root=rows.root.absolute())
+            return partial(_embed, self._setup, unnamed, rule, _glances(rows))
+
+        early: dict[int, FaceTable] = {}
+        due = 0
+        for number, (found, device) in self._cluster.run(map_in_order(shard, spans, self._threads)):
+            _confirm_unreadable(found)
+            self._devices.update(device.split("+"))
+            given = table.take(spans[number])
+            early[number] = replace(
+                found, subjects=given.subjects, covariates=given.covariates, root=given.root
+            )
+            while due in early:
+                yield early.pop(due)
+                due += 1
+
+
+def _glances(rows: FaceTable) -> list[_Glance]:
+    return [_glance(rows.file(row)) for row in range(len(rows))]
+
+
+def _glance(file: Path) -> _Glance:
+    """A file's size and a checksum of its start, which tell another file at its path. None if unreadable."""
+    try:
+        if not file.is_file():
+            return None
+        with file.open("rb") as stream:
+            return os.fstat(stream.fileno()).st_size, zlib.crc32(stream.read(_GLANCE_BYTES))
+    except OSError:
+        return None
+
+
+def _confirm_unreadable(found: FaceTable) -> None:
+    """A worker's failing disk or missing decoder must not pass for a bad photo."""
+    for row in np.flatnonzero(found.statuses == "unreadable").tolist():
+        try:
+            read_photo(found.file(row)).pixels()
+        except PhotoError:
+            continue
+        raise FacecovError(f"{found.file(row)} opens here, but not on a worker: {found.messages[row]}")
+
+
+def _embed(setup: _Setup, rows: FaceTable, rule: FaceRule, expected: list[_Glance]) -> _Embedded:
+    """Runs on a worker."""
+    for row, (seen, wanted) in enumerate(zip(_glances(rows), expected, strict=True)):
+        if seen != wanted:
+            fault = "cannot be read there" if seen is None else "is not the file that this machine sees"
+            raise FacecovError(f"{rows.file(row)} {fault}. Each worker needs the photos at the same path")
+    with _opening:
+        pipeline = _opened(setup)
+    if pipeline.identity != setup.identity:
+        raise FacecovError(f"it would embed with {pipeline.identity.difference(setup.identity)}")
+    return pipeline.embed(rows, rule), pipeline.device
+
+
+@lru_cache(maxsize=2)  # two runs may share a cluster
+def _opened(setup: _Setup) -> Pipeline:
+    """A worker's threads share one pipeline, and each gives it one core."""
+    pack = Pack("cluster", setup.detector, tuple(Network(card, int8=int8) for card, int8 in setup.networks))
+    return Pipeline(
+        pack,
+        models=[folder for folder in setup.folders if folder.is_dir()],
+        device=setup.device,
+        threads=1,
+        mirror=setup.identity.mirror,
+        precision=setup.identity.precision,
+    )
