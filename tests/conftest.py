@@ -17,6 +17,7 @@ def private_cache(tmp_path_factory):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FACECOV_CACHE", str(tmp_path_factory.mktemp("cache")))
         patch.delenv("FACECOV_MODELS", raising=False)
+        patch.delenv("FACECOV_DEBUG", raising=False)
         yield
 
 

@@ -121,5 +121,5 @@ def test_landmarks_agree_with_opencv_s_decoder_on_an_upright_face(shared, hopper
         str(shared / "models/yunet/face_detection_yunet_2023mar.onnx"), "", HOPPER.shape[1::-1]
     )
     expected = detector.detect(HOPPER[..., ::-1].copy())[1][0]
-    np.testing.assert_allclose(hopper.table.landmarks[0].ravel(), expected[4:14], atol=9)
+    np.testing.assert_allclose(hopper.table.landmarks[0].ravel(), expected[4:14], atol=0.05 * HOPPER_BOX[3])
     np.testing.assert_allclose(hopper.table.boxes[0], expected[:4], atol=15)

@@ -8,14 +8,15 @@ import cv2
 import numpy as np
 import pytest
 from PIL import Image
+from skimage.transform import estimate_transform
 
 import facecov
 from facecov import InputError, Verifier
 from facecov.faces.failures import PhotoError
+from facecov.models.loading import open_model
 from facecov.models.pack import Fusion
 from facecov.models.pack_io import load_pack
 from facecov.verifier import EnrolledFace
-from support import weights
 
 
 @pytest.fixture(scope="module")
@@ -43,18 +44,18 @@ def test_paths_bytes_and_strided_arrays_agree(verifier, photos):
         verifier.verify(file, pixels / 255)
 
 
-def test_the_score_agrees_with_opencv_given_the_same_landmarks(photos):
-    recogniser = cv2.FaceRecognizerSF.create(str(weights.FOLDER / weights.EMBEDDER), "")
-    result = Verifier(mirror=False, device="cpu").verify(photos / "selfie é 照.jpg", photos / "other.jpg")
+def test_the_score_agrees_with_the_usual_alignment_at_the_reported_landmarks(verifier, photos):
+    result = verifier.verify(photos / "selfie é 照.jpg", photos / "other.jpg")
+    card = verifier.pack.networks[0].card
     features = []
     for face in result.faces:
-        row = np.array([*face.box, *np.ravel(face.landmarks), 1], np.float32)
-        features.append(
-            recogniser.feature(
-                recogniser.alignCrop(np.asarray(Image.open(face.path))[..., ::-1].copy(), row)
-            ).copy()
-        )
-    assert result.score == pytest.approx(recogniser.match(*features), abs=0.005)
+        matrix = estimate_transform(
+            "similarity", np.array(face.landmarks), np.array(card.crop.template)
+        ).params
+        crop = cv2.warpAffine(np.asarray(Image.open(face.path)), matrix[:2], card.crop.size)
+        [both] = open_model(card, device="cpu").run(np.stack([crop, crop[:, ::-1]])).values()
+        features.append(both.mean(axis=0) / np.linalg.norm(both.mean(axis=0)))
+    assert result.score == pytest.approx(features[0] @ features[1], abs=0.002)
 
 
 def test_verify_and_evaluate_give_the_same_score(verifier, photos):

@@ -15,10 +15,11 @@ from facecov.faces.sighting import Search, Sighting, look
 _SCALES = ((160, 136), (384, 368), (800, 784))
 _CLOSE_UP = (160, 80)
 # The smallest face that a pass finds reliably, in its own pixels.
-_SURE_SIZE = 22
+_SURE_SIZE = 30
+_SURE_SIZE_UPSIDE_DOWN = 44
 _BOX_CONTEXT = 2
 
-_CANDIDATE_SCORE = 0.35
+_CANDIDATE_SCORE = 0.25
 _FALSE_LEADS_PER_PASS = 6
 # A first guess at a rolled face's size can be this much too small.
 _SIZE_DOUBT = 0.75
@@ -34,15 +35,15 @@ def locate(photo: Photo, rule: FaceRule, box: Sequence[float] | None = None) -> 
         raise PhotoError("no-face", "the box is empty or out of range")
     hunt = _Hunt(photo, rule, box)
     for scale in _SCALES if box is None else _SCALES[:1]:
+        shrink = scale[1] / hunt.extent
         yield from hunt.scan(scale, [0])
-        # An upright pass also flags upside-down faces, but sideways ones need a turned pass.
         if hunt.smallest_rival() < math.inf:
             yield from hunt.scan(scale, [90])
-        if not hunt.faces:
+        if not hunt.faces or _SURE_SIZE <= hunt.smallest_rival() * shrink < _SURE_SIZE_UPSIDE_DOWN:
             yield from hunt.scan(scale, [180, 270])
         if not hunt.faces and scale == _SCALES[0]:
             yield from hunt.scan(_CLOSE_UP, [0, 45, 135, 225, 315])
-        if hunt.smallest_rival() * scale[1] / hunt.extent >= _SURE_SIZE:
+        if hunt.smallest_rival() * shrink >= _SURE_SIZE:
             break
     return hunt.outcome()
 
