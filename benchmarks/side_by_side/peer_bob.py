@@ -1,0 +1,17 @@
+"""bob.measure, in its own environment. Its functions are compiled before the timing starts."""
+
+import bob.measure
+import numpy as np
+
+_CURVE_POINTS = 100  # the default of `bob measure roc` is 2,000
+
+
+def score_file(file, fars):
+    def work():
+        impostor, genuine = map(np.sort, bob.measure.load.split(file))
+        bob.measure.roc(impostor, genuine, _CURVE_POINTS)
+        for far in fars:
+            bob.measure.farfrr(impostor, genuine, bob.measure.far_threshold(impostor, genuine, far, True))
+        return float(bob.measure.eer(impostor, genuine, is_sorted=True))
+
+    return work

@@ -1,0 +1,102 @@
+"""Whole processes: start-up, a warm pair, and memory."""
+
+import os
+import random
+import subprocess
+import sys
+import time
+from functools import partial
+from pathlib import Path
+
+from side_by_side.inputs import Inputs
+from side_by_side.markdown import section, table, times
+from side_by_side.race import QUIET, Contender, Lap, in_turns, once, race
+
+_IMPORTS = "import numpy, cv2, onnxruntime"
+_PAIRS_A_ROUND = 20
+_READINGS = 10
+# A process's peak includes its parent's at the time of the fork, so the parent must be this small.
+_PEAK_OF = """
+import resource, subprocess, sys
+status = subprocess.call(sys.argv[1:], stdout=sys.stderr)
+print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss * 1024)
+sys.exit(status)
+"""
+
+
+def start(inputs: Inputs) -> None:
+    section("Start-up", "A whole process on two LFW photos and a warm cache, with the default settings.")
+    commands = {
+        f'`python -c "{_IMPORTS}"`': [sys.executable, "-c", _IMPORTS],
+        "`facecov-verify`": _verify(inputs, inputs.photos(2)),
+    }
+    laps = in_turns([partial(_run, line) for line in commands.values()], inputs.sized(30))
+    table(
+        ["", "ms", "Time against the imports"],
+        (
+            [name, f"{1e3 * lap.seconds:.0f}", times(lap.seconds / laps[0].seconds)]
+            for name, lap in zip(commands, laps, strict=True)
+        ),
+    )
+
+
+def pair(inputs: Inputs) -> None:
+    section(f"A warm pair on {inputs.device}", "`Verifier.verify` on two LFW files, without the mirror.")
+    given = {"files": inputs.photos(2 * _PAIRS_A_ROUND), "count": _PAIRS_A_ROUND, "device": inputs.device}
+    (finish,) = race([Contender("facecov", "", "ours.pairs", given)], inputs.sized(15, 1))
+    table(["", "ms a pair"], [[finish.name, f"{1e3 * finish.seconds / _PAIRS_A_ROUND:.1f}"]])
+
+
+def memory(inputs: Inputs) -> None:
+    section("Peak memory", "Of a whole `facecov-verify` process, on a warm cache.")
+    pairs = {
+        "LFW": inputs.photos(2),
+        "12-megapixel close-ups": inputs.close_ups(2),
+        "12 megapixels with a 150-pixel face": inputs.distant(2),
+    }
+    _run(_verify(inputs, inputs.photos(2)))
+    peaks = {
+        name: _run([sys.executable, "-S", "-c", _PEAK_OF, *_verify(inputs, files)]).result
+        for name, files in pairs.items()
+    }
+    table(["Photos", "MB"], ([name, f"{int(peak) / 1e6:.0f}"] for name, peak in peaks.items()))
+
+
+def growth(inputs: Inputs) -> None:
+    photos, small, medium, large = (
+        inputs.sized(20_000),
+        inputs.sized(900),
+        inputs.sized(90),
+        inputs.sized(5, 1),
+    )
+    files = [
+        *inputs.photos(small),
+        *inputs.enlarged(medium),
+        *inputs.close_ups(large),
+        *inputs.distant(large),
+    ]
+    random.Random(0).shuffle(files)
+    section(
+        "Memory over a long run",
+        f"{photos:,} photos through one pipeline. They go round {small} from LFW, {medium} enlarged to "
+        f"random sizes of up to 4 megapixels, and {2 * large} of 12 megapixels.",
+    )
+    given = {"files": files, "photos": photos, "readings": _READINGS, "device": inputs.device}
+    readings = once(Contender("facecov", "", "ours.memory_growth", given)).result
+    table(
+        ["Photos", *(f"{done:,}" for done, _ in readings)],
+        [["Peak MB", *(f"{peak:.0f}" for _, peak in readings)]],
+    )
+
+
+def _verify(inputs: Inputs, files: list[Path]) -> list:
+    return [Path(sys.executable).with_name("facecov-verify"), *files, "--device", inputs.device]
+
+
+def _run(line: list) -> Lap:
+    begun = time.perf_counter()
+    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | QUIET)
+    seconds = time.perf_counter() - begun
+    if done.returncode and "no match" not in done.stdout + done.stderr:
+        raise RuntimeError(f"{line} failed: {done.stdout}{done.stderr}")
+    return Lap(seconds, done.stdout)
