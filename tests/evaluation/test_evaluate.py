@@ -1,6 +1,7 @@
 """Whole evaluations of embeddings, against plain NumPy."""
 
 import json
+import warnings
 from dataclasses import replace
 from itertools import combinations
 
@@ -330,3 +331,24 @@ def test_impossible_requests_are_refused(table, keywords, message):
 def test_bad_pairs_are_refused(table, a, message):
     with pytest.raises(InputError, match=message):
         evaluate(Protocol("test", table, ListedPairs.of(a, [0] * len(a))))
+
+
+@pytest.mark.parametrize(
+    ("subjects", "vectors", "rates"),
+    [
+        ("aabb", np.zeros((4, 2)), (None, 1)),
+        ("aabb", np.ones((4, 2)), (1, 0)),
+        ("aaaa", np.ones((4, 2)), (None, 0)),
+        ("abcd", np.eye(4), (0, None)),
+    ],
+)
+def test_degenerate_data_gives_nulls_and_no_warning(subjects, vectors, rates):
+    covariates = {"yaw": np.full(4, np.nan), "roll": np.ones(4), "gender": np.array(list("fmfm"), object)}
+    faces = FaceTable.pending(list("0123"), list(subjects), covariates=covariates)
+    faces.detection_scores[:] = 0.9
+    protocol = Protocol("test", faces, ListedPairs.of(*np.triu_indices(4, 1), [0, 1] * 3))
+    with warnings.catch_warnings():
+        warnings.simplefilter("error")
+        results = evaluate(protocol, embeddings=vectors, threshold=0.5, worst=1, sensitivity=True)
+    json.dumps(results.to_json(), allow_nan=False)
+    assert (results.overall.at_threshold.fmr, results.overall.at_threshold.fnmr) == rates

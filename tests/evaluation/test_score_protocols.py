@@ -72,3 +72,12 @@ def test_the_counts_of_ijb_a(shared):
         ijba, embeddings=np.random.default_rng(0).normal(size=(17_997, 8)), intervals=False
     ).overall
     assert (overall.genuine, overall.genuine + overall.impostor) == (1_803, 11_787)
+
+
+@pytest.mark.filterwarnings("error")
+def test_scores_at_the_ends_of_the_range_of_floats():
+    largest = np.finfo(np.float64).max
+    block = ScoreBlock(np.array([largest, 1, -largest, 0.0, -0.0, 5e-324]), np.arange(6) < 2)
+    overall = evaluate(ScoreProtocol("test", lambda: iter([block])), fmr=0.25).overall
+    assert (overall.at_threshold.threshold, overall.at_threshold.false_matches, overall.auc) == (5e-324, 1, 1)
+    assert np.isfinite(overall.distribution.edges).all()

@@ -60,12 +60,16 @@ def test_the_intervals_agree_with_cimat():
     for i, j, score in zip(a.tolist(), b.tolist(), scores.tolist(), strict=True):
         for first, second in {(i, j), (j, i)}:
             nested[first][second].append(score)
-    fnmr, fmr = cimat.UncertaintyEstimator(nested).get_binerror_ci(threshold=0.55)
+    oracle = cimat.UncertaintyEstimator(nested)
+    variances = oracle.compute_variance(0.55)
+    fnmr, fmr = oracle.get_binerror_ci(0.55, *variances)
 
     at = evaluated(subject, vectors, threshold=0.55).at_threshold
 
     assert min(at.false_matches, at.false_non_matches) >= 30
-    assert (*at.fmr_interval, *at.fnmr_interval) == pytest.approx((*fmr, *fnmr), rel=0.01)
+    assert [rate.influence.variance for rate in rates(a, b, scores, 0.55)] == pytest.approx(variances[::-1])
+    # cimat makes no allowance for the number of subjects.
+    assert (*at.fmr_interval, *at.fnmr_interval) == pytest.approx((*fmr, *fnmr), rel=0.02)
 
 
 def test_the_streamed_intervals_are_those_of_plain_arrays_and_stay_close_in_small_sketches(monkeypatch):

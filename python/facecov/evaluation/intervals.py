@@ -14,6 +14,7 @@ from facecov.evaluation.results import RELIABLE_ERRORS, Interval
 
 ALPHA = 0.05
 
+_FEWEST_SUBJECTS = 5  # below it the correction of the variance has no bound
 _NOTHING = np.zeros(1)
 
 
@@ -91,7 +92,11 @@ class Rate:
         """The variance over that of independent pairs; at least 1."""
         if self.influence is None or self.errors in (0, self.pairs):
             return 1.0
-        return min(self.pairs, max(1.0, self.influence.variance * self.pairs / self.value / (1 - self.value)))
+        # Residuals about the rate that was found are too small, and the more so the fewer the subjects.
+        g = max(self.effective_subjects, _FEWEST_SUBJECTS)
+        unbiasing = g / (g - 1) if self.by_subject_pair is None else g * (g - 1) / (g - 2) / (g - 3)
+        independent = self.value * (1 - self.value) / self.pairs
+        return min(self.pairs, max(1.0, unbiasing * self.influence.variance / independent))
 
     @cached_property
     def effective_subjects(self) -> float:

@@ -13,7 +13,7 @@ from facecov import _core
 from facecov.arrays import Doubles, Floats
 from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
 from facecov.evaluation.roc.counts import Counts
-from facecov.evaluation.roc.summary import Histogram, Roc, summarise
+from facecov.evaluation.roc.summary import Histogram, Roc, next_above, summarise
 
 _OVERALL_BYTES, _SLICE_BYTES = 56e6, 200e6  # for all systems together
 _BYTES_PER_BIN = 16
@@ -90,7 +90,7 @@ class RocAccumulator:
         edges = self._edges[:: 1 << self._shifts[partition]]
         used = np.flatnonzero(np.logical_or(counts[0, :-1], counts[1, :-1]))[::-1]
         following = edges[np.minimum(used + 1, len(edges) - 1)]
-        tops = np.where(used + 1 < len(edges), np.nextafter(following, -np.inf), np.inf)
+        tops = np.where(used + 1 < len(edges), -next_above(-following), np.inf)
         return Histogram(edges[used], tops, counts[0, used], counts[1, used], *counts[:, -1].tolist())
 
     @property
@@ -116,7 +116,7 @@ def fit_edges(scores: Iterable[Floats | Doubles]) -> Doubles:
             hashes = scramble(kept.view(np.uint64))
             cutoff = np.partition(hashes, _SAMPLED_SCORES - 1)[_SAMPLED_SCORES - 1]
             kept = kept[hashes <= cutoff]
-    return np.union1d(kept, np.nextafter(kept, np.inf))
+    return np.union1d(kept, next_above(kept))
 
 
 def scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -47,6 +47,11 @@ class Roc:
         return self.impostor - self.failed_impostor
 
 
+def next_above(values: Doubles) -> Doubles:
+    with np.errstate(over="ignore", under="ignore"):  # the ends of the range are as valid as the rest
+        return np.nextafter(values, np.inf)
+
+
 def summarise(bins: Histogram) -> Roc:
     acquired, genuine = int(bins.impostor.sum()), int(bins.genuine.sum()) + bins.failed_genuine
     counts = (genuine, acquired + bins.failed_impostor, bins.failed_genuine, bins.failed_impostor)
@@ -67,7 +72,7 @@ def summarise(bins: Histogram) -> Roc:
     # For each allowed number of false matches, the lowest bin edge that keeps to it.
     allowed = np.geomspace(1, acquired, int(_POINTS_PER_DECADE * np.log10(acquired)) + 2).round()
     points = np.unique(np.searchsorted(false_matches, np.append(0, allowed), side="right") - 1)
-    thresholds = np.append(np.nextafter(bins.tops, np.inf), bins.bottoms[-1])[points]
+    thresholds = np.append(next_above(bins.tops), bins.bottoms[-1])[points]
     curve = Curve(far[points], tar[points], thresholds)
     return Roc(*counts, float(auc), float(auc_bound), float(eer), float(eer_bound), curve)
 
@@ -78,7 +83,8 @@ def distribution_edges(overall: Histogram) -> Doubles:
         if counts.any():
             shares = np.cumsum(counts) / counts.sum()
             ends += overall.positions[np.searchsorted(shares, [_CLIPPED_SHARE, 1 - _CLIPPED_SHARE])].tolist()
-    return np.linspace(min(ends, default=0), max(ends, default=0), _DISTRIBUTION_BINS + 1)
+    # Quartered, so that the width of the range cannot overflow.
+    return 4 * np.linspace(min(ends, default=0) / 4, max(ends, default=0) / 4, _DISTRIBUTION_BINS + 1)
 
 
 def distribution(bins: Histogram, edges: Doubles) -> Distribution:
