@@ -3,7 +3,7 @@
 import bob.measure
 import numpy as np
 
-_CURVE_POINTS = 100  # the default of `bob measure roc` is 2,000
+_CURVE_POINTS = 200  # about as many as facecov gives; `bob measure roc` takes 2,000
 
 
 def score_file(file, fars):

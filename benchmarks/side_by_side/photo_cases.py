@@ -66,7 +66,7 @@ def pipeline(inputs: Inputs) -> None:
     few = files[: inputs.sized(64 if device == "cpu" else _GPU_PEER_PHOTOS)]
     section(
         f"The whole pipeline on {device}",
-        f"From {len(files):,} LFW files to embeddings of the central face, with SFace and without the mirror. "
+        f"From {len(files):,} LFW files to embeddings of the central face, by SFace without the mirror. "
         "facecov runs its whole cascade; the peers detect once. InsightFace has SCRFD at 640 pixels, and the "
         "others YuNet. The cosine to facecov's embedding shows that each does the same job.",
     )

@@ -103,16 +103,16 @@ def test_an_architecture_is_timed_on_random_weights(default_weights, monkeypatch
     [
         (["--plot", "speed.txt"], "must end in .png"),
         (["--plot", "absent/speed.png"], "no folder absent"),
-        ([".", "--plot", "face.png"], "among the photos"),
+        ([".", "--plot", "face.png"], "is not a plot of facecov's"),
         (["--architecture", "cnn1", "--model", "five"], "leave out --model"),
     ],
 )
 def test_a_bad_request_is_refused_before_any_timing(arguments, cause, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    (tmp_path / "face.png").touch()
-    done = CliRunner().invoke(benchmarking.command, arguments)
-    assert done.exit_code == 2
-    assert cause in done.output
+    (tmp_path / "face.png").write_bytes(b"a photo")
+    done = commands.run("facecov-bench", *arguments)
+    assert (done.returncode, done.stdout) == (2, "")
+    assert cause in done.stderr
 
 
 @pytest.mark.gpu

@@ -6,9 +6,10 @@ import numpy as np
 import pytest
 
 from facecov.bench import machine, memory, scores, stages, timing
+from facecov.bench.fresh import run_python
 from facecov.bench.photos import generate_photos, sample_photos
 from facecov.bench.workload import Workload, repeated
-from facecov.errors import InputError
+from facecov.errors import FacecovError, InputError
 from facecov.faces import decode, measure
 from facecov.faces.table import OK
 from facecov.models.pack_io import load_pack
@@ -50,6 +51,12 @@ def test_folders_are_searched_for_visible_photos(tmp_path):
     (tmp_path / "empty").mkdir()
     with pytest.raises(InputError, match="no photos were found"):
         sample_photos([tmp_path / "empty"])
+
+
+def test_a_process_that_fails_gives_its_last_line():
+    assert run_python("-c", "print(input() * 2)", given="ab") == "abab\n"
+    with pytest.raises(FacecovError, match=r"failed: MemoryError: no room$"):
+        run_python("-c", "raise MemoryError('no room')")
 
 
 def test_a_stage_leaves_out_the_stages_that_it_calls(clock):

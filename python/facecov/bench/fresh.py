@@ -25,12 +25,20 @@ def run_fresh(workload: Workload, files: Sequence[StrPath], *, on_gpu: bool, pho
     """Embed this many `photos`, or else verify the first file against the last."""
     request = json.dumps([asdict(workload), files, on_gpu, photos], default=os.fspath)
     start = time.perf_counter()
-    done = subprocess.run([sys.executable, "-m", __name__], input=request, capture_output=True, text=True)
-    seconds = time.perf_counter() - start
+    answer = run_python("-m", __name__, given=request)
+    return FreshRun(time.perf_counter() - start, Memory(**json.loads(answer)))
+
+
+def run_python(*arguments: StrPath, given: str = "") -> str:
+    """What a new interpreter prints, with `given` as its input."""
+    environment = os.environ | {"PYTHONSAFEPATH": "1"}  # a user's random.py must not pass for the library's
+    done = subprocess.run(
+        [sys.executable, *arguments], input=given, capture_output=True, text=True, env=environment
+    )
     if done.returncode:
         cause = done.stderr.strip().rpartition("\n")[2] or f"exit status {done.returncode}"
-        raise FacecovError(f"a new process could not run the pack: {cause}")
-    return FreshRun(seconds, Memory(**json.loads(done.stdout)))
+        raise FacecovError(f"a process of the benchmark failed: {cause}")
+    return done.stdout
 
 
 def _work(workload: Workload, files: list[str], on_gpu: bool, photos: int) -> Memory:

@@ -7,9 +7,7 @@ from matplotlib.figure import Figure
 
 from facecov.bench.results import Benchmark
 from facecov.bench.text import heading
-from facecov.files import atomic_path
-
-SUFFIXES = (".png", ".svg", ".pdf")
+from facecov.report.plot_file import save_plot
 
 
 def plot_benchmark(result: Benchmark, path: Path) -> None:
@@ -21,8 +19,7 @@ def plot_benchmark(result: Benchmark, path: Path) -> None:
     rates = {f"batch of {rate.batch_size}": rate.photos_per_second for rate in result.throughput}
     _bars(batches, "Photos a second", rates, "{:,.1f}")
     _bars(stages, "Share of a photo's time", {stage.name: stage.share for stage in result.stages}, "{:.1%}")
-    with atomic_path(path) as draft:
-        figure.savefig(draft, format=path.suffix.lower().lstrip("."), dpi=110)
+    save_plot(figure, path)
 
 
 def _bars(axes: Axes, title: str, values: dict[str, float], form: str) -> None:

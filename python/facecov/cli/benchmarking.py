@@ -1,8 +1,6 @@
 """facecov-bench"""
 
 import json
-import multiprocessing
-from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict
 from pathlib import Path
 from tempfile import TemporaryDirectory
@@ -13,6 +11,7 @@ from tqdm import tqdm
 
 from facecov.bench import DEFAULT_SECONDS
 from facecov.cli import options
+from facecov.report.plot_file import check_plot
 from facecov.training import require_torch
 from facecov.training.recipe import RANDOM_PACKS
 
@@ -47,6 +46,7 @@ Examples:
 @click.pass_context
 def command(
     ctx: click.Context,
+    /,
     photos: tuple[Path, ...],
     as_json: bool,
     plot: Path | None,
@@ -58,7 +58,7 @@ def command(
     from facecov.bench.text import as_text
 
     if plot is not None:
-        _check_plot(plot, photos)
+        check_plot(plot)
     if architecture is not None:
         if settings["model"] != "default" or settings["precision"] != "float":
             raise click.UsageError(
@@ -81,26 +81,11 @@ def command(
         plot_benchmark(result, plot)
 
 
-def _check_plot(plot: Path, photos: tuple[Path, ...]) -> None:
-    from facecov.bench.plot import SUFFIXES
-
-    if plot.suffix.lower() not in SUFFIXES:
-        raise click.UsageError(f"{plot}: a plot's name must end in .png, .svg or .pdf")
-    if not plot.parent.is_dir():
-        raise click.UsageError(f"{plot}: there is no folder {plot.parent}")
-    if plot.exists() and any(plot.resolve().is_relative_to(place.resolve()) for place in photos):
-        raise click.UsageError(f"--plot would overwrite {plot}, which is among the photos")
-
-
 def _build_apart(architecture: str, folder: Path) -> None:
     """In another process, so that PyTorch's memory and threads are gone before the timing starts."""
+    from facecov.bench.fresh import run_python
+
     require_torch()
     click.echo(f"Exporting {architecture} on random weights", err=True)
-    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-        process.submit(_build, architecture, folder).result()
-
-
-def _build(architecture: str, folder: Path) -> None:
-    from facecov.training.random_pack import random_pack
-
-    random_pack(architecture, folder)
+    script = "import sys; from facecov.training.random_pack import random_pack; random_pack(*sys.argv[1:])"
+    run_python("-c", script, architecture, folder)
