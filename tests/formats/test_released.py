@@ -1,0 +1,75 @@
+"""Files in each released format still open, and mean what they meant. Never edit the samples: add more."""
+
+import base64
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from facecov.faces import table_io
+from facecov.models import manifest
+from facecov.models.pack import Fusion, subject_hashes
+from facecov.models.pack_io import load_pack
+from facecov.scoring.scorer import Scorer
+from support.report_keys import report_keys
+
+SAMPLES = Path(__file__).parent
+
+
+@pytest.fixture
+def sample(tmp_path):
+    def decode(name):
+        (tmp_path / name).mkdir()
+        for file in (SAMPLES / name).iterdir():
+            if file.suffix == ".base64":
+                (tmp_path / name / file.stem).write_bytes(base64.decodebytes(file.read_bytes()))
+            else:
+                (tmp_path / name / file.name).write_bytes(file.read_bytes())
+        return tmp_path / name
+
+    return decode
+
+
+def test_the_formats_that_are_written_have_samples():
+    assert (SAMPLES / f"pack-{manifest.FORMAT}").is_dir()
+    assert (SAMPLES / f"face-table-{table_io.FORMAT}").is_dir()
+
+
+def test_a_face_table_of_format_1(sample):
+    table = table_io.read_table(sample("face-table-1") / "faces.parquet")
+    assert table.subjects.tolist() == ["007", "007", "é"]
+    assert table.file(2).parts[-3:] == ("photos", "é", "1.jpg")
+    assert (table.acquired.tolist(), table.messages[2]) == ([True, True, False], "no face was found")
+    assert (table.boxes[1].tolist(), table.landmarks[1, 4].tolist()) == ([5, 6, 7, 8], [18, 19])
+    assert table.covariates["site"].tolist() == ["north", "", "south"]
+    np.testing.assert_equal(table.covariates["yaw"], [-12.5, np.nan, 40])
+    np.testing.assert_equal(table.measured["roll"], [1, 2, np.nan])
+    np.testing.assert_allclose(table.embeddings["b"], [[0, 1], [0.6, 0.8], [0, 0]], rtol=1e-6)
+
+
+def test_a_pack_of_format_1_keeps_its_thresholds_and_scores(sample):
+    pack = load_pack(sample("pack-1"))
+    table = table_io.read_table(sample("face-table-1") / "faces.parquet")
+    assert (pack.fusion, pack.fitted_subjects) == (Fusion(0.75, 0.5), subject_hashes(["007", "é"]))
+    assert replace(pack.identity(mirror=True), pipeline=1) == table.identity
+    assert pack.threshold(table.identity, 1e-3) == 0.5
+
+    scorer = Scorer.for_pack(pack, replace(table, identity=pack.identity(mirror=True)))
+    a, b = 0.6 / np.hypot(0.6, 2 * 0.8), 0.8  # a's TPE doubles the second axis
+    fused = 0.5 * (3 * a + b) / 4  # weights 3 and 1, and a detection score below thr
+    np.testing.assert_allclose(scorer.score(np.array([0]), np.array([1]))[:, 0], [a, b, fused], rtol=1e-5)
+
+
+def test_a_checkpoint_of_format_1(sample):
+    checkpoint = pytest.importorskip("facecov.training.checkpoint", reason="needs the train extra")
+    assert (SAMPLES / f"checkpoint-{checkpoint.FORMAT}").is_dir()
+    found = checkpoint.load_checkpoint(sample("checkpoint-1"))
+    recipe = found.progress.recipe
+    assert (recipe.design.architecture, recipe.epochs, found.progress.step) == ("cnn1", 3, 7)
+    assert (found.progress.history[0].auc, found.part("model.network.")["w"].tolist()) == (0.5, [1, 2])
+
+
+def test_a_report_has_every_key_of_its_format(tmp_path):
+    version, keys = report_keys(tmp_path)
+    assert set((SAMPLES / f"report-{version}.txt").read_text("utf-8").splitlines()) - keys == set()
