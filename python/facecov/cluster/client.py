@@ -15,7 +15,7 @@ from typing import Any, TypeVar
 import distributed
 
 import facecov
-from facecov.cluster.tasks import open_shared, require_version, run_shard
+from facecov.cluster.tasks import open_shared, require_version, run_shard, unpack
 from facecov.errors import FacecovError, InputError
 
 CONNECT_SECONDS = 10
@@ -34,14 +34,18 @@ _log = logging.getLogger(__name__)
 class _Client(distributed.Client):
     def start(self, **settings: Any) -> None:
         # Dask's own timeout leaves out the handshake, so another service's port would hang it.
-        super().start(callback_timeout=CONNECT_SECONDS, **settings)
+        try:
+            super().start(callback_timeout=CONNECT_SECONDS, **settings)  # type: ignore[no-untyped-call]
+        except BaseException:
+            self.close()  # type: ignore[no-untyped-call]
+            raise
 
 
 def open_client(address: str) -> Any:
     if not address.strip():
         raise InputError("the scheduler's address is empty; it looks like tcp://HOST:8786")
     try:
-        return _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+        return _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)  # type: ignore[no-untyped-call]
     except (OSError, asyncio.TimeoutError) as error:
         raise FacecovError(f"no Dask scheduler answered at {address} within {CONNECT_SECONDS} s") from error
     except (ValueError, TypeError) as error:  # the second is Dask's for tls:// without certificates
@@ -115,9 +119,9 @@ class Cluster:
             fetching = asyncio.run_coroutine_threadsafe(result(), self._client.loop.asyncio_loop)
             while not wait([fetching], _POLL_SECONDS).done:
                 self._survey()
-            pickled = fetching.result()
+            packed = fetching.result()
             future.release()
-        return pickle.loads(pickled)
+        return unpack(packed)
 
     def _survey(self) -> None:
         """Learn which workers there are, and give up on a cluster that stays without any."""

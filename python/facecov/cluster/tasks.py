@@ -6,11 +6,15 @@ from functools import partial
 from typing import Any, TypeVar
 
 import distributed
+import pyarrow as pa
 
 import facecov
 from facecov.errors import FacecovError
 
+_CODEC = "lz4"
+
 _Result = TypeVar("_Result")
+Packed = tuple[bytes, int]  # and its size before compression
 
 
 def require_version(worker: str, found: str, wanted: str) -> None:
@@ -33,6 +37,15 @@ def open_shared(version: str, *pieces: bytes) -> Any:
     return _on_worker(version, partial(pickle.loads, b"".join(pieces)))
 
 
-def run_shard(version: str, shard: bytes, *shared: object) -> bytes:
-    # As bytes, a result has a size that Dask knows, and no small part of it keeps a whole message alive.
-    return _on_worker(version, lambda: pickle.dumps(pickle.loads(shard)(*shared), pickle.HIGHEST_PROTOCOL))
+def run_shard(version: str, shard: bytes, *shared: object) -> Packed:
+    return _on_worker(version, lambda: _pack(pickle.loads(shard)(*shared)))
+
+
+def _pack(result: object) -> Packed:
+    """A shard's histograms are mostly zeros, and would take longer to send than to fill."""
+    pickled = pickle.dumps(result, pickle.HIGHEST_PROTOCOL)
+    return pa.compress(pickled, _CODEC, asbytes=True), len(pickled)
+
+
+def unpack(packed: Packed) -> Any:
+    return pickle.loads(pa.decompress(*packed, _CODEC))
