@@ -24,6 +24,7 @@ from facecov.training import trainer
 from facecov.training.checkpoint import CHECKPOINT, load_checkpoint
 from facecov.training.recipe import Design, Recipe
 from facecov.training.run import train
+from facecov.training.sources import from_checkpoint
 from facecov.training.split import split_people
 from support import commands, portraits
 
@@ -70,7 +71,9 @@ def test_training_helps_on_people_that_it_never_saw(people_file, tmp_path):
     assert len((tmp_path / "history.csv").read_text().splitlines()) == 12
 
 
-def test_a_run_stopped_within_an_epoch_resumes_to_the_same_bits(people_file, finished, tmp_path, monkeypatch):
+def test_a_run_stopped_within_an_epoch_resumes_to_the_same_bits(
+    people_file, finished, tmp_path, monkeypatch, caplog
+):
     save = trainer.save_checkpoint
 
     def save_and_stop(checkpoint):
@@ -83,7 +86,8 @@ def test_a_run_stopped_within_an_epoch_resumes_to_the_same_bits(people_file, fin
         patch.setattr(trainer, "save_checkpoint", save_and_stop)
         with pytest.raises(KeyboardInterrupt):
             run(people_file, tmp_path)
-    assert len(load_checkpoint(tmp_path).progress.history) == 2
+    from_checkpoint(tmp_path, "early")
+    assert "only 1 of its 2 epochs" in caplog.text
     assert run(people_file, tmp_path) == load_checkpoint(finished).progress.history
     assert same_tensors(tmp_path, finished)
 

@@ -1,5 +1,6 @@
 """What can be exported: a checkpoint, or a user's own PyTorch module."""
 
+import logging
 import pickle
 import pkgutil
 import re
@@ -19,6 +20,8 @@ from facecov.runtime.graph_spec import Normalisation
 from facecov.training.architectures.all_in_one import AllInOne, IdentityAndGender
 from facecov.training.checkpoint import CHECKPOINT, first_words, load_checkpoint, load_weights
 from facecov.training.recipe import NORMALISATION
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -43,6 +46,8 @@ def from_checkpoint(path: Path, name: str) -> Source:
     progress, network = checkpoint.progress, checkpoint.network()
     if isinstance(network, AllInOne) and progress.gender_trained:
         network = IdentityAndGender(network)
+    if (done := progress.history[-1].epoch) < progress.recipe.epochs:
+        _log.warning("%s has finished only %d of its %d epochs", path, done, progress.recipe.epochs)
     design = progress.recipe.design
     description = f"{design.description}, trained with L2-softmax for {progress.step:,} steps"
     return Source(name, network, design.crop, description=description, gender=progress.gender_trained)
