@@ -19,7 +19,7 @@ Affine similarity(double scale, double angle, double x, double y) {
 }
 
 double pixel(const ImageView& image, std::ptrdiff_t x, std::ptrdiff_t y, int channel) {
-  if (x < 0 || y < 0 || x >= image.width || y >= image.height) return kBackdrop;
+  if (x < 0 || y < 0 || x >= image.width || y >= image.height) return 0;
   return image.origin[y * image.row_stride + x * image.pixel_stride + channel * image.channel_stride];
 }
 
