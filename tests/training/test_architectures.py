@@ -11,7 +11,7 @@ from PIL import Image
 from facecov import evaluate, protocols
 from facecov.errors import InputError
 from facecov.models.pack_io import load_pack
-from facecov.training.architectures import build_network, seeded
+from facecov.training.architectures import build_network, inception_resnet, resnets, seeded
 from facecov.training.export import export_pack
 from facecov.training.losses import Objective
 from facecov.training.recipe import ARCHITECTURES, Design, Recipe
@@ -19,7 +19,6 @@ from facecov.training.samples import Batches, as_inputs
 from facecov.training.sources import Source
 from support import portraits
 
-# Every layer is there, only narrow.
 FIVE = ("cnn1", "cnn2", "cnn3", "cnn4", "iresnet18")
 
 
@@ -63,6 +62,17 @@ def test_impossible_designs_are_refused(design):
         Design.of(*design)
 
 
+def shallow(design):
+    """Each kind of block, without its repeats: benchmarks/architectures.py exports the whole networks."""
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(resnets, "_RESNET27_DEPTHS", (1, 1, 1, 1))
+        patch.setattr(resnets, "_RESNET101_DEPTHS", (2, 1, 1, 1))
+        patch.setattr(
+            inception_resnet, "_STAGES", [stage._replace(depth=1) for stage in inception_resnet._STAGES]
+        )
+        return build_network(design)
+
+
 @pytest.fixture(scope="module")
 def stepped(people):
     """For each architecture: its source after one training step, and which weights that moved."""
@@ -70,7 +80,7 @@ def stepped(people):
     for name in FIVE:
         design = Design(name, ARCHITECTURES[name].min_size, 0.1)
         with seeded(0):
-            objective = Objective(build_network(design), 24, alpha=8)
+            objective = Objective(shallow(design), 24, alpha=8)
         for layer in objective.modules():
             if hasattr(layer, "momentum"):
                 layer.momentum = None  # one batch then sets the statistics
