@@ -27,7 +27,7 @@ from facecov.evaluation.columns import column_names, face_columns
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import ListedPairs, Protocol
 
-PEER_PAIRS = 500_000  # peers are timed on this many pairs, and scaled up
+PEER_PAIRS = 2_000_000  # peers are timed on this many pairs, and scaled up, which flatters their sorts
 ALL_PAIRS_FACES, COMMAND_FACES, FACES_PER_SUBJECT = 45_000, 30_000, 10
 TPE_DIMENSIONS = 128
 
@@ -41,7 +41,10 @@ def one_network(folder: Path, scale: float) -> None:
     print(f"peers, timed on 1/{factor:.0f} of the pairs: InsightFace {usual:.1f} s, NumPy {best:.1f} s")
     for from_file, extra in ((True, reading), (False, 0)):
         took = _apart(
-            f"one network, pairs {'from the file' if from_file else 'in memory'}", _one, folder, from_file
+            f"one network, pairs {'from the file' if from_file else 'in memory, which counts in the peak'}",
+            _one,
+            folder,
+            from_file,
         )
         print(f"  {(usual + extra) / took:.1f}× InsightFace, {(best + extra) / took:.1f}× the best NumPy")
 

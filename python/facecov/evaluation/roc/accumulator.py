@@ -15,7 +15,7 @@ from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
 from facecov.evaluation.roc.counts import Counts
 from facecov.evaluation.roc.summary import Histogram, Roc, next_above, summarise
 
-_OVERALL_BYTES, _SLICE_BYTES = 56e6, 200e6  # for all systems together
+_OVERALL_BYTES, _SLICE_BYTES = 34e6, 200e6  # for all systems together
 _BYTES_PER_BIN = 16
 _FEWEST_BINS, _MOST_SLICE_BINS, _MOST_BINS = 1 << 10, 1 << 18, 1 << 20
 _SAMPLED_SCORES = (1 << 18) - 1
