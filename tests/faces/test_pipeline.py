@@ -1,12 +1,16 @@
+import subprocess
+import sys
 from dataclasses import replace
 
 import numpy as np
 import pytest
 from PIL import Image
 
+from facecov import FacecovError
 from facecov.faces.decode import read_photo
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule
+from facecov.faces.processes import process_apart
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
 from facecov.runtime.base import Session
@@ -102,3 +106,39 @@ def test_blur_and_darkness_show_in_the_measured_covariates(pipeline, rows):
     assert measured["sharpness"][1] < 0.7 * measured["sharpness"][0]
     assert measured["sharpness"][2] == pytest.approx(measured["sharpness"][0], rel=0.15)
     assert measured["brightness"][2] == pytest.approx(measured["brightness"][0] / 2, rel=0.05)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only a GPU uses processes, and only on Linux")
+class TestProcesses:
+    def test_they_give_what_threads_give(self, pipeline, rows, monkeypatch):
+        table = rows(
+            *["collins", "missing", "hopper", "blank", "both"] * 2, covariates={"n": np.arange(10.0)}
+        )
+        expected = pipeline.embed(table, FaceRule())
+        monkeypatch.setattr(pipeline, "on_gpu", True)
+        monkeypatch.setattr("facecov.faces.pipeline._ROWS_WORTH_PROCESSES", 1)
+        monkeypatch.setattr("facecov.faces.batch.locate", None)  # so this process cannot do the work
+        apart = pipeline.embed(table, FaceRule())
+        np.testing.assert_equal(vars(apart), vars(expected))
+
+    def test_a_failing_network_ends_the_run(self, pipeline, rows):
+        class Failing:
+            def run(self, images):
+                raise FacecovError("cuda failed")
+
+        worker = pipeline.worker()
+        failing = replace(worker, detector=replace(worker.detector, session=Failing()))
+        with pytest.raises(FacecovError, match="cuda failed"):
+            list(process_apart(failing, [rows("collins")] * 3, FaceRule(), 1))
+
+    def test_a_killed_one_is_an_error_and_leaves_none_behind(self, pipeline, rows, monkeypatch):
+        children, start = [], subprocess.Popen
+        monkeypatch.setattr(
+            subprocess, "Popen", lambda *a, **k: children.append(start(*a, **k)) or children[-1]
+        )
+        stream = process_apart(pipeline.worker(), [rows("collins")] * 40, FaceRule(), 2)
+        next(stream)
+        children[0].kill()
+        with pytest.raises(FacecovError, match="died"):
+            list(stream)
+        assert [child.returncode for child in children] == [-9, -9]

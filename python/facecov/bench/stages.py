@@ -54,12 +54,12 @@ class _TimedSession(Session):
         return list(self._timed_run(images).values())
 
 
+@dataclass(frozen=True)
 class _TimedDetector(Detector):
-    def __init__(self, detector: Detector, watch: Stopwatch) -> None:
-        self._timed_detect = watch.timed("detect", detector.detect)
+    watch: Stopwatch
 
     def detect(self, images: Pixels) -> list[list[Detection]]:
-        return self._timed_detect(images)
+        return self.watch.timed("detect", super().detect)(images)
 
 
 @dataclass(frozen=True)
@@ -80,7 +80,8 @@ def stage_shares(
         replace(each, session=_TimedSession(each.session, watch, f"embed {each.card.name}"))
         for each in worker.embedders
     )
-    timed = _TimedWorker(_TimedDetector(worker.detector, watch), embedders, worker.identity, watch)
+    detector = _TimedDetector(worker.detector.session, worker.detector.decoder, watch)
+    timed = _TimedWorker(detector, embedders, worker.identity, watch)
 
     def read(_: int) -> Photo:
         photo = read_photo(next(photos))

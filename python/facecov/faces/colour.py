@@ -16,7 +16,7 @@ if TYPE_CHECKING:
     from PIL.ImageCms import ImageCmsTransform
 
 # Converting by strips keeps a large photo's temporary copies small.
-_STRIP_PIXELS = 1 << 20
+_STRIP_PIXELS = 1 << 18
 _TIFF_BITS_PER_SAMPLE = 258
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -45,16 +46,16 @@ class _Family(NamedTuple):
     missed_roll: float  # the roll that its landmarks lack, as a multiple of the roll that they show
 
 
+@dataclass(frozen=True)
 class Detector:
-    def __init__(self, session: Session, decoder: str) -> None:
-        self._session = session
-        self._family = {"yunet": _Family(_yunet, 1, 1.0), "scrfd": _Family(_scrfd, 2, 0.0)}[decoder]
+    session: Session
+    decoder: str
 
     def detect(self, images: Pixels) -> list[list[Detection]]:
         """The faces in each image, best first."""
-        outputs = self._session.run(images)
-        anchors = self._family.decode(outputs)
-        grid, starts = _grid(images.shape[2], images.shape[1], self._family.anchors_per_cell)
+        family, outputs = _FAMILIES[self.decoder], self.session.run(images)
+        anchors = family.decode(outputs)
+        grid, starts = _grid(images.shape[2], images.shape[1], family.anchors_per_cell)
         positions = anchors.fired[1]
         if "rows_8" in outputs:  # a GPU sends back only each stride's best rows, and their numbers
             kept = [outputs[f"rows_{stride}"] + start for stride, start in zip(_STRIDES, starts, strict=True)]
@@ -66,9 +67,7 @@ class Detector:
 
         points = merged.view(complex)[:, 2:]
         middles = points.sum(axis=1, keepdims=True) / 5
-        points = (
-            middles + (points - middles) * np.exp(1j * self._family.missed_roll * roll_of(points))[:, None]
-        )
+        points = middles + (points - middles) * np.exp(1j * family.missed_roll * roll_of(points))[:, None]
 
         faces: list[list[Detection]] = [[] for _ in images]
         rows = zip(owners.tolist(), scores.tolist(), merged[:, :4].tolist(), points, strict=True)
@@ -96,6 +95,9 @@ def _scrfd(outputs: Mapping[str, Floats]) -> _Anchors:
     fired = np.nonzero(scores[..., 0] > _LOWEST_SCORE**2)
     before, after = np.hsplit(sides[fired], 2)
     return _Anchors(fired, np.sqrt(scores[fired][:, 0]), (after - before) / 2, after + before, kps[fired])
+
+
+_FAMILIES = {"yunet": _Family(_yunet, 1, 1.0), "scrfd": _Family(_scrfd, 2, 0.0)}
 
 
 @lru_cache(maxsize=16)

@@ -36,13 +36,15 @@ def locate(photo: Photo, rule: FaceRule, box: Sequence[float] | None = None) -> 
     hunt = _Hunt(photo, rule, box)
     for scale in _SCALES if box is None else _SCALES[:1]:
         shrink = scale[1] / hunt.extent
-        yield from hunt.scan(scale, [0])
+        # Only a face in the middle can make the turned view needless, so other rules take both at once.
+        views = yield from hunt.look(scale, [0] if hunt.rule.policy == "center" else [0, 90])
+        yield from hunt.examine(views[:1])
         if hunt.smallest_rival() < math.inf:
-            yield from hunt.scan(scale, [90])
+            yield from hunt.examine(views[1:] or (yield from hunt.look(scale, [90])))
         if not hunt.faces or _SURE_SIZE <= hunt.smallest_rival() * shrink < _SURE_SIZE_UPSIDE_DOWN:
-            yield from hunt.scan(scale, [180, 270])
+            yield from hunt.examine((yield from hunt.look(scale, [180, 270])))
         if not hunt.faces and scale == _SCALES[0]:
-            yield from hunt.scan(_CLOSE_UP, [0, 45, 135, 225, 315])
+            yield from hunt.examine((yield from hunt.look(_CLOSE_UP, [0, 45, 135, 225, 315])))
         if hunt.smallest_rival() * shrink >= _SURE_SIZE:
             break
     return hunt.outcome()
@@ -57,7 +59,7 @@ class _Hunt:
     """What is known so far of one photo."""
 
     def __init__(self, photo: Photo, rule: FaceRule, box: Sequence[float] | None) -> None:
-        self._photo, self._rule, self._box = photo, rule, box
+        self._photo, self.rule, self._box = photo, rule, box
         self._centre, self.extent = photo.centre, float(max(photo.width, photo.height))
         if box is not None:
             x, y, width, height = box
@@ -65,7 +67,7 @@ class _Hunt:
                 complex(x + width / 2, y + height / 2),
                 _BOX_CONTEXT * max(width, height),
             )
-            self._rule = replace(rule, policy="center")
+            self.rule = replace(rule, policy="center")
         self.faces: list[Sighting] = []
         self._doubtful: list[Sighting] = []
         self._false_leads: list[Sighting] = []
@@ -73,16 +75,18 @@ class _Hunt:
     def smallest_rival(self) -> float:
         if not self.faces:
             return SMALLEST_FACE
-        return self._rule.smallest_rival(self._rule.leader(self.faces, self._centre), self._centre)
+        return self.rule.smallest_rival(self.rule.leader(self.faces, self._centre), self._centre)
 
     def outcome(self) -> Sighting:
-        if self._rule.vouched and self._doubtful and not self.faces:
+        if self.rule.vouched and self._doubtful and not self.faces:
             return max(self._doubtful, key=lambda face: face.score)
-        return self._rule.choose(self.faces, self._centre)
+        return self.rule.choose(self.faces, self._centre)
 
-    def scan(self, scale: tuple[int, int], rolls: Sequence[int]) -> Search[None]:
+    def look(self, scale: tuple[int, int], rolls: Sequence[int]) -> Search[list[list[Sighting]]]:
         windows = [Window(self._centre, scale[1] / self.extent, roll, scale[0]) for roll in rolls]
-        views = yield from look(self._photo, windows)
+        return look(self._photo, windows)
+
+    def examine(self, views: list[list[Sighting]]) -> Search[None]:
         candidates = [seen for view in views for seen in view if seen.score >= _CANDIDATE_SCORE]
         limit = len(self._false_leads) + _FALSE_LEADS_PER_PASS
         for candidate in sorted(candidates, key=self._urgency):
@@ -92,7 +96,7 @@ class _Hunt:
     def _urgency(self, candidate: Sighting) -> tuple[bool, float]:
         """Likely faces first, the rule's favourite leading, since each one rules others out."""
         likely = candidate.score >= _FACE_SCORE
-        return not likely, self._rule.rank(candidate, self._centre) if likely else -candidate.score
+        return not likely, self.rule.rank(candidate, self._centre) if likely else -candidate.score
 
     def _could_matter(self, candidate: Sighting) -> bool:
         if not self._in_box(candidate) or self._is_known(candidate):
@@ -103,7 +107,7 @@ class _Hunt:
 
     def _record(self, candidate: Sighting, found: Levelled | None) -> None:
         if found is not None and self._in_box(found.face):
-            if is_face(found) or (self._rule.vouched and found.face.score >= _VOUCHED_SCORE):
+            if is_face(found) or (self.rule.vouched and found.face.score >= _VOUCHED_SCORE):
                 if not self._is_known(found.face):
                     self.faces.append(found.face)
                 return

@@ -15,6 +15,8 @@ from facecov.faces import geometry
 _OVERVIEW_SIDE = 800
 # A reduced copy serves a view only with this many pixels to each of the view's, or it would blur.
 _OVERSAMPLING = 1.2
+# Up to this size, a photo that needs more than its first copy is read whole, and so never a third time.
+_WHOLE_PIXELS = 16_000_000
 
 # What each EXIF orientation asks for, in order: swap the axes, flip left-right, flip top-bottom.
 _ORIENTATIONS = {
@@ -72,7 +74,8 @@ class Photo:
     def _copy(self, most_reduction: int) -> tuple[Pixels, int]:
         reduction = max((held for held in self._copies if held <= most_reduction), default=None)
         if reduction is None:
-            pixels, reduction = self._read(most_reduction)
+            whole = self._copies and self.width * self.height <= _WHOLE_PIXELS
+            pixels, reduction = self._read(1 if whole else most_reduction)
             self._copies[reduction] = pixels
         return self._copies[reduction], reduction
 

@@ -23,6 +23,8 @@ Edit = Callable[[Photo, int], Photo]
 
 _CPU_BATCH = 16
 _GPU_BATCH = 64
+_ROWS_WORTH_PROCESSES = 1024
+_MOST_PROCESSES = 24
 
 
 def existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
@@ -54,6 +56,7 @@ class Pipeline:
         self._workers: dict[int, BatchWorker] = {}
         self._opening = threading.Lock()
         self._detector = open_model(pack.detector, folders=self._folders, device=device)
+        self.on_gpu = self._detector.device != "cpu"
 
     @property
     def device(self) -> str:
@@ -64,7 +67,7 @@ class Pipeline:
 
     def worker(self, threads: int = 1) -> BatchWorker:
         """One whose networks split each face over `threads` cores. One core a face gives most throughput."""
-        threads = threads if self._detector.device == "cpu" else 1
+        threads = 1 if self.on_gpu else threads
         with self._opening:
             if threads not in self._workers:
                 cards = [network.card_for(self.identity.precision) for network in self.pack.networks]
@@ -91,8 +94,14 @@ class Pipeline:
         """As `embed`, in consecutive slices."""
         worker = self.worker()
         if batch_size is None:
-            most = _CPU_BATCH if self._detector.device == "cpu" else _GPU_BATCH
+            most = _GPU_BATCH if self.on_gpu else _CPU_BATCH
             batch_size = max(1, min(most, len(table) // (2 * self.threads)))
+        starts = range(0, max(1, len(table)), batch_size)
+        if self.on_gpu and self.threads > 2 and len(table) >= _ROWS_WORTH_PROCESSES and edit is None:
+            from facecov.faces.processes import process_apart
+
+            batches = (table.take(slice(start, start + batch_size)) for start in starts)
+            return process_apart(worker, batches, rule, min(self.threads - 1, _MOST_PROCESSES))
 
         def process(start: int) -> FaceTable:
             def read(row: int) -> Photo:
@@ -101,4 +110,4 @@ class Pipeline:
 
             return worker.process(table.take(slice(start, start + batch_size)), read, rule)
 
-        return map_in_order(process, range(0, max(1, len(table)), batch_size), self.threads)
+        return map_in_order(process, starts, self.threads)

@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -75,29 +75,54 @@ class Verifier:
 
     def verify(self, a: Source, b: Source) -> Verification:
         """A photo without a usable face gives "cannot-compare". An argument of the wrong type raises."""
+        worker = self._pair_worker
+        if self._pipeline.on_gpu:  # where a call costs more than a photo in it
+            return self._decide((a, b), self._faces((a, b), worker))
         if self._pipeline.threads == 1:
-            return self._decide((a, b), [self._face(source, self._pair_worker) for source in (a, b)])
+            return self._decide((a, b), self._faces([a], worker) + self._faces([b], worker))
         with ThreadPoolExecutor(1) as helper:
-            second = helper.submit(self._face, b, self._pair_worker)
-            return self._decide((a, b), [self._face(a, self._pair_worker), second.result()])
+            second = helper.submit(self._faces, [b], worker)
+            return self._decide((a, b), self._faces([a], worker) + second.result())
 
     def verify_many(self, pairs: Iterable[tuple[Source, Source]]) -> Iterator[Verification]:
         """`verify` on each pair, in order and on all cores. A photo that recurs is embedded once."""
         worker, recent = self._pipeline.worker(), _RecentFaces()
 
         def verify(pair: tuple[Source, Source]) -> Verification:
-            return self._decide(pair, [self._face(source, worker, recent) for source in pair])
+            return self._decide(pair, self._faces(pair, worker, recent))
 
         return map_in_order(verify, pairs, self._pipeline.threads)
 
     def embed(self, photo: PhotoSource) -> EnrolledFace:
         """The photo's face, which `verify` takes in its place. Raises PhotoError where there is none."""
-        row, path = self._face(photo, self._pair_worker), _path_of(photo)
+        [row], path = self._faces([photo], self._pair_worker), _path_of(photo)
         if row.statuses[0] != OK:
             raise PhotoError(row.statuses[0], row.messages[0], path)
         return EnrolledFace(replace(row, paths=np.array([path or ""], object)))
 
-    def _face(self, source: Source, worker: BatchWorker, recent: "_RecentFaces | None" = None) -> FaceTable:
+    def _faces(
+        self, sources: Sequence[Source], worker: BatchWorker, recent: "_RecentFaces | None" = None
+    ) -> list[FaceTable]:
+        """A row for each source. The photos that are new make one batch."""
+        opened = [self._open(source) for source in sources]
+        keys = [
+            hashlib.sha256(each).digest() if recent and isinstance(each, bytes) else None for each in opened
+        ]
+        opened = [(recent and recent.get(key)) or each for each, key in zip(opened, keys, strict=True)]
+        photos = [each for each in opened if not isinstance(each, FaceTable)]
+        blanks = [""] * len(photos)
+        table = worker.process(
+            FaceTable.pending(blanks, blanks), lambda row: read_photo(photos[row]), self._rule
+        )
+        fresh = (table.take(slice(row, row + 1)) for row in range(len(table)))
+        rows = [each if isinstance(each, FaceTable) else next(fresh) for each in opened]
+        for key, row in zip(keys, rows, strict=True):
+            if recent and key:
+                recent.put(key, row)
+        return rows
+
+    def _open(self, source: Source) -> FaceTable | PhotoSource:
+        """The photo to embed, or else its finished row: an enrolled face, or a file that cannot be read."""
         if isinstance(source, str | os.PathLike):
             try:
                 path = Path(source)
@@ -106,14 +131,7 @@ class Verifier:
                 return _failure(error.code, error.cause)
             except InputError as error:
                 return _failure("unreadable", str(error).removeprefix(f"{path}: "))
-        if isinstance(source, EnrolledFace):
-            return self._enrolled(source.table)
-        photo = source
-
-        def process() -> FaceTable:
-            return worker.process(FaceTable.pending([""], [""]), lambda _: read_photo(photo), self._rule)
-
-        return recent.get(photo, process) if recent is not None and isinstance(photo, bytes) else process()
+        return self._enrolled(source.table) if isinstance(source, EnrolledFace) else source
 
     def _enrolled(self, row: FaceTable) -> FaceTable:
         if row.identity != self._pipeline.identity:
@@ -150,15 +168,15 @@ class _RecentFaces:
         self._rows: OrderedDict[bytes, FaceTable] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, content: bytes, process: Callable[[], FaceTable]) -> FaceTable:
-        key = hashlib.sha256(content).digest()
-        row = self._rows.get(key) or process()
+    def get(self, key: bytes | None) -> FaceTable | None:
+        return self._rows.get(key) if key else None
+
+    def put(self, key: bytes, row: FaceTable) -> None:
         with self._lock:
             self._rows[key] = row
             self._rows.move_to_end(key)
             if len(self._rows) > _REMEMBERED_PHOTOS:
                 self._rows.popitem(last=False)
-        return row
 
 
 def _path_of(source: Source) -> str | None:
