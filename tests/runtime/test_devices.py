@@ -8,7 +8,7 @@ import pytest
 from facecov.errors import FacecovError, InputError
 from facecov.runtime import devices, driver
 from facecov.runtime.ort import ort
-from facecov.runtime.session import open_session
+from facecov.runtime.session import device_for_one_pair, open_session
 from support import graphs
 
 
@@ -79,6 +79,12 @@ def test_an_unusable_gpu_is_explained(open_with, library, cause, caplog, capfd):
     with pytest.raises(FacecovError, match=cause):
         open_with(library, "cuda")
     assert capfd.readouterr().out == ""
+
+
+def test_an_unusable_gpu_is_explained_for_one_pair_too(open_with, caplog):
+    open_with(fake_driver(init=804), "cpu")
+    assert device_for_one_pair("auto") == "cpu"
+    assert "error 804" in caplog.text
 
 
 def test_a_build_without_cuda_is_explained(open_with, monkeypatch):

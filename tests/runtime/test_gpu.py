@@ -6,8 +6,13 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from facecov.bench.photos import generate_photos
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.table import FaceTable
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
+from facecov.models.pack_io import load_pack
 from facecov.runtime.devices import NO_GPU, gpu_fault
 from support import portraits
 from support.crops import portrait_crops
@@ -61,3 +66,16 @@ def test_the_detector_finds_the_cpus_best_row_at_alternating_sizes(device, defau
                 np.testing.assert_allclose(
                     cut[f"kps_{stride}"][0, 0], whole[f"kps_{stride}"][0, row], atol=0.02
                 )
+
+
+def test_scores_from_photos_are_close_to_the_cpus(device, default_weights, tmp_path):
+    """The detector's rounding counts here too: it moves the crops."""
+    files = generate_photos(tmp_path)
+    table, scores = FaceTable.pending(files, [""] * len(files)), []
+    for name in (device, "cpu"):
+        found = Pipeline(load_pack("default"), device=name).embed(table, FaceRule())
+        assert found.acquired.all()
+        scores.append(found.embeddings["sface"] @ found.embeddings["sface"].T)
+    drift = np.abs(scores[0] - scores[1])[np.triu_indices(len(files), 1)]
+    assert np.quantile(drift, 0.99) <= 0.005
+    assert drift.max() <= 0.01

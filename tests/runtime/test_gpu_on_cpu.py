@@ -89,6 +89,18 @@ def test_cuda_runs_float16_with_channels_last_and_cuda_graphs(device, file):
     assert (device.options[-1]["prefer_nhwc"], device.options[-1]["enable_cuda_graph"]) == (1, 1)
 
 
+def test_only_float16_may_round_to_tf32(device, file, tmp_path):
+    opened(file)
+    assert device.options[-1]["use_tf32"] == 1
+    opened(graphs.detector(tmp_path / "detector.onnx"), size=None)
+    assert device.options[-1]["use_tf32"] == 0
+
+
+def test_one_pair_does_not_wait_for_the_gpu_unless_asked(device, caplog):
+    assert [session.device_for_one_pair(name) for name in ("auto", "cuda")] == ["cpu", "cuda"]
+    assert not caplog.records
+
+
 def test_threads_share_a_session_and_only_one_thread_uses_the_device(device, file):
     cuda, batches = opened(file), [images(4, seed=seed) for seed in range(24)]
     with ThreadPoolExecutor(8) as pool:

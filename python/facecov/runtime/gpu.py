@@ -74,6 +74,9 @@ def _on_cuda(folder: Path, settings: Settings) -> Session:
     model = (folder / GRAPH_FILE).read_bytes()
     cuda = {
         "prefer_nhwc": int(settings.float16),  # the layout that tensor cores take
+        # TF32 moves a detector's landmarks, and with them every score. float16 cannot do without it.
+        "use_tf32": int(settings.float16),
+        "cudnn_conv_algo_search": "HEURISTIC",  # plans a detector's smaller shapes in a twentieth of the time
         "enable_cuda_graph": int(settings.capture),
         "arena_extend_strategy": "kSameAsRequested",  # a Jetson shares its memory with the host
     }
@@ -104,6 +107,6 @@ def _on_tensorrt(folder: Path, settings: Settings) -> Session:
             tensorrt[f"trt_profile_{bound}_shapes"] = (
                 f"{signature.input}:{batch}x{height or side}x{width or side}x3"
             )
-    providers = [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {})]
+    providers = [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {"use_tf32": int(settings.float16)})]
     inference = on_gpu_thread(inference_on, str(folder / GRAPH_FILE), providers)
     return GpuSession("tensorrt", signature, lambda shape: inference, max_batch)

@@ -9,7 +9,7 @@ from facecov.runtime.cpu import open_on_cpu
 from facecov.runtime.devices import DEVICES, NO_GPU, gpu_fault
 from facecov.runtime.graph_spec import GraphSpec
 
-__all__ = ["Session", "open_session"]
+__all__ = ["Session", "device_for_one_pair", "open_session"]
 
 
 def open_session(
@@ -34,6 +34,18 @@ def open_session(
             fault = str(error)
     if device != "auto":
         raise FacecovError(f"cannot use {device}: {fault}")
-    if fault != NO_GPU:
-        warn_once(f"running on the CPU, because {fault}")
+    _explain(fault)
     return open_on_cpu(spec, source, threads)
+
+
+def device_for_one_pair(device: str) -> str:
+    """Where a process ends after two photos, "auto" is the CPU: it finishes before cuDNN has its plans."""
+    if device != "auto":
+        return device
+    _explain(gpu_fault("cuda"))
+    return "cpu"
+
+
+def _explain(fault: str | None) -> None:
+    if fault not in (None, NO_GPU):
+        warn_once(f"running on the CPU, because {fault}")

@@ -16,7 +16,7 @@ from facecov.runtime.graph.top_rows import at_kept_rows, keep_top_rows
 from facecov.runtime.graph_spec import GraphSpec
 
 # Relative errors. The first moves the cosine of 128 numbers by about 0.001. The second only shows
-# that the device computes this graph, since its float32 convolutions round to TF32.
+# that the device computes this graph, since TensorRT rounds float32 convolutions to TF32.
 _FLOAT16_TOLERANCE = 0.01
 _FLOAT32_TOLERANCE = 0.05
 
