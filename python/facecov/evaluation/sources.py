@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import math
-import operator
 from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from itertools import combinations_with_replacement
@@ -133,7 +132,7 @@ class ShardedPairs:
         total = make()
         with _progress(_pairs_among(self._rows)) as bar:
             for number, part in self._cluster.run(shards, self._shared):
-                total = operator.iadd(total, part)
+                total.__iadd__(part)  # mypy cannot type += on a type variable
                 rows, columns = squares[number]
                 bar.update(_pairs_among(len(rows)) if rows == columns else len(rows) * len(columns))
         return total
