@@ -6,6 +6,7 @@ python benchmarks/embedder.py --device cuda --batch 256
 
 import time
 from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -23,6 +24,8 @@ from facecov.runtime.graph.axes import free_reshapes
 from facecov.runtime.graph.pixels import SourceInput
 from facecov.runtime.graph.source import probe_images, read_graph
 from facecov.runtime.ort import CPU, ort
+
+_OVERLAPPED, _OVERLAPPED_BATCHES = "facecov, 3 callers", 12
 
 
 def stock_runner(card, file, crops, device, threads) -> Callable[[], object]:
@@ -74,6 +77,10 @@ def main(
         "stock onnxruntime": stock_runner(card, obtain_weights(card, models), crops, session.device, threads),
         "facecov": lambda: session.run(crops),
     }
+    if session.device != "cpu":
+        # The pipeline's way: one caller uploads while the GPU works for another.
+        callers = ThreadPoolExecutor(3)
+        runners[_OVERLAPPED] = lambda: list(callers.map(session.run, [crops] * _OVERLAPPED_BATCHES))
     if int8 and session.device == "cpu":
         with TemporaryDirectory() as folder:
             calibration = np.resize(images, (MIN_CROPS, *images.shape[1:]))  # speed does not depend on them
@@ -82,6 +89,8 @@ def main(
             )
         runners["facecov int8"] = lambda: quantised.run(crops)
     seconds = median_seconds(runners, rounds)
+    if _OVERLAPPED in seconds:
+        seconds[_OVERLAPPED] /= _OVERLAPPED_BATCHES
     print(f"{card.name} on {session.device}, {threads} thread(s), batch {batch}, ORT {ort.__version__}")
     for name, taken in seconds.items():
         ratio = seconds["stock onnxruntime"] / taken

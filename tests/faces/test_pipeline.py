@@ -108,7 +108,7 @@ def test_blur_and_darkness_show_in_the_measured_covariates(pipeline, rows):
     assert measured["brightness"][2] == pytest.approx(measured["brightness"][0] / 2, rel=0.05)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="only a GPU uses processes, and only on Linux")
+@pytest.mark.skipif(sys.platform != "linux", reason="processes are used only on Linux")
 class TestProcesses:
     def test_they_give_what_threads_give(self, pipeline, rows, monkeypatch):
         table = rows(

@@ -1,6 +1,7 @@
 """A pack's models, opened, and the threads that take photos through them."""
 
 import os
+import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -23,8 +24,11 @@ Edit = Callable[[Photo, int], Photo]
 
 _CPU_BATCH = 16
 _GPU_BATCH = 64
+# From here on, threads wait for the GIL more than they work.
+_CORES_WORTH_PROCESSES = 6
+_GPU_CORES_WORTH_PROCESSES = 3
 _ROWS_WORTH_PROCESSES = 1024
-_MOST_PROCESSES = 24
+_MOST_PROCESSES = 32
 
 
 def existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
@@ -97,11 +101,12 @@ class Pipeline:
             most = _GPU_BATCH if self.on_gpu else _CPU_BATCH
             batch_size = max(1, min(most, len(table) // (2 * self.threads)))
         starts = range(0, max(1, len(table)), batch_size)
-        if self.on_gpu and self.threads > 2 and len(table) >= _ROWS_WORTH_PROCESSES and edit is None:
+        busy = self.threads >= (_GPU_CORES_WORTH_PROCESSES if self.on_gpu else _CORES_WORTH_PROCESSES)
+        if busy and len(table) >= _ROWS_WORTH_PROCESSES and edit is None and sys.platform == "linux":
             from facecov.faces.processes import process_apart
 
             batches = (table.take(slice(start, start + batch_size)) for start in starts)
-            return process_apart(worker, batches, rule, min(self.threads - 1, _MOST_PROCESSES))
+            return process_apart(worker, batches, rule, min(self.threads - self.on_gpu, _MOST_PROCESSES))
 
         def process(start: int) -> FaceTable:
             def read(row: int) -> Photo:

@@ -1,6 +1,6 @@
-"""Processes that do a batch's CPU work, and send each network call back to the one that owns the GPU.
+"""Processes that do a batch's Python work, and send each network call back to the one that has the models.
 
-Threads cannot keep a fast GPU busy, because the cascade's Python holds the GIL.
+Threads cannot keep a GPU or many cores busy, because the cascade's Python holds the GIL.
 """
 
 from __future__ import annotations
@@ -102,7 +102,7 @@ class _Process:
             ),
         )
         ours, theirs = Pipe()
-        with theirs, open(os.memfd_create("facecov"), "r+b") as memory:
+        with theirs, os.fdopen(os.memfd_create("facecov"), "r+b") as memory:
             memory.truncate(_SHARED_BYTES)
             self._channel = _Channel(ours, memory.fileno())
             handles = (theirs.fileno(), memory.fileno())
