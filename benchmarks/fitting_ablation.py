@@ -14,9 +14,8 @@ from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.fitting import fit
 from facecov.fitting.data import embedded
-from facecov.fitting.fusion import PAPER_RULE
 from facecov.models.card_io import load_card
-from facecov.models.pack import Network, Pack
+from facecov.models.pack import PAPER_FUSION, Network, Pack
 from facecov.protocols import open_faces
 from facecov.report.text_layout import columns
 from facecov.scoring import Scorer
@@ -59,7 +58,7 @@ def main() -> None:
         systems[name] = [replace(pack, networks=(network,))]
         systems[f"{name} + TPE"] = [step.pack for step in steps]
         kept[f"{name} + TPE"] = sum(step.verdict == "kept" for step in steps)
-    systems["plain mean"], systems["the paper's rule"] = [pack], [replace(pack, fusion=PAPER_RULE)]
+    systems["plain mean"], systems["the paper's rule"] = [pack], [replace(pack, fusion=PAPER_FUSION)]
     systems["fitted pack"] = [each.pack for each in fits]
 
     rows = [("System", f"TAR at FAR {FAR:g}, %", f"Range over {arguments.seeds} seeds", "Kept")]

@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import facecov
 from facecov.faces.table_io import read_table
 from support import commands, portraits
 
@@ -40,3 +41,16 @@ def test_one_photo_is_enrolled_only_if_it_gives_a_face(tmp_path, people, default
     assert done.returncode == 2
     assert "no photo gave a face" in done.stderr
     assert list(read_table(out).statuses) == ["ok"]
+
+
+def test_enrolling_does_not_replace_a_table_of_many_faces(tmp_path, people, default_weights):
+    out = tmp_path / "faces.parquet"
+    assert commands.run("facecov", "embed", people, "--out", out).returncode == 0
+    done = commands.run("facecov", "embed", people / "collins/1.jpg", "--out", out)
+    assert (done.returncode, len(read_table(out))) == (2, 5)
+    assert "is not an enrolled face" in done.stderr
+
+    done = commands.run("facecov-eval", "table", out, "--face", "center")
+    assert done.returncode == 0
+    assert "--face does not change" in done.stderr
+    assert facecov.evaluate(facecov.protocols.table(out)).run.face_policy is None

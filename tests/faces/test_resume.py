@@ -160,3 +160,15 @@ def test_a_killed_run_resumes_even_from_a_damaged_checkpoint(root, monkeypatch):
     checkpoints[0].write_bytes(b"PAR1")
     numbers, seen = embed(root)
     assert (numbers, len(seen)) == ([1, 2, 3, 4], 2)
+
+
+def test_another_detectors_scores_never_reach_a_packs_fusion(root):
+    """Unless they come with landmarks, where there is no other score."""
+    scores, landmarks = np.float32([0.5, 0.25, 0.75, 1]), np.full((4, 5, 2), np.nan, np.float32)
+    landmarks[[0, 3]] = 1
+    table = replace(protocols.open_faces(root), detection_scores=scores, landmarks=landmarks)
+    table.statuses[3] = "ok"  # from an earlier run
+    result = embed_table(NumberPipeline(), table, RULE)
+    np.testing.assert_equal(result.detection_scores, [0.5, np.nan, np.nan, np.nan])
+    np.testing.assert_equal(result.covariates["detection_score"], [0.5, 0.25, 0.75, np.nan])
+    assert np.isfinite(result.landmarks[:, 0, 0]).tolist() == [True, False, False, False]

@@ -38,11 +38,7 @@ from facecov.faces.policy import FaceRule, Policy
     metavar="NAME_OR_CARD",
     help="[default: a known one whose weights are in --models, or else fairface]",
 )
-@click.option(
-    "--faces",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Keep the embeddings in this Parquet file, to resume from and reuse.",
-)
+@options.faces
 @options.face("largest")
 @options.model
 @options.pipeline

@@ -9,13 +9,9 @@ import numpy as np
 
 from facecov.cli import options
 from facecov.cluster import connect
-from facecov.faces.cluster_pipeline import open_pipeline
 from facecov.faces.policy import FaceRule, Policy
-from facecov.faces.resume import embed_table
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
-from facecov.protocols import open_faces
-from facecov.protocols.face_lists import is_photo
 from facecov.report.text_layout import printable
 
 _SHOWN_FAILURES = 5
@@ -42,7 +38,14 @@ def command(
     face becomes a row with the reason. The face is the largest one; in a single photo, which is enrolled
     for facecov-verify, it is the dominant one.
     """
+    from facecov.faces.cluster_pipeline import open_pipeline
+    from facecov.faces.resume import embed_table
+    from facecov.protocols.face_lists import is_photo, open_faces
+    from facecov.verifier.enrolment import check_destination
+
     enrolling = data.is_file() and is_photo(data.name)
+    if enrolling:
+        check_destination(out)
     faces = FaceTable.pending([data.name], [data.stem], root=data.parent) if enrolling else open_faces(data)
     rule = FaceRule(face or ("dominant" if enrolling else "largest"))
     pack = load_pack(model)

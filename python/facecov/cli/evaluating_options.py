@@ -58,11 +58,7 @@ _FACES = (
     click.option(
         "--list-faces", is_flag=True, help="Print the faces, in the order of --embeddings, and stop."
     ),
-    click.option(
-        "--faces",
-        type=click.Path(dir_okay=False, path_type=Path),
-        help="Keep the embeddings in this Parquet file, to resume from and to reuse.",
-    ),
+    options.faces,
     click.option(
         "--stress",
         is_flag=True,

@@ -1,6 +1,7 @@
 """What `facecov-eval` does with a protocol: label it, evaluate it, and report."""
 
 import csv
+import logging
 import shlex
 import sys
 from collections.abc import Callable, Sequence
@@ -12,11 +13,11 @@ import click
 import numpy as np
 
 import facecov
+from facecov.evaluation.entrants import PIPELINE_SETTINGS, choose_packs, is_embedded
 from facecov.evaluation.gate import Requirement, judge
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS
 from facecov.faces.policy import Policy
 from facecov.models.pack import Pack
-from facecov.models.pack_io import load_pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
 from facecov.report.audit import FILE_NAMES, Audit
 from facecov.report.conclusions import format_conclusions
@@ -25,7 +26,8 @@ from facecov.report.terminal import format_results
 
 _STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
 _WORST_PAIRS = 12  # of each kind
-_PIPELINE_SETTINGS = ("models", "device", "threads", "mirror", "precision")
+
+_log = logging.getLogger(__name__)
 
 
 def run(
@@ -59,6 +61,8 @@ def run(
             _list_faces(protocol)
             return
         if face is not None:
+            if is_embedded(protocol.faces) and not protocol.synthetic:
+                _log.warning("--face does not change the faces that this table holds: give it to `embed`")
             protocol = replace(protocol, rule=replace(protocol.rule, policy=face))
 
     stress = stress or stress_pairs is not None
@@ -89,7 +93,7 @@ def run(
             from facecov.evaluation.stress import stress_test
             from facecov.faces.pipeline import Pipeline
 
-            pipeline = Pipeline(pack, **{name: keywords[name] for name in _PIPELINE_SETTINGS})
+            pipeline = Pipeline(pack, **{name: keywords[name] for name in PIPELINE_SETTINGS})
             found = stress_test(protocol, results, pipeline, pairs=stress_pairs or DEFAULT_PAIRS)
             audit = replace(audit, stress=found)
     finally:
@@ -104,12 +108,7 @@ def _first_pack(
     """None where no known pack is behind the scores."""
     if not isinstance(protocol, Protocol) or protocol.synthetic or keywords["embeddings"]:
         return None
-    if model:
-        return load_pack(model[0])
-    pack = load_pack("default")
-    identity = pack.identity(mirror=keywords["mirror"], precision=keywords["precision"])
-    # A face table's own embeddings are what is evaluated, and the default pack need not have made them.
-    return None if protocol.faces.embeddings and protocol.faces.identity != identity else pack
+    return next(iter(choose_packs(model, protocol.faces).values()), None)
 
 
 def _report(audit: Audit, out: Path | None) -> None:

@@ -12,6 +12,7 @@ import click
 from facecov.cli import options
 from facecov.cli.pack_options import holds_weights, pack_name, weights_option
 from facecov.faces.policy import FaceRule, Policy
+from facecov.models.pack import VERIFYING_FMR
 from facecov.models.pack_io import check_destination, load_pack, save_pack
 from facecov.models.weights import obtain_weights
 from facecov.report.text_layout import columns, printable
@@ -28,11 +29,7 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", default=0, type=click.IntRange(min=0), show_default=True)
 @weights_option
-@click.option(
-    "--faces",
-    type=click.Path(dir_okay=False, path_type=Path),
-    help="Keep the embeddings in this Parquet file, to resume from and reuse.",
-)
+@options.faces
 @options.face("largest")
 @options.model
 @options.pipeline
@@ -119,8 +116,6 @@ def _thresholds(fitted: Fit) -> list[str]:
 
 
 def _advice(fitted: Fit, out: Path, mirror: bool) -> list[str]:
-    from facecov.verifier.verifier import DEFAULT_FMR
-
     found = fitted.thresholds["float"]
     lowest, kept = found.lowest_fmr, found.calibration
     lines = [f"{kept.impostor_pairs:,} pairs of {kept.subjects:,} people support FMRs down to {lowest:g}."]
@@ -131,7 +126,7 @@ def _advice(fitted: Fit, out: Path, mirror: bool) -> list[str]:
     if unused := [network.card.name for network in fitted.pack.networks if not network.weight]:
         lines.append(f"Weight 0, so a pack without them scores the same and is faster: {', '.join(unused)}.")
     needed = [
-        *[f"--fmr {lowest:g}"] * (lowest > DEFAULT_FMR),
+        *[f"--fmr {lowest:g}"] * (lowest > VERIFYING_FMR),
         *["--no-mirror"] * (not mirror),
         *["--precision int8"] * ("int8" in fitted.thresholds),
     ]

@@ -35,6 +35,11 @@ precision = click.option(
     help="int8 is faster on a CPU, and needs a pack from `facecov fit --precision int8`.",
 )
 threads = click.option("--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
+faces = click.option(
+    "--faces",
+    type=click.Path(dir_okay=False, path_type=Path),
+    help="Keep the embeddings in this Parquet file, to resume from and reuse.",
+)
 scheduler = click.option(
     "--scheduler",
     metavar="ADDRESS",

@@ -13,11 +13,11 @@ from facecov.errors import InputError
 from facecov.evaluation.results import MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels
 from facecov.faces.table import FaceTable
+from facecov.protocols.covariates import ANGLES
 
 DETECTION_SCORE = "detection_score"
 MAX_SLICES = 500  # of one covariate or crossing
 
-_ANGLES = ("yaw", "roll")
 _PROFILE = 90.0
 
 
@@ -52,7 +52,7 @@ def numbers(name: str, values: Texts | Doubles, estimated: bool = False) -> Doub
     """Pose counts by its absolute angle, since mirror features are averaged."""
     finite = np.array(values, np.float64)
     finite[np.isinf(finite)] = np.nan
-    if name not in _ANGLES:
+    if name not in ANGLES:
         return finite
     return np.minimum(np.abs(finite), _PROFILE if estimated and name == "yaw" else np.inf)
 

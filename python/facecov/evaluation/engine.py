@@ -12,6 +12,7 @@ from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.evaluation import own_embeddings, slices
 from facecov.evaluation.entrants import (
+    PIPELINE_SETTINGS,
     Entrant,
     Models,
     choose_packs,
@@ -25,12 +26,8 @@ from facecov.evaluation.request import Request
 from facecov.evaluation.results import DEFAULT_FMR, FARS, Results
 from facecov.evaluation.roc.exact import Targets
 from facecov.files import StrPath
-from facecov.models.pack import Fusion
+from facecov.models.pack import VERIFYING_FMR, Fusion
 from facecov.protocols.protocol import Protocol, ScoreProtocol
-
-PACK_FMR = 1e-4  # as for verification
-
-_PIPELINE_SETTINGS = {"models", "device", "threads", "mirror", "precision"}
 
 
 def evaluate(
@@ -70,11 +67,11 @@ def evaluate(
         scheduler: The address of a Dask cluster, which then embeds the photos and scores all pairs.
         settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`.
     """
-    if unknown := sorted(settings.keys() - _PIPELINE_SETTINGS):
+    if unknown := sorted(settings.keys() - PIPELINE_SETTINGS):
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
     if threshold is not None and (fmr is not None or pack_threshold):
         raise InputError("give a threshold or an FMR, not both")
-    rate = fmr if fmr is not None else PACK_FMR if pack_threshold else DEFAULT_FMR
+    rate = fmr if fmr is not None else VERIFYING_FMR if pack_threshold else DEFAULT_FMR
     targets = Targets(
         tuple(dict.fromkeys(map(float, fars))),
         float(rate),

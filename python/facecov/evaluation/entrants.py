@@ -19,7 +19,7 @@ from facecov.faces.policy import FaceRule
 from facecov.faces.table import OK, PENDING, FaceTable
 from facecov.files import StrPath
 from facecov.models.identity import Identity
-from facecov.models.pack import Fusion, Pack, subject_hashes
+from facecov.models.pack import PAPER_FUSION, Fusion, Pack, subject_hashes
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer, Vectors
 
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 
 Models = StrPath | Pack | Sequence[StrPath | Pack] | None
 
-PAPER_FUSION = Fusion(thr=0.75, alpha=0.8)
+PIPELINE_SETTINGS = {"models", "device", "threads", "mirror", "precision"}
 
 _log = logging.getLogger(__name__)
 
@@ -74,12 +74,9 @@ class Entrant:
         from facecov.faces.cluster_pipeline import open_pipeline
         from facecov.faces.resume import embed_table
 
-        if table.identity is not None:
-            if table.identity != identity:
-                cause = table.identity.difference(identity)
-                _log.warning("The face table was made with %s, so %s embeds its photos again.", cause, name)
-            kept = {"covariates": table.covariates, "root": table.root, "boxes": table.boxes}
-            table = FaceTable.pending(table.paths, table.subjects, **kept)
+        if table.identity is not None and table.identity != identity:
+            cause = table.identity.difference(identity)
+            _log.warning("The face table was made with %s, so %s embeds its photos again.", cause, name)
         pipeline = open_pipeline(pack, cluster, **settings)
         return cls(name, embed_table(pipeline, table, rule, store), pack, pipeline.device)
 

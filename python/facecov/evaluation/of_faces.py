@@ -13,7 +13,7 @@ from facecov.errors import InputError
 from facecov.evaluation import slices
 from facecov.evaluation.columns import DETECTION_SCORE, column_names, face_columns
 from facecov.evaluation.comparison import Comparison
-from facecov.evaluation.entrants import PAPER_FUSION, Entrant
+from facecov.evaluation.entrants import Entrant, is_embedded
 from facecov.evaluation.estimates import Estimates
 from facecov.evaluation.folds import MAX_FOLDED_PAIRS, Folds
 from facecov.evaluation.request import Request
@@ -26,6 +26,7 @@ from facecov.evaluation.templates import first_faces, pooled_table
 from facecov.evaluation.worst import WorstFinder
 from facecov.faces.measure import MEASURED
 from facecov.faces.table import FaceTable
+from facecov.models.pack import PAPER_FUSION
 from facecov.protocols.protocol import ListedPairs, Protocol
 from facecov.scoring.scorer import Rows
 
@@ -87,12 +88,13 @@ class FaceRun:
             riders=[partial(WorstFinder, worst, primary)] * (worst > 0),
             pilot=self._pilot(comparison),
         )
+        chosen_here = entrants[0].pack is not None and not is_embedded(protocol.faces)
         results = request.results(
             *(names, names[primary], measured, comparison.slicings, self._folds(comparison)),
             notes=[*protocol.notes, *self._notes(entrants)],
             protocol=protocol.name,
             sources=tuple(entrant.source() for entrant in entrants),
-            face_policy=protocol.rule.policy if entrants[0].pack else None,
+            face_policy=protocol.rule.policy if chosen_here else None,
             folds=self._fold_count,
             synthetic=protocol.synthetic,
         )

@@ -52,9 +52,7 @@ def embed_table(
     if not any(os.path.isfile(table.file(row)) for row in range(len(table))):  # noqa: PTH113
         example = f", such as {table.file(0)}" if len(table) else ""
         raise InputError(f"none of the {len(table):,} photos exists{example}")
-    # Landmarks from an earlier run belong to its detector. Its boxes still say which face is meant.
-    given = (table.statuses == PENDING)[:, None, None]
-    table = replace(table, landmarks=np.where(given, table.landmarks, np.float32("nan")))
+    table = _for_this_detector(table)
     if store is None:
         return _embed_missing(pipeline, table, rule, fingerprint(table, rule, None), [], None)
 
@@ -76,6 +74,25 @@ def embed_table(
         write_table(whole, path, all_prints.columns())
     journal.discard()
     return result
+
+
+def _for_this_detector(table: FaceTable) -> FaceTable:
+    """A pack's fusion and thresholds hold only for the scores of its own detector, as verifying has them.
+
+    An earlier run's landmarks and scores go, though its boxes still say which face is meant. A user's
+    scores become a covariate, unless they come with landmarks, which skip detection.
+    """
+    given, missing = table.statuses == PENDING, np.float32("nan")
+    located = given & np.isfinite(table.landmarks).all(axis=(1, 2))
+    scores, covariates = table.detection_scores, table.covariates
+    if np.isfinite(scores[given & ~located]).any():
+        covariates = {"detection_score": np.where(given, scores, missing).astype(np.float64)} | covariates
+    return replace(
+        table,
+        landmarks=np.where(located[:, None, None], table.landmarks, missing),
+        detection_scores=np.where(located, scores, missing),
+        covariates=covariates,
+    )
 
 
 def _embed_missing(

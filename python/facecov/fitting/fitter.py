@@ -17,8 +17,7 @@ from facecov.fitting.data import aligned_crops, listed_people
 from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
 from facecov.fitting.steps import Step, learn
-from facecov.models.pack import Pack, subject_hashes
-from facecov.verifier.verifier import DEFAULT_FMR as VERIFIER_FMR
+from facecov.models.pack import VERIFYING_FMR, Pack, subject_hashes
 
 FEWEST_TO_LEARN = 90  # people with two faces or more; half of them learn and judge
 
@@ -142,7 +141,7 @@ def _divide(everyone: People, random: np.random.Generator) -> tuple[People, Peop
     reaching = (
         (part, rest)
         for part, rest in divisions
-        if VERIFIER_FMR in calibration.supported_fmrs(part) and rest.with_pairs >= FEWEST_TO_LEARN // 2
+        if VERIFYING_FMR in calibration.supported_fmrs(part) and rest.with_pairs >= FEWEST_TO_LEARN // 2
     )
     return next(reaching, divisions[0])
 

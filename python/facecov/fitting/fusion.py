@@ -7,10 +7,9 @@ import numpy as np
 from facecov import _core
 from facecov.arrays import Doubles
 from facecov.fitting.judge import Judge, Merit
-from facecov.models.pack import Fusion
+from facecov.models.pack import PAPER_FUSION, Fusion
 from facecov.scoring import Scorer
 
-PAPER_RULE = Fusion(thr=0.75, alpha=0.8)
 NO_DISCOUNT = Fusion()
 
 _SHARES = np.linspace(0, 0.9, 10)  # that one network may take from the others
@@ -65,5 +64,5 @@ class FusionSearch:
     def best_rule(self, weights: Doubles) -> Fusion:
         known = self._detection_scores[np.isfinite(self._detection_scores)].astype(np.float64)
         quantiles = np.quantile(known, _DOUBTFUL_SHARES).round(_DECIMALS).tolist() if len(known) else []
-        rules = [Fusion(thr, alpha) for alpha in _ALPHAS for thr in sorted({PAPER_RULE.thr, *quantiles})]
+        rules = [Fusion(thr, alpha) for alpha in _ALPHAS for thr in sorted({PAPER_FUSION.thr, *quantiles})]
         return max(rules, key=lambda rule: self.merit(weights, rule).mean)

@@ -7,11 +7,11 @@ import numpy as np
 
 from facecov.arrays import Doubles
 from facecov.faces.table import FaceTable
-from facecov.fitting.fusion import NO_DISCOUNT, PAPER_RULE, FusionSearch
+from facecov.fitting.fusion import NO_DISCOUNT, FusionSearch
 from facecov.fitting.judge import Gain, Judge
 from facecov.fitting.people import People
 from facecov.fitting.tpe import fit_tpe
-from facecov.models.pack import Fusion, Network, Pack
+from facecov.models.pack import PAPER_FUSION, Fusion, Network, Pack
 from facecov.scoring import Scorer
 
 Verdict = Literal["baseline", "kept", "dropped"]
@@ -69,7 +69,9 @@ def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[Step]]:
             name, fused(shares, rule), search.merit(shares, rule).gain_over(search.merit(weights))
         )
 
-    steps = [replace(step("the paper's fusion rule", np.ones_like(weights), PAPER_RULE), verdict="baseline")]
+    steps = [
+        replace(step("the paper's fusion rule", np.ones_like(weights), PAPER_FUSION), verdict="baseline")
+    ]
     if len(weights) > 1:
         shares = search.best_weights()
         steps.append(step(f"weights {' : '.join(f'{share:g}' for share in shares)}", shares, NO_DISCOUNT))

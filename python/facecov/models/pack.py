@@ -13,6 +13,7 @@ from facecov.models.card import Card
 from facecov.models.identity import Identity, card_digest, digest_of
 
 PRECISIONS = ("float", "int8")
+VERIFYING_FMR = 1e-4  # of the threshold that a pack gives unless another is asked for
 
 _SUBJECT_HASH_DIGITS = 16
 
@@ -42,6 +43,9 @@ class Fusion:
 
     thr: float = 0.75
     alpha: float = 1.0
+
+
+PAPER_FUSION = Fusion(thr=0.75, alpha=0.8)
 
 
 @dataclass(frozen=True)

@@ -18,10 +18,9 @@ class EnrolledFace:
 
     def save(self, path: StrPath) -> None:
         """As a face table that only its owner may read. No other kind of file is replaced."""
-        from facecov.faces.table_io import is_face_table, read_table, write_table
+        from facecov.faces.table_io import write_table
 
-        if Path(path).exists() and not (is_face_table(path) and len(read_table(path)) == 1):
-            raise InputError(f"{path}: this file exists and is not an enrolled face")
+        check_destination(path)
         write_table(self.table, path)
 
     @classmethod
@@ -34,6 +33,13 @@ class EnrolledFace:
         if table.statuses[0] != OK:
             raise InputError(f"{path}: this table holds no face ({table.messages[0] or table.statuses[0]})")
         return cls(table)
+
+
+def check_destination(path: StrPath) -> None:
+    from facecov.faces.table_io import is_face_table, read_table
+
+    if Path(path).exists() and not (is_face_table(path) and len(read_table(path)) == 1):
+        raise InputError(f"{path}: this file exists and is not an enrolled face")
 
 
 def is_enrolled_file(path: Path) -> bool:
