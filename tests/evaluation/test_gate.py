@@ -1,6 +1,7 @@
 import json
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import facecov
@@ -51,6 +52,20 @@ def test_the_worst_check_decides_and_names_its_group(results):
     found = verdict(results, "fnmr<=0.1", "fnmr_ratio<=2", "fnmr<=0.2")
     assert found.outcome == "fail"
     assert (found.checks[1].group, found.checks[1].value) == ("site is north", pytest.approx(3))
+
+
+def test_failures_to_acquire_do_not_escape_a_limit_on_an_estimated_covariate():
+    protocol = protocols.demo(100)
+    rows = np.arange(len(protocol.faces))
+    failed = rows % 2 == 0
+    faces = replace(
+        protocol.faces,
+        statuses=np.where(failed, "no-face", "ok").astype(object),
+        measured={"face_size": np.where(failed, np.nan, 100 + rows % 97)},
+    )
+    results = facecov.evaluate(replace(protocol, faces=faces), threshold=-1)
+    assert results.overall.at_threshold.fnmr_acquired == 0
+    assert verdict(results, "fnmr[face_size]<=0.5").outcome == "fail"
 
 
 @pytest.mark.parametrize("limit", ["fnmr<=0.01", "fmr<=0", "fmr_ratio<=100"])

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from facecov.errors import InputError
-from facecov.evaluation.results import CROSS, Interval, Ratio, Results, Slice
+from facecov.evaluation.results import CROSS, Interval, Ratio, Result, Results, Slice
 from facecov.models.pack import Pack, subject_hashes
 
 Outcome = Literal["pass", "fail", "inconclusive"]
@@ -96,17 +96,16 @@ def _worst(requirement: Requirement, checks: Iterable[Check]) -> Check:
 
 def _checks(results: Results, requirement: Requirement) -> Iterable[Check]:
     if not requirement.ratio and requirement.by is None:
-        at = results.overall.at_threshold
-        yield _compare(
-            requirement, getattr(at, requirement.rate), getattr(at, f"{requirement.rate}_interval")
-        )
+        yield _compare_rate(requirement, results.overall)
         return
-    for part in _groups(results, requirement):
+    groups = _groups(results, requirement)
+    if not requirement.ratio and requirement.rate == "fnmr" and any(part.estimated for part in groups):
+        # Nothing is measured from a photo that gave no face, so its false non-matches are in no group.
+        yield _compare_rate(requirement, results.overall)
+    for part in groups:
         name = f"{part.covariate} is {part.value}"
         if not requirement.ratio:
-            at = part.at_threshold
-            rate, interval = getattr(at, requirement.rate), getattr(at, f"{requirement.rate}_interval")
-            yield _compare(requirement, rate, interval, name)
+            yield _compare_rate(requirement, part, name)
             continue
         ratio: Ratio | None = getattr(part, f"{requirement.rate}_ratio")
         if ratio is None:
@@ -138,6 +137,11 @@ def _groups(results: Results, requirement: Requirement) -> list[Slice]:
 def _spelling(covariate: str) -> list[str]:
     names = (part.partition(":")[0] for part in re.split(f",|{CROSS}", covariate))  # bin edges follow a colon
     return [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
+
+
+def _compare_rate(requirement: Requirement, result: Result, group: str | None = None) -> Check:
+    at, rate = result.at_threshold, requirement.rate
+    return _compare(requirement, getattr(at, rate), getattr(at, f"{rate}_interval"), group)
 
 
 def _compare(
