@@ -10,6 +10,13 @@ option(FACECOV_WERROR "Treat warnings as errors" OFF)
 add_compile_options(-Wall -Wextra -Wshadow -Wconversion -fno-math-errno $<$<BOOL:${FACECOV_WERROR}>:-Werror>)
 include_directories(cpp)
 
+option(FACECOV_SANITIZE "Stop at the first memory error or undefined behaviour" OFF)
+if(FACECOV_SANITIZE)
+  set(sanitizers -fsanitize=address,undefined,float-cast-overflow -fno-sanitize-recover=all)
+  add_compile_options(${sanitizers} -O0 -g1 -D_GLIBCXX_ASSERTIONS)
+  add_link_options(${sanitizers})
+endif()
+
 # Plain C++, no Python. Each *_kernel.cpp is compiled once for each instruction set.
 file(GLOB sources CONFIGURE_DEPENDS cpp/common/*.cpp cpp/align/*.cpp cpp/score/*.cpp cpp/roc/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS cpp/*/*_kernel.cpp)
@@ -44,6 +51,7 @@ find_package(pybind11 CONFIG REQUIRED)
 file(GLOB bindings CONFIGURE_DEPENDS cpp/bindings/*.cpp)
 pybind11_add_module(_core NO_EXTRAS ${bindings})
 target_link_libraries(_core PRIVATE facecov)
+set_target_properties(_core PROPERTIES UNITY_BUILD ${FACECOV_SANITIZE})  # compiles pybind11 once
 
 install(TARGETS _core DESTINATION facecov)
 install(DIRECTORY models/ DESTINATION facecov/cards FILES_MATCHING PATTERN "*.toml")

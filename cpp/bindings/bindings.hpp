@@ -38,6 +38,9 @@ inline void require_shape(const py::array& array, const char* name,
     throw py::value_error(std::string(name) + " must have shape (" + wanted + "), not " +
                           std::string(py::str(array.attr("shape"))));
   }
+  if (array.size() != 0 && !(array.flags() & py::detail::npy_api::NPY_ARRAY_ALIGNED_)) {
+    throw py::value_error(std::string(name) + " must be aligned in memory; pass a copy");
+  }
 }
 
 // A new array, which fill(data) fills without the GIL.

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <numeric>
+#include <stdexcept>
 
 #include "common/parallel.hpp"
 
@@ -13,6 +14,12 @@ namespace {
 constexpr unsigned kBandBits = 11, kTileBits = 32 - kBandBits, kDigitBits = (kTileBits + 1) / 2;
 constexpr std::uint32_t kBandMask = (1u << kBandBits) - 1, kDigitMask = (1u << kDigitBits) - 1;
 constexpr std::size_t kLongestSort = std::size_t{1} << 21;  // bounds each thread's scratch
+constexpr std::size_t kMostRows = std::size_t{1} << 26;     // the tiles grow as their square
+
+std::size_t within_limit(std::size_t rows) {
+  if (rows > kMostRows) throw std::invalid_argument("pairs can be listed among at most 2**26 rows");
+  return rows;
+}
 
 void sort_by_digit(const std::uint32_t* source, std::size_t count, unsigned shift, std::uint32_t* target) {
   std::array<std::uint32_t, kDigitMask + 1> starts{};
@@ -24,7 +31,9 @@ void sort_by_digit(const std::uint32_t* source, std::size_t count, unsigned shif
 }  // namespace
 
 PairList::PairList(std::size_t rows)
-    : rows_(rows), bands_((rows >> kBandBits) + 1), tiles_(bands_ * ((rows >> kTileBits) + 1)) {}
+    : rows_(within_limit(rows)),
+      bands_((rows >> kBandBits) + 1),
+      tiles_(bands_ * ((rows >> kTileBits) + 1)) {}
 
 void PairList::add(const Pairs& pairs) {
   for (std::size_t i = 0; i < pairs.count; ++i) {
@@ -37,7 +46,7 @@ void PairList::add(const Pairs& pairs) {
 }
 
 void PairList::sort(std::size_t threads) {
-  std::vector<std::vector<std::uint32_t>> scratch(std::max<std::size_t>(threads, 1));
+  std::vector<std::vector<std::uint32_t>> scratch(std::clamp<std::size_t>(threads, 1, tiles_.size()));
   parallel_for(tiles_.size(), threads, [&](std::size_t task, std::size_t worker) {
     auto& tile = tiles_[task];
     for (std::size_t start = 0; start < tile.size(); start += kLongestSort) {
