@@ -35,7 +35,13 @@ CARD = replace(
 class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
+        self.server.tokens.append(self.headers["Authorization"])
         content = self.server.files.get(self.path)
+        if isinstance(content, str):
+            self.send_response(302)
+            self.send_header("Location", content)
+            self.end_headers()
+            return
         self.send_response(404 if content is None else 200)
         self.send_header("Content-Length", len(content or b"") + self.server.withheld)
         self.end_headers()
@@ -55,9 +61,10 @@ def empty_cache(tmp_path, monkeypatch):
 def hub(monkeypatch):
     with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
         server.files, server.asked, server.withheld = {PATH: CONTENT}, [], 0
+        server.tokens = []
         server.url = f"http://127.0.0.1:{server.server_port}"
         monkeypatch.setenv("HF_ENDPOINT", server.url)
-        monkeypatch.setenv("no_proxy", "127.0.0.1")
+        monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -87,7 +94,7 @@ def test_many_callers_share_one_download_and_a_damaged_one_is_fetched_again(hub)
         (file,) = set(pool.map(obtain_weights, [CARD] * 8))
     assert (file.read_bytes(), hub.asked) == (CONTENT, [PATH])
     file.write_bytes(CONTENT[:-1])
-    file.with_name(".facecov-killed.part").touch()
+    file.with_name(".facecov-killed.part").write_bytes(CONTENT[:100])
     assert obtain_weights(CARD).read_bytes() == CONTENT
     assert kept() == [file.name]
 
@@ -174,3 +181,20 @@ def test_a_small_file_from_the_real_hub():
     except requests.RequestException as error:
         pytest.skip(f"the hub is unreachable: {type(error).__name__}")
     assert b"resnet18" in obtain_weights(replace(card, sha256=sha256(response.content))).read_bytes()
+
+
+def test_the_token_goes_to_the_hub_and_not_to_the_host_of_its_files(hub, monkeypatch):
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    elsewhere = f"http://localhost:{hub.server_port}/stored"
+    hub.files = {PATH: elsewhere, "/stored": CONTENT}
+    assert obtain_weights(CARD).read_bytes() == CONTENT
+    obtain_weights(CARD).unlink()
+    assert obtain_weights(replace(CARD, source=Source(url=elsewhere))).read_bytes() == CONTENT
+    assert hub.tokens == ["Bearer made-up", None, None]
+
+
+def test_offline_mode_asks_no_server(hub, monkeypatch):
+    monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    with pytest.raises(FacecovError, match=r"HF_HUB_OFFLINE is set.*--models DIR"):
+        obtain_weights(CARD)
+    assert not hub.asked

@@ -1,9 +1,12 @@
 """Entry points. Commands parse, call the library and print; each is imported only when it is run."""
 
 import os
+import signal
 import sys
 import traceback
+from contextlib import suppress
 from importlib import import_module
+from pathlib import Path
 from typing import NoReturn
 
 import click
@@ -48,22 +51,44 @@ def command() -> None:
 
 def _run(name: str | None) -> NoReturn:
     """Run a command. Status 1 is a verdict, so no error may use it, as click and Python would."""
+    _open_missing_streams()
+    if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
+        signal.signal(signal.SIGINT, _interrupt)
     try:
         status = _invoke(name)
         sys.stdout.flush()
-    except click.ClickException as error:
-        error.show()
-        status = ERROR
-    except BrokenPipeError:
-        # Python would fail again on flushing stdout at exit.
-        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-        status = ERROR
     except (Exception, KeyboardInterrupt) as error:
-        if os.environ.get("FACECOV_DEBUG"):
-            traceback.print_exc()
-        click.echo(f"Error: {_describe(error)}", err=True)
         status = ERROR
+        with suppress(OSError):  # stderr may be closed or full too
+            _show(error)
+    for stream in (sys.stdout, sys.stderr):
+        try:
+            stream.flush()
+        except OSError:  # Python would fail again at exit, and change the status
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)
+
+
+def _open_missing_streams() -> None:
+    """A service may start a command without them, and the next file to be opened would take their place."""
+    for name, mode in (("stdin", "r"), ("stdout", "w"), ("stderr", "w")):
+        if getattr(sys, name) is None:
+            setattr(sys, name, Path(os.devnull).open(mode))  # noqa: SIM115
+
+
+def _interrupt(number: int, _: object) -> NoReturn:
+    """The first Ctrl-C saves what is done. A second ends the process at once, which every file survives."""
+    signal.signal(number, signal.SIG_DFL)
+    raise KeyboardInterrupt
+
+
+def _show(error: BaseException) -> None:
+    if isinstance(error, click.ClickException):
+        error.show()
+    elif not isinstance(error, BrokenPipeError):
+        if os.environ.get("FACECOV_DEBUG"):
+            traceback.print_exception(error)
+        click.echo(f"Error: {_describe(error)}", err=True)
 
 
 def _invoke(name: str | None) -> int:

@@ -92,7 +92,6 @@ def _cache() -> Iterator[Finding]:
 
 
 def _weights(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
-    from facecov.models.download import address
     from facecov.models.pack_io import load_pack
     from facecov.models.weights import find_weights, model_folders
 
@@ -103,6 +102,8 @@ def _weights(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
         if file := find_weights(card, folders):
             yield Finding(card.name, str(file))
         elif card.source:
+            from facecov.models.download import address
+
             yield Finding(card.name, f"not here; fetched on first use from {address(card)}")
         else:
             yield Finding(card.name, "not here", f"give the folder that holds {card.file} with --models")

@@ -7,6 +7,8 @@ from typing import Any
 import click
 
 from facecov.cli import ERROR, options
+from facecov.report.plot_file import check_plot
+from facecov.runtime.session import device_for_one_pair
 from facecov.verifier import Verification, Verifier
 from facecov.verifier.pair_lines import BAD_LINE, verify_lines
 
@@ -42,6 +44,7 @@ Examples:
 @click.pass_context
 def command(
     ctx: click.Context,
+    /,
     photos: tuple[str, ...],
     pairs: str | None,
     as_json: bool,
@@ -56,8 +59,10 @@ def command(
         raise click.UsageError("give two photos, or --pairs")
     if plot is not None and pairs is not None:
         raise click.UsageError("--plot draws one pair, so it does not go with --pairs")
-    if plot is not None and plot.resolve() in [Path(photo).resolve() for photo in photos]:
-        raise click.UsageError(f"--plot would overwrite the photo {plot}")
+    if plot is not None:
+        check_plot(plot)
+    if pairs is None:
+        settings["device"] = device_for_one_pair(settings["device"])
     verifier = Verifier(**settings)
     if pairs is not None:
         ctx.exit(_answer_lines(verifier, pairs))

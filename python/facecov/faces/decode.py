@@ -24,6 +24,7 @@ from facecov.files import StrPath
 PhotoSource = StrPath | bytes | bytearray | memoryview | NDArray[Any]
 
 MAX_PIXELS = 200_000_000
+MAX_SIDE = 65_535  # as in a JPEG; decoders spend memory on each row, and hold whole rows
 MAX_FILE_BYTES = 2 << 30
 _JPEG_REDUCTION = 8
 _SIGNATURE_BYTES = 32
@@ -166,6 +167,8 @@ def _check_size(width: int, height: int) -> None:
         raise PhotoError(
             "too-large", f"{width} × {height} pixels is above the limit of {MAX_PIXELS // 10**6} million"
         )
+    if max(width, height) > MAX_SIDE:
+        raise PhotoError("too-large", f"{width} × {height} pixels is above the limit of {MAX_SIDE:,} a side")
 
 
 @contextmanager

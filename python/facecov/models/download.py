@@ -28,14 +28,23 @@ _log = logging.getLogger(__name__)
 
 
 class _RefusedError(Exception):
-    """The bytes are not the card's."""
+    """The bytes are not the card's, or may not be fetched."""
 
 
 def address(card: Card) -> str | None:
     if card.source is None:
         return None
-    hub = (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
-    return card.source.url or f"{hub}/{card.source.repo}/resolve/main/{card.file}"
+    return card.source.url or f"{_hub()}/{card.source.repo}/resolve/main/{card.file}"
+
+
+def _hub() -> str:
+    return (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
+
+
+def _hub_headers(url: str) -> dict[str, str]:
+    """The token goes to the hub alone: requests drops it on the redirect to the host of the files."""
+    token = os.environ.get("HF_TOKEN", "").strip()
+    return {"Authorization": f"Bearer {token}"} if token and url.startswith(f"{_hub()}/") else {}
 
 
 def fetch(card: Card, archive: Path | None = None, note: str = "") -> Path:
@@ -52,8 +61,6 @@ def fetch(card: Card, archive: Path | None = None, note: str = "") -> Path:
         except OSError as error:
             _log.warning("cannot write to %s (%s), so the download will not be kept", folder, error.strerror)
             folder = Path(_scratch().name)
-        for abandoned in folder.glob(".facecov-*.part"):  # by a process that was killed
-            abandoned.unlink()
         target = folder / stored_name(card)
         try:
             if card.source.archive_sha256 is None:
@@ -88,7 +95,9 @@ def _cause(error: Exception) -> str:
 def _download(url: str, target: Path, sha256: str) -> Path:
     if target.is_file() and sha256_of(target) == sha256:  # another process fetched it meanwhile
         return target
-    with requests.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+    if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "true", "yes"):
+        raise _RefusedError("HF_HUB_OFFLINE is set")
+    with requests.get(url, headers=_hub_headers(url), stream=True, timeout=_TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         length = response.headers.get("Content-Length", "")
         _store(response.iter_content(CHUNK_BYTES), int(length) if length.isdigit() else None, target, sha256)

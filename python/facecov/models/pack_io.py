@@ -13,7 +13,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov.errors import InputError
-from facecov.files import StrPath, atomic_path
+from facecov.files import StrPath, atomic_path, check_writable
 from facecov.models.card_io import CATALOGUE, check_card, load_card
 from facecov.models.manifest import (
     Manifest,
@@ -112,6 +112,7 @@ def check_destination(folder: StrPath) -> None:
     file = Path(folder) / MANIFEST
     if file.parent.exists() and not file.parent.is_dir():
         raise InputError(f"{folder} is a file, and a pack is a folder")
+    check_writable(file.parent)
     if file.exists() and not written_by_facecov(file):
         raise InputError(
             f"{file} is not as facecov wrote it, so it is not replaced: delete it, or choose another folder"

@@ -11,7 +11,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from facecov.errors import InputError
-from facecov.files import StrPath, atomic_path
+from facecov.files import StrPath, atomic_path, blamed_on, check_writable
 
 MARK = "report.json"  # removed first and put in place last: where it is, the report is whole
 
@@ -23,11 +23,7 @@ _Entries = set[tuple[str, str]]
 def check_folder(out: StrPath, names: Iterable[str], kind: str = "report") -> None:
     """Fail now, before a long run, if files of these names could not be written to `out`."""
     folder = Path(out)
-    nearest = next(place for place in (folder, *folder.absolute().parents) if os.path.lexists(place))
-    if not nearest.is_dir():
-        raise InputError(f"{nearest} is not a folder")
-    if not os.access(nearest, os.W_OK | os.X_OK):
-        raise InputError(f"{nearest} is read-only")
+    check_writable(folder)
     _refuse_foreign(folder, names, _own_files(_manifest(folder, kind)))
 
 
@@ -39,7 +35,10 @@ def report_folder(out: StrPath, kind: str = "report") -> Iterator[Path]:
     with _locked(folder):
         for abandoned in folder.glob(f"{_STAGING}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
-        with tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder) as staging:
+        with (
+            blamed_on(folder, folder.absolute() / _STAGING),
+            tempfile.TemporaryDirectory(prefix=_STAGING, dir=folder.absolute()) as staging,
+        ):
             yield Path(staging)
             _publish(Path(staging), _manifest(folder, kind))
 

@@ -8,18 +8,16 @@ from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
-from facecov.errors import InputError
 from facecov.faces import geometry
 from facecov.faces.align import crop_face
 from facecov.faces.decode import read_photo
 from facecov.faces.failures import PhotoError
 from facecov.faces.photo import Photo, render
-from facecov.files import atomic_path
 from facecov.models.card import ARCFACE_CROP, Crop
 from facecov.models.pack import Pack
+from facecov.report.plot_file import save_plot
 from facecov.verifier import FaceReport, Verification
 
-_FORMATS = ("png", "svg", "pdf")
 _PHOTO_SIDE = 640
 _COLOURS = {"match": "#1a7f37", "no-match": "#b42318", "cannot-compare": "#555555"}
 _MARK = "#00e5ff"
@@ -27,9 +25,6 @@ _MARK = "#00e5ff"
 
 def plot_pair(result: Verification, pack: Pack, path: Path) -> None:
     """Photos are read again from the result's paths."""
-    kind = path.suffix.lower().lstrip(".")
-    if kind not in _FORMATS:
-        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
     figure = Figure(figsize=(11, 5.5), layout="constrained")
     panels = figure.subplot_mosaic("AaB;AbB;sss", width_ratios=[3, 1.4, 3], height_ratios=[2, 2, 0.7])
     for face, letter in zip(result.faces, "AB", strict=True):
@@ -40,8 +35,7 @@ def plot_pair(result: Verification, pack: Pack, path: Path) -> None:
     figure.suptitle(
         result.decision.replace("-", " "), color=_COLOURS[result.decision], size=16, weight="bold"
     )
-    with atomic_path(path) as draft:
-        figure.savefig(draft, format=kind, dpi=110)
+    save_plot(figure, path)
 
 
 def _draw_face(face: FaceReport, letter: str, crop: Crop, whole: Axes, aligned: Axes) -> None:

@@ -79,8 +79,8 @@ def open_cached(
         return cached(key, build, load, ERRORS)
     except OSError as error:
         cause = error.strerror
-    except ERRORS as error:  # onnxruntime writes the optimised graph itself
-        cause = str(error)
+    except ERRORS:  # onnxruntime writes the optimised graph itself, and names only its own source code
+        cause = "the disk may be full"
     session = uncached()
     warn_once(
         f"cannot write to the cache {cache_folder()} ({cause}), so every start prepares the models again; "

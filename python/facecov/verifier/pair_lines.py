@@ -1,6 +1,7 @@
 """Answering a stream of `A,B` lines, one answer for each."""
 
 import csv
+import os
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
@@ -37,11 +38,13 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
 def _split(line: str) -> tuple[str, str] | None:
     if "\0" in line or len(line) > csv.field_size_limit():
         return None
+    readings = []
     for delimiter in "\t,;":  # spreadsheets save all three
         cells = [
             cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
         ]
         paths = [cell for cell in cells if cell]
         if len(paths) == 2:
-            return paths[0], paths[1]
-    return None
+            readings.append((paths[0], paths[1]))
+    # One that saves semicolons leaves the comma of "Doe, Jo.jpg" unquoted. The files tell which is meant.
+    return max(readings, key=lambda pair: sum(map(os.path.exists, pair)), default=None)

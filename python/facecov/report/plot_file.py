@@ -1,0 +1,41 @@
+"""The file of `--plot`. Its metadata marks it as facecov's, and no other file is ever replaced."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from facecov.errors import InputError
+from facecov.files import atomic_path
+
+if TYPE_CHECKING:
+    from matplotlib.figure import Figure
+
+_FORMATS = ("png", "svg", "pdf")
+_CREATOR = "facecov plot"
+_DOTS_PER_INCH = 110
+
+
+def check_plot(path: Path) -> None:
+    """Refuse, before the work, a name that `save_plot` would refuse."""
+    if _format(path) not in _FORMATS:
+        raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
+    if not path.parent.is_dir():
+        raise InputError(f"{path}: there is no folder {path.parent}")
+    if path.exists() and not _is_replaceable(path):
+        raise InputError(f"{path} exists and is not a plot of facecov's; move it, or choose another --plot")
+
+
+def save_plot(figure: Figure, path: Path) -> None:
+    check_plot(path)
+    with atomic_path(path) as draft:
+        figure.savefig(draft, format=_format(path), dpi=_DOTS_PER_INCH, metadata={"Creator": _CREATOR})
+
+
+def _format(path: Path) -> str:
+    return path.suffix.lower().removeprefix(".")
+
+
+def _is_replaceable(path: Path) -> bool:
+    """An empty file, as `mktemp` makes, has nothing to lose."""
+    return path.is_file() and (path.stat().st_size == 0 or _CREATOR.encode() in path.read_bytes())
