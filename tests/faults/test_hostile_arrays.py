@@ -97,7 +97,8 @@ CASES = {
     "label_categories": (pairs.label_categories, lambda d: [
         d.labels(FACES), d.labels((SLICES, SLICES)), *d.rows()]),
     "label_numbers": (pairs.label_numbers, lambda d: [
-        d.reals(FACES, dtype=float), pairs.PairValue(d.count % 3), np.array([0, 0.5]), d.labels(4), *d.rows()]),
+        d.reals(FACES, dtype=float), pairs.PairValue(d.count % 3), np.array([0, 0.5]),
+        d.labels(4), *d.rows()]),
     "cross": (pairs.cross, lambda d: [d.labels(), d.labels(), d.labels((SLICES, SLICES))]),
     "gather": (pairs.gather, lambda d: [d.below(9, shape=FACES), d.below(FACES)]),
     "place_cosines": (roc.place_cosines, lambda d: [*d.scored(np.float32), BINS]),
@@ -107,7 +108,8 @@ CASES = {
     "count_places, unlabelled": (roc.count_places, lambda d: [
         d.below(2 * BINS, np.uint32), None, 0, counts(2, 2, BINS + 1)]),
     "count_subjects": (roc.count_subjects, lambda d: [
-        d.below(2, bool), d.labels(), d.subjects(), np.zeros((SLICES + 1, FACES), bool), counts(SLICES + 1, 16)]),
+        d.below(2, bool), d.labels(), d.subjects(), np.zeros((SLICES + 1, FACES), bool),
+        counts(SLICES + 1, 16)]),
     "find_suspects": (roc.find_suspects, lambda d: [*d.scored(np.float32), -0.2, 0.3]),
     "find_suspects, doubles": (roc.find_suspects, lambda d: [*d.scored(float), -0.2, 0.3]),
     "count_errors": (roc.count_errors, lambda d: d.errors(np.float32)),

@@ -8,7 +8,8 @@ import sys
 
 import pytest
 
-from support import confinement
+from facecov.faces.table_io import write_table
+from support import confinement, patterns
 from support.commands import command_line, run
 
 pytestmark = pytest.mark.skipif(not confinement.SUPPORTED, reason="needs Linux on x86-64 or aarch64")
@@ -72,7 +73,7 @@ def test_no_command_needs_the_network_or_writes_beyond_its_output(read_only, com
 def test_a_closed_pipe_ends_every_command_quietly(data, command, tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
-    with open(writer, "wb") as closed:
+    with os.fdopen(writer, "wb") as closed:
         line = command_line("facecov", *arguments(command, tmp_path))
         done = subprocess.run(line, cwd=data, stdout=closed, stderr=subprocess.PIPE, text=True)
     assert (done.returncode, done.stderr) == (2, "")
@@ -106,7 +107,7 @@ def test_a_full_or_missing_stream_never_changes_a_verdict(data, tmp_path, comman
     ],
 )
 def test_a_full_disk_is_named_and_leaves_no_part_of_a_file(data, command, tmp_path):
-    done = run("facecov", *arguments(command, tmp_path), cwd=data, preexec_fn=confinement.disk_full_at(2000))
+    done = run("facecov", *arguments(command, tmp_path), cwd=data, **confinement.disk_full_at(2000))
     assert done.returncode == 2
     assert done.stderr.splitlines()[-1].startswith(f"Error: {tmp_path}/")
     assert not [path for path in tmp_path.rglob("*") if path.is_file()]
@@ -125,3 +126,11 @@ def test_a_read_only_output_is_refused_before_any_work(read_only, command):
     done = run("facecov", *command.split(), **no_models)
     assert (done.returncode, done.stdout) == (2, "")
     assert done.stderr.endswith("is read-only\n")
+
+
+def test_training_needs_no_network_and_no_home(read_only, tmp_path):
+    pytest.importorskip("torch")
+    write_table(patterns.located_people(tmp_path, people=8, photos_each=2), tmp_path / "faces.parquet")
+    command = "train OUT/faces.parquet --out OUT/run --architecture cnn4 --size 32 --width 0.05 --epochs 1"
+    done = run("facecov", *arguments(f"{command} --batch-size 8 --holdout 0", tmp_path), **read_only)
+    assert done.returncode == 0, done.stderr

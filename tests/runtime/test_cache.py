@@ -122,7 +122,8 @@ def test_a_cache_that_cannot_be_written_works_and_warns_once(model, cache, caplo
     assert ["FACECOV_CACHE" in record.message for record in caplog.records] == [True]
 
 
-def test_a_full_disk_gives_the_same_result_and_leaves_no_entry(model, cache):
+def test_a_full_disk_gives_the_same_result_and_leaves_no_entry(model, cache, monkeypatch):
+    monkeypatch.setenv("PYTHONDONTWRITEBYTECODE", "1")  # the limit would leave it truncated
     limited = model.start_process(
         preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_FSIZE, (50_000, 50_000))
     )

@@ -1,4 +1,4 @@
-"""Restrictions that the kernel enforces on a child process, root's included. Each is a `preexec_fn`."""
+"""Restrictions that the kernel enforces on a child process, root's included. Most are a `preexec_fn`."""
 
 import ctypes
 import platform
@@ -46,7 +46,9 @@ def forbid_network():
 
 
 def disk_full_at(size):
-    return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+    """Keywords for `run`. Under this limit Python would leave truncated bytecode for later imports."""
+    limit = partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
+    return {"preexec_fn": limit, "env": {"PYTHONDONTWRITEBYTECODE": 1}}
 
 
 def memory_capped_at(size):

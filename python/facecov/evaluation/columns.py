@@ -35,17 +35,20 @@ class Column:
         if values.dtype.kind in "fiu":
             return cls(numbers(name, values, estimated), None, estimated, of_pairs)
         texts = values.tolist()
-        known = sorted(set(texts) - {"", UNKNOWN}, key=_natural)
-        if len(known) > MAX_SLICES:
-            raise InputError(
-                f"{name} has {len(known):,} different values; the limit for slices is {MAX_SLICES}"
-            )
+        distinct = set(texts) - {"", UNKNOWN}
+        if len(distinct) > MAX_SLICES:
+            raise too_many_values(name, f"{len(distinct):,}")
+        known = sorted(distinct, key=_natural)
         codes = {value: code for code, value in enumerate(known)} | {"": len(known), UNKNOWN: len(known)}
         # A face that is labelled "mixed" is not a pair whose faces differ.
         shown = tuple(f"“{value}”" if value == MIXED and not of_pairs else str(value) for value in known)
         return cls(
             np.fromiter(map(codes.__getitem__, texts), np.uint16, len(texts)), shown, estimated, of_pairs
         )
+
+
+def too_many_values(name: str, count: str) -> InputError:
+    return InputError(f"{name} has {count} different values; the limit for slices is {MAX_SLICES}")
 
 
 def numbers(name: str, values: Texts | Doubles, estimated: bool = False) -> Doubles:

@@ -40,7 +40,7 @@ _SWEPT: dict[Literal["thr", "alpha"], tuple[float, ...]] = {
 
 
 class FaceRun:
-    """Making one reads the pairs and checks the slices' names, so that faults show before any embedding."""
+    """Making one reads the pairs and checks the slices, so that faults show before any embedding."""
 
     def __init__(self, protocol: Protocol, request: Request, cluster: Cluster | None) -> None:
         self._protocol, self._request, self._cluster = protocol, request, cluster
@@ -54,6 +54,8 @@ class FaceRun:
         self._templates = None if single else templates
         row_of = np.argsort(templates.of_face).astype(np.int32) if templates and single else None
         self._rows = self._templates.count if self._templates else len(table)
+        if self._templates is None:  # pooling may leave fewer slices
+            _check_slice_counts(request, table)
         self._batches, self._fold_count = None, 0
         if isinstance(pairs, ListedPairs):
             self._batches, self._fold_count = (
@@ -171,3 +173,11 @@ def _subject_codes(table: FaceTable) -> Rows:
     names = table.subjects.tolist()
     codes = {name: code for code, name in enumerate(sorted(set(names)))}
     return np.fromiter(map(codes.__getitem__, names), np.int32, len(names))
+
+
+def _check_slice_counts(request: Request, table: FaceTable) -> None:
+    """Of the slices that need only the table's own labels."""
+    labels = table.covariates
+    known = [by for by in request.by if all(term.name in labels for term in by)]
+    columns = face_columns(table, slices.columns_needed(known, labels, defaults=False))
+    slices.layout(slices.plan(known, columns, defaults=False), systems=1)

@@ -7,13 +7,14 @@ import numpy as np
 
 from facecov.arrays import Doubles
 from facecov.evaluation import slices
-from facecov.evaluation.columns import Column, numbers
+from facecov.evaluation.columns import Column, numbers, too_many_values
 from facecov.evaluation.estimates import as_distances
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results
 from facecov.evaluation.roc.accumulator import fit_edges
 from facecov.evaluation.roc.blocks import Block, Labels, Replay
 from facecov.evaluation.roc.exact import measure
+from facecov.protocols.covariates import MAX_CATEGORIES
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
 
 SYSTEM = "scores"
@@ -23,6 +24,8 @@ _SAMPLED_VALUES = 20_000  # of a numeric covariate in each block, to choose its 
 
 def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
     available = [*protocol.categories, *protocol.numbers]
+    if crowded := slices.columns_needed(request.by, protocol.left_out, defaults=False):
+        raise too_many_values(min(crowded), f"over {MAX_CATEGORIES:,}")
     slices.require_columns(request.by, available)
     needed = slices.columns_needed(request.by, available, request.default_slices)
     edges, columns = _survey(protocol, [name for name in available if name in needed])

@@ -91,4 +91,5 @@ class ScoreProtocol:
     categories: dict[str, Texts] = field(default_factory=dict)  # text covariates: the value of each code
     numbers: tuple[str, ...] = ()  # covariates that blocks hold as doubles; NaN is missing
     distances: bool = False  # the file held distances, and the scores are their negatives
+    left_out: tuple[str, ...] = ()  # text columns with too many values to be covariates
     notes: tuple[str, ...] = ()

@@ -64,6 +64,7 @@ def scores(
         categories={name: values.values() for name, values in reader.categories.items()},
         numbers=reader.numbers,
         distances=distances,
+        left_out=tuple(reader.left_out),
         notes=reader.notes(),
     )
 
@@ -131,12 +132,12 @@ class _Reader:
         self.subjects = Vocabulary()
         self.counts = np.zeros(2, np.int64)  # impostor, genuine
         self._unscored = np.zeros(2, np.int64)
-        self._left_out: list[str] = []
+        self.left_out: list[str] = []
 
     def notes(self) -> tuple[str, ...]:
         notes = [
             f"The column {name} has over {MAX_CATEGORIES:,} values, and is left out."
-            for name in self._left_out
+            for name in self.left_out
         ]
         if self._unscored.any():
             impostor, genuine = self._unscored
@@ -180,7 +181,7 @@ class _Reader:
             codes, values = parsed.categories[name]
             if max(len(values), len(categories)) > MAX_CATEGORIES:
                 del self.categories[name]
-                self._left_out.append(name)
+                self.left_out.append(name)
             else:
                 covariates[name] = categories.add(codes[keep], values)
         a = b = None
