@@ -45,8 +45,9 @@ def _cell(value: Any) -> Any:
         return str(value).lower()
     if isinstance(value, float) and not math.isfinite(value):
         return None
-    if isinstance(value, str) and _FORMULA.match(value) and not _NUMBER.fullmatch(value):
-        return f"'{value}"
+    if isinstance(value, str):
+        text = value.replace("\0", r"\x00")  # Python 3.10's csv cannot write a NUL
+        return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
     return value
 
 
