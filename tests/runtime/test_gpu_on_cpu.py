@@ -139,6 +139,7 @@ def test_activations_that_overflow_float16_fail_its_check(tmp_path):
 
     assert [(form.float16, passes(form)) for form in gpu_forms(file, spec_of(file))] == [
         (True, False),
+        (True, False),
         (False, True),
     ]
 

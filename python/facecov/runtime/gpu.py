@@ -77,6 +77,7 @@ def _on_cuda(folder: Path, settings: Settings) -> Session:
         # TF32 moves a detector's landmarks, and with them every score. float16 cannot do without it.
         "use_tf32": int(settings.float16),
         "cudnn_conv_algo_search": "HEURISTIC",  # plans a detector's smaller shapes in a twentieth of the time
+        "fuse_conv_bias": int(settings.float16),  # saves a pass over memory, which is half of SFace's time
         "enable_cuda_graph": int(settings.capture),
         "arena_extend_strategy": "kSameAsRequested",  # a Jetson shares its memory with the host
     }

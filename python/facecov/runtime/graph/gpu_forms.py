@@ -9,6 +9,7 @@ from onnxruntime.transformers.float16 import convert_float_to_float16
 
 from facecov.arrays import Floats, Pixels
 from facecov.runtime.base import Signature
+from facecov.runtime.graph.biases import postpone_biases
 from facecov.runtime.graph.editor import Graph, dimensions
 from facecov.runtime.graph.prepare import PORTABLE_PASSES, prepare
 from facecov.runtime.graph.source import Reference
@@ -43,7 +44,10 @@ def gpu_forms(file: Path, spec: GraphSpec) -> Iterator[Form]:
     graph = prepared.graph
     plain = Form(graph.to_bytes(), _signature(graph), prepared.reference)
     if spec.size is not None:
-        yield replace(plain, model=_in_float16(graph), float16=True)
+        postponed = graph.copy()
+        postpone_biases(postponed)
+        for each in (postponed, graph):
+            yield replace(plain, model=_in_float16(each), float16=True)
     elif keep_top_rows(graph, prepared.reference):
         yield Form(graph.to_bytes(), _signature(graph), prepared.reference, top_rows=True)
     yield plain
