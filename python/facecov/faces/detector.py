@@ -5,9 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from facecov import _core
 from facecov.arrays import Doubles, Floats, Indices, Pixels
@@ -61,7 +62,11 @@ class Detector:
             kept = [outputs[f"rows_{stride}"] + start for stride, start in zip(_STRIDES, starts, strict=True)]
             positions = np.concatenate(kept, axis=1)[anchors.fired].astype(np.int64)
         cells, strides = grid[positions, :2], grid[positions, 2:]
-        parts = [anchors.centres + cells, anchors.sizes, anchors.landmarks + np.tile(cells, 5)]
+        parts: list[NDArray[Any]] = [
+            anchors.centres + cells,
+            anchors.sizes,
+            anchors.landmarks + np.tile(cells, 5),
+        ]
         shapes = np.concatenate(parts, axis=1) * strides
         owners, scores, merged = _core.align.merge_anchors(anchors.fired[0], anchors.scores, shapes)
 

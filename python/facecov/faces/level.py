@@ -91,7 +91,7 @@ def _vertex(*scores: float) -> float:
 def _look_closely(photo: Photo, face: Sighting, framings: Sequence[tuple[int, int]]) -> Search[Levelled]:
     windows = [_window(face, framing, 0, flip) for framing in framings for flip in (False, True)]
     views = yield from _follow(photo, face, windows)
-    mean = Sighting(*(sum(values) / len(views) for values in zip(*views, strict=True)))
+    mean = Sighting._make(sum(values) / len(views) for values in zip(*views, strict=True))
     scatter = sum(float(abs(view.landmarks - mean.landmarks).sum()) for view in views)
     levelled = mean._replace(roll=math.degrees(roll_of(mean.landmarks)))
     return Levelled(levelled, scatter / (len(views) * len(mean.landmarks) * mean.size))

@@ -20,7 +20,7 @@ from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule, Policy
 from facecov.faces.table import OK, FaceTable
 from facecov.files import StrPath
-from facecov.models.pack import Pack
+from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer
 from facecov.threads import map_in_order
@@ -29,7 +29,6 @@ from facecov.verifier.result import Decision, FaceReport, Verification
 
 Source = PhotoSource | EnrolledFace
 
-DEFAULT_FMR = 1e-4
 _REMEMBERED_PHOTOS = 4096
 
 
@@ -59,7 +58,7 @@ class Verifier:
             raise InputError(f"pack {self.pack.name} has random weights: it can be timed, but cannot verify")
         self.fmr: float | None = None
         if threshold is None:
-            self.fmr = DEFAULT_FMR if fmr is None else fmr
+            self.fmr = VERIFYING_FMR if fmr is None else fmr
             threshold = self.pack.threshold(self.pack.identity(mirror=mirror, precision=precision), self.fmr)
         elif fmr is not None:
             raise InputError("give an FMR or a threshold, not both")
