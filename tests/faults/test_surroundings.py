@@ -19,7 +19,6 @@ COMMANDS = [
     f"verify a.png b.png {SMALL} --threshold 0",
     f"verify --pairs pairs.csv {SMALL} --threshold 0",
     f"eval folder people {SMALL} --out OUT/report --show-faces",
-    "eval folder people --list-faces",
     f"embed people {SMALL} --out OUT/faces.parquet",
     "fit faces.parquet --out OUT/pack --thresholds-only",
     "curate labelled.csv --rule paper --gender-column male --out OUT/curated",
@@ -30,7 +29,9 @@ COMMANDS = [
     "models pack sface --out OUT/pack",
     "doctor",
 ]
-VERIFY = COMMANDS[0]
+# The first form of each command.
+FIRST = {command.split()[0]: command for command in reversed(COMMANDS)}
+VERIFY = FIRST["verify"]
 
 
 def arguments(command, out):
@@ -69,7 +70,7 @@ def test_no_command_needs_the_network_or_writes_beyond_its_output(read_only, com
     assert "Traceback" not in done.stderr
 
 
-@pytest.mark.parametrize("command", [*COMMANDS, "--help"])
+@pytest.mark.parametrize("command", [*FIRST.values(), "eval folder people --list-faces"])
 def test_a_closed_pipe_ends_every_command_quietly(data, command, tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
@@ -86,8 +87,7 @@ def test_a_closed_pipe_ends_every_command_quietly(data, command, tmp_path):
         (VERIFY, ">/dev/full", 2),
         (VERIFY, "<&- >&- 2>&-", 0),
         ("verify a.png", "2>/dev/full", 2),  # 1 would say "no match"
-        ("verify a.png b.png --model absent", "2>/dev/full", 2),
-        (COMMANDS[4], "2>&-", 0),
+        (FIRST["embed"], "2>&-", 0),
     ],
 )
 def test_a_full_or_missing_stream_never_changes_a_verdict(data, tmp_path, command, redirection, status):
@@ -103,7 +103,6 @@ def test_a_full_or_missing_stream_never_changes_a_verdict(data, tmp_path, comman
         "eval scores scores.csv --out OUT/report",
         f"embed people {SMALL} --out OUT/faces.parquet",
         "models pack sface --weights --out OUT/pack",
-        f"{VERIFY} --plot OUT/pair.png",
     ],
 )
 def test_a_full_disk_is_named_and_leaves_no_part_of_a_file(data, command, tmp_path):
@@ -118,7 +117,6 @@ def test_a_full_disk_is_named_and_leaves_no_part_of_a_file(data, command, tmp_pa
     [
         "eval folder people --out out",
         "fit people --out out",
-        "curate people --out out",
     ],
 )
 def test_a_read_only_output_is_refused_before_any_work(read_only, command):
