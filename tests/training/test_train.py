@@ -139,7 +139,7 @@ def test_damaged_and_newer_checkpoints_are_named(finished, tmp_path):
     file.write_bytes((finished / CHECKPOINT).read_bytes()[:-100])
     with pytest.raises(InputError, match="damaged"):
         load_checkpoint(file)
-    safetensors.torch.save_file({}, file, {"facecov": json.dumps({"format": 2})})
+    safetensors.torch.save_file({"weight": torch.zeros(1)}, file, {"facecov": json.dumps({"format": 2})})
     with pytest.raises(InputError, match="upgrade"):
         load_checkpoint(file)
 
@@ -190,10 +190,10 @@ def test_torchrun_trains_with_two_processes(people, tmp_path):
 @pytest.mark.gpu
 @pytest.mark.skipif(not torch.cuda.is_available(), reason="PyTorch finds no CUDA device")
 def test_mixed_precision_trains_on_cuda(people_file, tmp_path):
-    history = run(
-        people_file, tmp_path, Recipe(Design("iresnet18", 32, 0.1), epochs=10, batch_size=16), device="cuda"
-    )
-    assert history[-1].auc > 0.9
+    recipe = Recipe(Design("iresnet18", 32, 0.1), epochs=10, batch_size=16)
+    mixed, full = (run(people_file, tmp_path / device, recipe, device=device) for device in ("cuda", "cpu"))
+    assert mixed[-1].loss == pytest.approx(full[-1].loss, rel=0.3)
+    assert mixed[-1].auc > mixed[0].auc + 0.2
 
 
 @pytest.mark.skipif(torch.cuda.is_available(), reason="there is a CUDA device")
