@@ -19,7 +19,7 @@ Result = TypeVar("Result")
 Shape = tuple[int, ...]
 
 # Each new input shape costs a search among cuDNN's algorithms.
-BATCH_SIZES = (1, 4, 16, 64, 256)
+BATCH_SIZES = (1, 4, 16, 64, 128, 256)
 
 _BATCH_BYTES = 256 * 160 * 160 * 3
 _STAGING_BUFFERS = 3  # one on the GPU, one waiting, one being filled
