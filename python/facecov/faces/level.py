@@ -22,6 +22,7 @@ _RING = range(0, 360, _STEP)
 _RIVAL_MARGIN = 0.1
 _MOST_RIVALS = 3
 _CLEAR_SCORE = 0.88
+_SETTLED_TURN = 20
 _CLEAR_LEAD = 0.03
 _HOPELESS_GLANCE = 0.3
 _HOPELESS_LOOK = 0.5
@@ -35,6 +36,22 @@ class Levelled(NamedTuple):
 
 def level(photo: Photo, candidate: Sighting) -> Search[Levelled | None]:
     """None where a closer look shows nothing."""
+    best = yield from _turn_and_look(photo, candidate)
+    if best is not None and best.face.score > _HOPELESS_LOOK and _is_unsettled(candidate, best.face):
+        # A rolled face was framed badly for its glances, so they are taken again around what they found.
+        again = yield from _turn_and_look(photo, best.face)
+        best = again or best
+    if best is not None and _HOPELESS_LOOK < best.face.score < _CLEAR_SCORE:
+        # A face gains from being better framed, and a chance likeness falls apart.
+        best = yield from _look_closely(photo, best.face, _SECOND_LOOK)
+    return best if best is not None and best.face.score > 0 else None
+
+
+def _is_unsettled(candidate: Sighting, face: Sighting) -> bool:
+    return face.score < _CLEAR_SCORE or abs(math.remainder(face.roll - candidate.roll, 360)) > _SETTLED_TURN
+
+
+def _turn_and_look(photo: Photo, candidate: Sighting) -> Search[Levelled | None]:
     seen: dict[int, Sighting] = {}
 
     def glance(turns: Sequence[int]) -> Search[None]:
@@ -53,13 +70,7 @@ def level(photo: Photo, candidate: Sighting) -> Search[Levelled | None]:
         roll = peak.roll + _STEP * _vertex(before.score, peak.score, after.score)
         closer = yield from _look_closely(photo, peak._replace(roll=roll), _CLOSE_LOOK)
         outcomes.append((closer.face.score + _GLANCE_WEIGHT * peak.score, closer))
-    if not outcomes:
-        return None
-    best = max(outcomes, key=lambda outcome: outcome[0])[1]
-    if _HOPELESS_LOOK < best.face.score < _CLEAR_SCORE:
-        # A face gains from being better framed, and a chance likeness falls apart.
-        best = yield from _look_closely(photo, best.face, _SECOND_LOOK)
-    return best if best.face.score > 0 else None
+    return max(outcomes, key=lambda outcome: outcome[0])[1] if outcomes else None
 
 
 def _clearly_level(seen: dict[int, Sighting]) -> bool:
