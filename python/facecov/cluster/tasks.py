@@ -33,12 +33,22 @@ def _on_worker(version: str, work: Callable[[], _Result]) -> _Result:
         raise FacecovError(f"worker {worker}: {cause}") from error
 
 
-def open_shared(version: str, *pieces: bytes) -> Any:
-    return _on_worker(version, partial(pickle.loads, b"".join(pieces)))
+class _Opened:
+    """Moves between workers as one pickle: Dask would leave its arrays unaligned in a receive buffer."""
+
+    def __init__(self, pickled: bytes) -> None:
+        self.value = pickle.loads(pickled)
+
+    def __reduce__(self) -> tuple[type["_Opened"], tuple[bytes]]:
+        return _Opened, (pickle.dumps(self.value, pickle.HIGHEST_PROTOCOL),)
 
 
-def run_shard(version: str, shard: bytes, *shared: object) -> Packed:
-    return _on_worker(version, lambda: _pack(pickle.loads(shard)(*shared)))
+def open_shared(version: str, *pieces: bytes) -> _Opened:
+    return _on_worker(version, partial(_Opened, b"".join(pieces)))
+
+
+def run_shard(version: str, shard: bytes, *shared: _Opened) -> Packed:
+    return _on_worker(version, lambda: _pack(pickle.loads(shard)(*(each.value for each in shared))))
 
 
 def _pack(result: object) -> Packed:
