@@ -77,7 +77,7 @@ def test_each_part_of_the_pipeline_counts_for_its_own_stage(workload, clock, mon
     file.write_bytes(scenes.jpeg(scenes.in_corner(scenes.scaled(portraits.hopper(), 0.7))))
     worker = workload.pipeline().worker()
     slowed(decode, "_load", 1)
-    slowed(worker.detector, "detect", 1)
+    slowed(type(worker.detector), "detect", 1)
     slowed(worker.embedders[0].session, "run", 7)
     slowed(measure, "texture", 3)
     found = {
