@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "roc/scan_kernel.hpp"
+
 namespace facecov {
 
 void place_scores(const double* scores, const std::uint8_t* genuine, std::size_t count, const double* edges,
@@ -22,21 +24,23 @@ void place_scores(const double* scores, const std::uint8_t* genuine, std::size_t
 
 void count_places(const std::uint32_t* places, std::size_t count, Partition partition, unsigned shift,
                   std::size_t bins, std::int64_t* counts) {
-  if (!partition.labels) {
-    // The histogram of all pairs outgrows the cache, so its bins are fetched ahead.
-    constexpr std::size_t kAhead = 64;
-    const auto cell = [&](std::size_t i) {
-      return counts + (places[i] & 1) * (bins + 1) + checked(places[i] >> 1 >> shift, bins + 1);
-    };
-    for (std::size_t i = 0; i < count; ++i) {
-      if (i + kAhead < count) __builtin_prefetch(cell(i + kAhead), 1);
-      ++*cell(i);
+  constexpr std::size_t kRun = 2048, kAhead = 48;
+  constexpr std::size_t kMostCells = std::size_t{1} << 32;
+  if (2 * (partition.slices + 1) * (bins + 1) > kMostCells)
+    throw std::length_error("a histogram is too large");
+  std::uint32_t cells[kRun + kAhead] = {};
+  for (std::size_t start = 0; start < count; start += kRun) {
+    const std::size_t size = std::min(kRun, count - start);
+    const Label* labels = partition.labels ? partition.labels + start : nullptr;
+    const Highest highest = FACECOV_KERNEL(find_cells)(places + start, labels, size,
+                                                       static_cast<std::uint32_t>(bins), shift, cells);
+    checked(highest.label, partition.slices + 1);
+    checked(highest.bin, bins + 1);
+    // Histograms outgrow the nearest caches, so their cells are fetched ahead.
+    for (std::size_t i = 0; i < size; ++i) {
+      __builtin_prefetch(counts + cells[i + kAhead], 1);
+      ++counts[cells[i]];
     }
-    return;
-  }
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::size_t row = 2 * partition.of(i) + (places[i] & 1);
-    ++counts[row * (bins + 1) + checked(places[i] >> 1 >> shift, bins + 1)];
   }
 }
 

@@ -35,6 +35,23 @@ void place_cosines(const float* scores, const std::uint8_t* __restrict genuine, 
   for (std::size_t i = 0; i < count; ++i) places[i] = places[i] << 1 | (genuine[i] != 0);
 }
 
+Highest find_cells(const std::uint32_t* __restrict places, const std::uint16_t* __restrict labels,
+                   std::size_t count, std::uint32_t bins, unsigned shift, std::uint32_t* __restrict cells) {
+  std::uint32_t top_label = 0, top_bin = 0;
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::uint32_t bin = places[i] >> 1 >> shift;
+    top_bin = bin > top_bin ? bin : top_bin;
+    cells[i] = (places[i] & 1) * (bins + 1) + bin;
+  }
+  if (labels == nullptr) return {0, top_bin};
+  for (std::size_t i = 0; i < count; ++i) {
+    const std::uint32_t label = labels[i];
+    top_label = label > top_label ? label : top_label;
+    cells[i] += label * 2 * (bins + 1);
+  }
+  return {top_label, top_bin};
+}
+
 void rank_among(const double* __restrict values, std::size_t count, const double* __restrict edges,
                 std::size_t edge_count, std::int64_t* __restrict ranks) {
   const auto missing = static_cast<std::int64_t>(edge_count + 1);

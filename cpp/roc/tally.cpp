@@ -28,6 +28,37 @@ std::vector<Range> ranges_of_error(const Ladder& ladder, std::size_t slices) {
   return ranges;
 }
 
+// Each slice's tops, padded to one length: a loop whose length varied would be mispredicted.
+class EvenTops {
+ public:
+  EvenTops(const Ladder& ladder, std::size_t slices) {
+    for (std::size_t slice = 0; slice < slices; ++slice) {
+      const auto windows = static_cast<std::size_t>(ladder.starts[slice + 1] - ladder.starts[slice] - 1);
+      width_ = std::max(width_, (windows + kGroup - 1) / kGroup * kGroup);
+    }
+    tops_.assign(slices * width_, kInfinity);
+    for (std::size_t slice = 0; slice < slices; ++slice) {
+      std::copy(ladder.tops + ladder.starts[slice], ladder.tops + ladder.starts[slice + 1] - 1,
+                tops_.data() + slice * width_);
+    }
+  }
+
+  std::size_t below(std::size_t slice, double score) const {
+    using Two = double __attribute__((vector_size(16)));
+    const Two both{score, score};
+    decltype(both < both) minus{};  // a comparison that holds gives -1
+    for (std::size_t group = slice * width_; group < (slice + 1) * width_; group += kGroup) {
+      for (std::size_t k = 0; k < kGroup; k += 2) minus += Two{tops_[group + k], tops_[group + k + 1]} < both;
+    }
+    return static_cast<std::size_t>(-minus[0] - minus[1]);
+  }
+
+ private:
+  static constexpr std::size_t kGroup = 8;
+  std::size_t width_ = 0;
+  std::vector<double> tops_;
+};
+
 }  // namespace
 
 template <class Score>
@@ -55,6 +86,7 @@ std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* 
                                        const std::int32_t* suspects, std::size_t suspect_count,
                                        Partition partition, Ladder ladder, Sketcher sketcher, Tally tally) {
   const std::vector<Range> ranges = ranges_of_error(ladder, partition.slices);
+  const EvenTops tops(ladder, partition.slices);
   std::vector<std::int32_t> undecided;
   std::uint32_t kept[kRun];
   std::size_t rows[kRun];
@@ -77,13 +109,12 @@ std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* 
       const auto last = static_cast<std::size_t>(ladder.starts[slice + 1]) - 1;
       std::size_t row = last;
       if (!std::isnan(score)) {
-        row = first;
-        for (std::size_t window = first; window < last; ++window) row += ladder.tops[window] < score;
+        row = first + tops.below(slice, score);
         if (score >= ladder.bottoms[row]) {
           undecided.push_back(static_cast<std::int32_t>(pair));
           continue;
         }
-        if (row == (same ? last : first)) continue;
+        if (row == first + same * (last - first)) continue;
         row -= !same;
       }
       ++tally.errors[2 * row + same];
