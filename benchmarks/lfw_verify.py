@@ -28,10 +28,8 @@ def main(folder: Path, options: list[str]) -> None:
     accuracy = [right[right[:, fold != k].sum(axis=1).argmax(), fold == k].mean() for k in range(FOLDS)]
     decisions = np.array([answer["decision"] for answer in answers])
     print(f"accuracy {np.mean(accuracy):.2%} ± {np.std(accuracy):.2%}")
-    print(f"pack threshold: {np.sum(decisions[same] == 'match')} of {same.sum()} genuine pairs match,")
-    print(
-        f"{np.sum(decisions[~same] == 'match')} impostor pairs match, {np.sum(scores == -1)} cannot be compared"
-    )
+    print(f"pack threshold: {np.sum(decisions[same] == 'match')} of {same.sum()} genuine match,")
+    print(f"{np.sum(decisions[~same] == 'match')} impostors match, {np.sum(scores == -1)} cannot be compared")
 
 
 if __name__ == "__main__":
