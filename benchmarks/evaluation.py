@@ -27,7 +27,8 @@ from facecov.evaluation.columns import column_names, face_columns
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import ListedPairs, Protocol
 
-PEER_PAIRS = 2_000_000  # peers are timed on this many pairs, and scaled up, which flatters their sorts
+# Peers are timed on this many pairs, and scaled up. That flatters their sorts, so sklearn's get more.
+PEER_PAIRS, SORTED_PEER_PAIRS = 2_000_000, 8_000_000
 ALL_PAIRS_FACES, COMMAND_FACES, FACES_PER_SUBJECT = 45_000, 30_000, 10
 TPE_DIMENSIONS = 128
 
@@ -50,7 +51,7 @@ def one_network(folder: Path, scale: float) -> None:
 
 
 def five_networks(folder: Path, scale: float) -> None:
-    a, b, genuine, factor = _sample(folder)
+    a, b, genuine, factor = _sample(folder, SORTED_PEER_PAIRS)
     networks = [np.load(path) @ matrix.T for path, matrix in zip(*_five_inputs(folder), strict=True)]
     rows = [mask for mask in _slices(folder, a, b) if 0 < genuine[mask].sum() < mask.sum()]
     peer = seconds(lambda: peers.numpy_and_sklearn(networks, a, b, genuine, rows)) * factor
@@ -148,10 +149,10 @@ def _people(faces: int) -> tuple[Indices, Floats]:
     return subject, files.embeddings(np.random.default_rng(0), subject)
 
 
-def _sample(folder: Path) -> tuple[Indices, Indices, Flags, float]:
+def _sample(folder: Path, pairs: int = PEER_PAIRS) -> tuple[Indices, Indices, Flags, float]:
     a, b = peers.read_matches(folder / files.MATCHES)
     subjects = protocols.ijb(folder).faces.subjects
-    first, second = a[:PEER_PAIRS].copy(), b[:PEER_PAIRS].copy()
+    first, second = a[:pairs].copy(), b[:pairs].copy()
     return first, second, subjects[first] == subjects[second], len(a) / len(first)
 
 

@@ -78,13 +78,10 @@ def pipeline(inputs: Inputs) -> None:
         "detector": inputs.loadable("yunet"),
         "template": ARCFACE_CROP.template,
     }
+    scrfd = stock | {"files": few, "detector": inputs.weights("scrfd")}
     peers = [
-        *_spread(
-            "InsightFace",
-            "peers.insightface",
-            stock | {"files": few, "detector": inputs.weights("scrfd")},
-            python,
-        ),
+        *_spread("InsightFace's loop", "peers.insightface", scrfd, python, most_loops=1),
+        *_spread("InsightFace, a loop a core", "peers.insightface", scrfd, python)[-1:],
         *_spread("Stock onnxruntime", "peers.stock_onnxruntime", yunet, python),
     ]
     if device == "cpu":
