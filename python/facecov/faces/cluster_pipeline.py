@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import threading
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
@@ -13,14 +13,12 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from facecov.cores import usable_cores
 from facecov.errors import FacecovError
 from facecov.faces.decode import read_photo
 from facecov.faces.failures import PhotoError
-from facecov.faces.pipeline import Pipeline, existing_folders
+from facecov.faces.pipeline import BasePipeline, Pipeline
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.models.identity import Identity
 from facecov.models.pack import Network, Pack
@@ -54,27 +52,17 @@ class _Setup:
     device: str
 
 
-class ClusterPipeline:
+class ClusterPipeline(BasePipeline):
     """Streams the rows that `Pipeline` would. This machine opens no model."""
 
-    def __init__(
-        self,
-        pack: Pack,
-        cluster: Cluster,
-        *,
-        models: StrPath | Sequence[StrPath] = (),
-        device: str = "auto",
-        threads: int | None = None,
-        mirror: bool = True,
-        precision: str = "float",
-    ) -> None:
-        self.identity = pack.identity(mirror=mirror, precision=precision)
-        self._cluster, self._threads = cluster, usable_cores(threads)
+    def __init__(self, pack: Pack, cluster: Cluster, **settings: Any) -> None:
+        super().__init__(pack, **settings)
+        self._cluster = cluster
         self._devices: set[str] = set()
-        folders = [*(card.folder for card in pack.cards if card.folder), *existing_folders(models)]
+        folders = [*(card.folder for card in pack.cards if card.folder), *self._folders]
         networks = tuple((network.card, network.int8) for network in pack.networks)
         absolute = tuple(dict.fromkeys(folder.absolute() for folder in folders))
-        self._setup = _Setup(pack.detector, networks, self.identity, absolute, device)
+        self._setup = _Setup(pack.detector, networks, self.identity, absolute, self._requested_device)
 
     @property
     def device(self) -> str | None:
@@ -94,7 +82,7 @@ class ClusterPipeline:
 
         early: dict[int, FaceTable] = {}
         due = 0
-        for number, (found, device) in self._cluster.run(map_in_order(shard, spans, self._threads)):
+        for number, (found, device) in self._cluster.run(map_in_order(shard, spans, self.threads)):
             _confirm_unreadable(found)
             self._devices.update(device.split("+"))
             given = table.take(spans[number])

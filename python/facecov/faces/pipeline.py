@@ -5,6 +5,7 @@ import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
+from typing import Any
 
 from facecov.cores import usable_cores
 from facecov.errors import InputError
@@ -31,7 +32,7 @@ _ROWS_WORTH_PROCESSES = 1024
 _MOST_PROCESSES = 32
 
 
-def existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
+def _existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
     folders = [Path(models)] if isinstance(models, str | os.PathLike) else [Path(each) for each in models]
     for folder in folders:
         if not folder.is_dir():
@@ -39,8 +40,8 @@ def existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
     return folders
 
 
-class Pipeline:
-    """Safe to share between threads. A row's result does not depend on the rows beside it."""
+class BasePipeline:
+    """A pack and its checked settings, whether its models run here or on a cluster."""
 
     def __init__(
         self,
@@ -55,11 +56,18 @@ class Pipeline:
         self.pack = pack
         self.identity = pack.identity(mirror=mirror, precision=precision)
         self.threads = usable_cores(threads)
-        self._folders = existing_folders(models)
+        self._folders = _existing_folders(models)
         self._requested_device = device
+
+
+class Pipeline(BasePipeline):
+    """Safe to share between threads. A row's result does not depend on the rows beside it."""
+
+    def __init__(self, pack: Pack, **settings: Any) -> None:
+        super().__init__(pack, **settings)
         self._workers: dict[int, BatchWorker] = {}
         self._opening = threading.Lock()
-        self._detector = open_model(pack.detector, folders=self._folders, device=device)
+        self._detector = open_model(pack.detector, folders=self._folders, device=self._requested_device)
         self.on_gpu = self._detector.device != "cpu"
 
     @property
