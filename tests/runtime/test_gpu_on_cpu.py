@@ -10,15 +10,19 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from facecov.errors import FacecovError
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.table import FaceTable
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
+from facecov.models.pack_io import load_pack
 from facecov.runtime import gpu, gpu_session, session
-from facecov.runtime.gpu_session import BATCH_SIZES, batch_size
+from facecov.runtime.gpu_session import BATCH_SIZES, detector_batch, embedder_batch
 from facecov.runtime.graph.gpu_forms import gpu_forms
 from facecov.runtime.graph.top_rows import STRIDES, TOP_ROWS
 from facecov.runtime.ort import cpu_inference
 from facecov.runtime.session import open_session
-from support import graphs, portraits
+from support import graphs, portraits, scenes
 from support.crops import portrait_crops
 from support.graphs import assert_same, floats, images, spec_of, stock, unit
 
@@ -74,10 +78,32 @@ def opened(file, name="cuda", **spec):
 
 def test_batches_have_few_sizes_and_are_never_mostly_padding():
     for waiting in range(1, 600):
-        size = batch_size(waiting, 256)
+        size = embedder_batch(waiting, 256)
         assert size in BATCH_SIZES
         assert size <= 2 * waiting
-    assert [batch_size(waiting, 32) for waiting in (2, 20, 500)] == [4, 32, 32]
+    assert [embedder_batch(waiting, 32) for waiting in (2, 20, 500)] == [4, 32, 32]
+
+
+def test_a_detector_has_two_batch_sizes_for_each_image_size():
+    def sizes(side, counts=range(1, 600), limit=256):
+        return {detector_batch(waiting, limit, side**2) for waiting in counts}
+
+    assert [sizes(side) for side in (64, 96, 160, 384, 800)] == [{16, 256}, {4, 128}, {4, 64}, {1, 4}, {1}]
+    assert sizes(160, range(1, 11)) == {4}  # a pair has at most ten views
+    assert sizes(64, limit=8) == {8}
+
+
+def test_a_table_of_large_photos_compiles_one_shape_of_the_embedder(
+    device, default_weights, monkeypatch, tmp_path
+):
+    (tmp_path / "face.jpg").write_bytes(scenes.jpeg(portraits.collins()))
+    Pipeline(load_pack("default"), device="cuda").worker()  # a cold cache checks its graphs
+    device.shapes.clear()
+    monkeypatch.setattr("facecov.faces.batch._GROUP_PIXELS", 1)
+    monkeypatch.setattr("facecov.faces.pipeline._GPU_BATCH", 8)
+    table = FaceTable.pending([str(tmp_path / "face.jpg")] * 17, [""] * 17)
+    assert Pipeline(load_pack("default"), device="cuda", threads=1).embed(table, FaceRule()).acquired.all()
+    assert [shape for shape in device.shapes if shape[1] == 112] == [(16, 112, 112, 3)]
 
 
 def test_cuda_runs_float16_with_channels_last_and_cuda_graphs(device, file):

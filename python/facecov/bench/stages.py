@@ -11,7 +11,7 @@ from facecov.arrays import Floats, Pixels
 from facecov.bench.results import Stage
 from facecov.bench.timing import repeat_for
 from facecov.bench.workload import repeated
-from facecov.faces.batch import BatchWorker, _CropSources
+from facecov.faces.batch import BatchWorker, _Crops, _CropSources
 from facecov.faces.decode import read_photo
 from facecov.faces.detector import Detection, Detector
 from facecov.faces.photo import Photo
@@ -66,8 +66,8 @@ class _TimedDetector(Detector):
 class _TimedWorker(BatchWorker):
     watch: Stopwatch
 
-    def _embed(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> None:
-        self.watch.timed("align", super()._embed)(table, rows, sources)
+    def _align(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> _Crops:
+        return self.watch.timed("align", super()._align)(table, rows, sources)
 
 
 def stage_shares(

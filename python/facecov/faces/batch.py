@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 # Photos are taken in groups of about this many pixels, so that memory does not depend on the batch.
 _GROUP_PIXELS = 16_000_000
 _CropSources = dict[Crop, tuple[Pixels, Doubles]]
+_Crops = dict[Crop, Pixels]
 
 
 @dataclass(frozen=True)
@@ -37,16 +38,13 @@ class Embedder:
 
     @classmethod
     def of(cls, card: Card, session: Session) -> Embedder:
-        width, height = _crop_of(card).size
-        return cls(
-            card, session, _features(card, session, np.zeros((1, height, width, 3), np.uint8)).shape[1]
-        )
+        return cls(card, session, session.output_sizes(*_crop_of(card).size)[card.output])
 
     def embed(self, crops: Pixels, copies: int) -> Floats:
         """Unit vectors, each over `copies` consecutive crops. NaN where the network gives nothing usable."""
-        features = _features(self.card, self.session, crops).reshape(-1, copies, self.dimensions)
+        features = list(self.session.run(crops).values())[self.card.output]
         with np.errstate(all="ignore"):
-            total = features.sum(axis=1, dtype=np.float64)
+            total = features.reshape(-1, copies, self.dimensions).sum(axis=1, dtype=np.float64)
             unit: Floats = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
         return unit
 
@@ -72,6 +70,7 @@ class BatchWorker:
             identity=self.identity,
         )
         group: dict[int, Photo] = {}
+        crops: list[_Crops] = []
         for row in range(count):
             try:
                 group[row] = read(row)
@@ -81,11 +80,17 @@ class BatchWorker:
                 row == count - 1
                 or sum(photo.width * photo.height for photo in group.values()) > _GROUP_PIXELS
             ):
-                self._process_group(table, group, rule)
+                crops += self._crop_group(table, group, rule)
                 group.clear()
+        if crops:  # all groups at once: a GPU pays for each new size of batch
+            self._embed(table, crops)
         return table
 
-    def _process_group(self, table: FaceTable, photos: dict[int, Photo], rule: FaceRule) -> None:
+    @property
+    def _copies(self) -> int:
+        return 2 if self.identity.mirror else 1
+
+    def _crop_group(self, table: FaceTable, photos: dict[int, Photo], rule: FaceRule) -> list[_Crops]:
         searches = [self._find(table, row, photo, rule) for row, photo in photos.items()]
         found: dict[int, _CropSources] = {}
         for row, outcome in zip(photos, run_searches(self.detector, searches), strict=True):
@@ -93,8 +98,7 @@ class BatchWorker:
                 _fail(table, row, outcome)
             else:
                 found[row] = outcome
-        if found:
-            self._embed(table, list(found), list(found.values()))
+        return [self._align(table, list(found), list(found.values()))] if found else []
 
     def _find(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[_CropSources]:
         if not np.isfinite(table.landmarks[row]).all():
@@ -106,20 +110,24 @@ class BatchWorker:
         crops = dict.fromkeys(_crop_of(embedder.card) for embedder in self.embedders)
         return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
 
-    def _embed(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> None:
+    def _align(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> _Crops:
         mirror = self.identity.mirror
-        copies = 2 if mirror else 1
         crops = {
             crop: render([each[crop] for each in sources], crop.size, mirror=mirror) for crop in sources[0]
         }
         measured = measure.pose(table.landmarks[rows]) | {"face_size": table.boxes[rows, 2:].max(axis=1)}
         if crops:
-            measured |= measure.texture(next(iter(crops.values()))[::copies])
+            measured |= measure.texture(next(iter(crops.values()))[:: self._copies])
         for name, values in measured.items():
             table.measured[name][rows] = values
+        return crops
+
+    def _embed(self, table: FaceTable, groups: Sequence[_Crops]) -> None:
+        crops = {crop: np.concatenate([group[crop] for group in groups]) for crop in groups[0]}
+        rows = np.flatnonzero(table.acquired).tolist()
         for embedder in self.embedders:
             table.embeddings[embedder.card.name][rows] = embedder.embed(
-                crops[_crop_of(embedder.card)], copies
+                crops[_crop_of(embedder.card)], self._copies
             )
         for row in rows:
             broken = [
@@ -139,10 +147,6 @@ class BatchWorker:
 def _crop_of(card: Card) -> Crop:
     assert card.crop is not None, "only a detector's card has no crop"
     return card.crop
-
-
-def _features(card: Card, session: Session, crops: Pixels) -> Floats:
-    return list(session.run(crops).values())[card.output].reshape(len(crops), -1)
 
 
 def _fail(table: FaceTable, row: int, error: PhotoError) -> None:

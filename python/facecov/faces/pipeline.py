@@ -1,5 +1,6 @@
 """A pack's models, opened, and the threads that take photos through them."""
 
+import math
 import os
 import sys
 import threading
@@ -108,19 +109,21 @@ class Pipeline(BasePipeline):
         if batch_size is None:
             most = _GPU_BATCH if self.on_gpu else _CPU_BATCH
             batch_size = max(1, min(most, len(table) // (2 * self.threads)))
-        starts = range(0, max(1, len(table)), batch_size)
+        # Even parts: a short last one would be a new shape for a GPU to compile.
+        parts = max(1, math.ceil(len(table) / batch_size))
+        spans = (slice(len(table) * part // parts, len(table) * (part + 1) // parts) for part in range(parts))
         busy = self.threads >= (_GPU_CORES_WORTH_PROCESSES if self.on_gpu else _CORES_WORTH_PROCESSES)
         if busy and len(table) >= _ROWS_WORTH_PROCESSES and edit is None and sys.platform == "linux":
             from facecov.faces.processes import process_apart
 
-            batches = (table.take(slice(start, start + batch_size)) for start in starts)
+            batches = map(table.take, spans)
             return process_apart(worker, batches, rule, min(self.threads - self.on_gpu, _MOST_PROCESSES))
 
-        def process(start: int) -> FaceTable:
+        def process(span: slice) -> FaceTable:
             def read(row: int) -> Photo:
-                photo = read_photo(table.file(start + row))
-                return photo if edit is None else edit(photo, start + row)
+                photo = read_photo(table.file(span.start + row))
+                return photo if edit is None else edit(photo, span.start + row)
 
-            return worker.process(table.take(slice(start, start + batch_size)), read, rule)
+            return worker.process(table.take(span), read, rule)
 
-        return map_in_order(process, starts, self.threads)
+        return map_in_order(process, spans, self.threads)

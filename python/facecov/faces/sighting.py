@@ -12,7 +12,7 @@ from facecov.faces.geometry import Points, Window
 from facecov.faces.photo import Photo, render
 
 # Bounds the memory of one call to the detector.
-_BATCH_PIXELS = 1 << 21
+_BATCH_PIXELS = 64 * 160 * 160
 _MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 
 

@@ -19,7 +19,7 @@ from facecov.runtime.ort import ERRORS, ort
 GRAPH_FILE = "graph.onnx"
 
 # Raise it with any change to a pass, so that graphs prepared by the old one are not used.
-_PREPARATION_VERSION = 1
+_PREPARATION_VERSION = 2
 
 
 @dataclass(frozen=True)
@@ -55,6 +55,10 @@ class Session(ABC):
                 f"expected uint8 images of shape (N, {wanted}), not {images.dtype} {images.shape}"
             )
         return dict(zip(self.signature.outputs, self._run(np.ascontiguousarray(images)), strict=True))
+
+    def output_sizes(self, width: int, height: int) -> Sequence[int]:
+        """How many numbers each of an embedder's outputs holds for one crop of its size."""
+        return [output.size for output in self.run(np.zeros((1, height, width, 3), np.uint8)).values()]
 
     @abstractmethod
     def _run(self, images: Pixels) -> list[Floats]: ...

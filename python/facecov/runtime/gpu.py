@@ -33,6 +33,7 @@ class Settings:
     """How a cached graph passed its check, and so how to open it again."""
 
     signature: Signature
+    output_sizes: list[int]
     float16: bool
     capture: bool
 
@@ -43,11 +44,12 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
 
         fault = "its outputs differ from the CPU's"
         for form in gpu_forms(source(), spec):
+            sizes = [output[0].size for output in form.reference.outputs]
             # onnxruntime refuses to capture a graph that has any node on the CPU.
             for capture in (True, False) if device == "cuda" else (False,):
                 for stale in folder.iterdir():  # TensorRT would take another form's engine for this one's
                     stale.unlink()
-                settings = Settings(form.signature, form.float16, capture)
+                settings = Settings(form.signature, sizes, form.float16, capture)
                 (folder / GRAPH_FILE).write_bytes(form.model)
                 (folder / _SETTINGS_FILE).write_text(json.dumps(asdict(settings)))
                 try:
@@ -89,7 +91,7 @@ def _on_cuda(folder: Path, settings: Settings) -> Session:
             options.add_free_dimension_override_by_name(axis, length)
         return inference_on(model, [(PROVIDERS["cuda"], cuda)], options)
 
-    return GpuSession("cuda", settings.signature, inference_for, max(BATCH_SIZES))
+    return GpuSession("cuda", settings.signature, settings.output_sizes, inference_for, max(BATCH_SIZES))
 
 
 def _on_tensorrt(folder: Path, settings: Settings) -> Session:
@@ -110,4 +112,4 @@ def _on_tensorrt(folder: Path, settings: Settings) -> Session:
             )
     providers = [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {"use_tf32": int(settings.float16)})]
     inference = on_gpu_thread(inference_on, str(folder / GRAPH_FILE), providers)
-    return GpuSession("tensorrt", signature, lambda shape: inference, max_batch)
+    return GpuSession("tensorrt", signature, settings.output_sizes, lambda shape: inference, max_batch)

@@ -1,6 +1,6 @@
 """Running a graph on a GPU: a few fixed batch shapes, pinned uploads, and bound memory."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
@@ -18,8 +18,11 @@ from facecov.runtime.ort import ERRORS, ort
 Result = TypeVar("Result")
 Shape = tuple[int, ...]
 
-# Each new input shape costs a search among cuDNN's algorithms.
+# cuDNN compiles kernels for each new input shape, which takes seconds in every process.
 BATCH_SIZES = (1, 4, 16, 64, 128, 256)
+# A detector meets every count at several image sizes, so it has just two batches for each, of these pixels.
+_DETECTOR_BATCHES = (4 * 160 * 160, 64 * 160 * 160)
+_MOST_SMALL_BATCHES = 3  # enough for any look at a pair, which so never waits for a large one's kernels
 
 _BATCH_BYTES = 256 * 160 * 160 * 3
 _STAGING_BUFFERS = 3  # one on the GPU, one waiting, one being filled
@@ -35,12 +38,20 @@ def on_gpu_thread(function: Callable[..., Result], *arguments: Any) -> Result:
     return _gpu_thread.submit(function, *arguments).result()
 
 
-def batch_size(waiting: int, limit: int) -> int:
+def embedder_batch(waiting: int, limit: int) -> int:
     """The fixed size for the next batch: one that holds all that wait, unless most of it would be padding."""
     sizes = [size for size in BATCH_SIZES if size < limit] + [limit]
     return next(
         (size for size in sizes if waiting <= size <= 2 * waiting), max(s for s in sizes if s <= waiting)
     )
+
+
+def detector_batch(waiting: int, limit: int, pixels: int) -> int:
+    """The fixed size for the next batch of images that have so many `pixels` each."""
+    small, large = (
+        max((size for size in BATCH_SIZES if size * pixels <= most), default=1) for most in _DETECTOR_BATCHES
+    )
+    return min(limit, small if waiting <= _MOST_SMALL_BATCHES * small else large)
 
 
 @cache
@@ -83,21 +94,25 @@ class GpuSession(Session):
         self,
         device: str,
         signature: Signature,
+        output_sizes: Sequence[int],
         inference_for: Callable[[Shape], Any],
         max_batch: int,
     ) -> None:
         super().__init__(device, signature)
+        self._output_sizes = output_sizes
         self._inference_for = inference_for
         self._max_batch = max_batch if signature.batched else 1
         self._max_bytes = _BATCH_BYTES
         self._lanes: dict[Shape, _Lane] = {}  # the least recently used first
         self._staging = on_gpu_thread(_staging_buffers)
 
+    def output_sizes(self, width: int, height: int) -> Sequence[int]:
+        return self._output_sizes  # a trial would compile a shape that may never come again
+
     def _run(self, images: Pixels) -> list[Floats]:
         parts = []
         while len(images):
-            fitting = self._max_bytes // images[0].nbytes
-            size = batch_size(len(images), min(self._max_batch, 1 << max(fitting.bit_length() - 1, 0)))
+            size = self._next_batch(images)
             try:
                 with self._staged(images[:size], size) as batch:
                     outputs = on_gpu_thread(self._infer, batch)
@@ -111,6 +126,14 @@ class GpuSession(Session):
             images = images[size:]
         return join(parts)
 
+    def _next_batch(self, images: Pixels) -> int:
+        count, height, width, _ = images.shape
+        fitting = self._max_bytes // images[0].nbytes
+        limit = min(self._max_batch, 1 << max(fitting.bit_length() - 1, 0))
+        if self.signature.shape[1]:
+            return embedder_batch(count, limit)
+        return detector_batch(count, limit, height * width)
+
     @contextmanager
     def _staged(self, images: Pixels, size: int) -> Iterator[Pixels]:
         if images.nbytes > _BATCH_BYTES:  # a single image
@@ -119,8 +142,7 @@ class GpuSession(Session):
         buffer = self._staging.get()
         try:
             batch = buffer[: size * images[0].nbytes].reshape(size, *images.shape[1:])
-            batch[: len(images)] = images
-            batch[len(images) :] = 0
+            batch[: len(images)] = images  # any bytes serve as padding
             yield batch
         finally:
             self._staging.put(buffer)
