@@ -2,6 +2,7 @@
 
 import math
 import os
+from functools import cache
 from pathlib import Path
 
 from facecov.errors import InputError
@@ -16,12 +17,13 @@ def usable_cores(requested: int | None = None) -> int:
             raise InputError(f"threads must be at least 1, not {requested}")
         return requested
     cores = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
-    return min(cores, _container_quota() or cores)
+    return min(cores, _container_quota(_CGROUP) or cores)
 
 
-def _container_quota() -> int | None:
+@cache
+def _container_quota(cgroup: Path) -> int | None:
     for names in (["cpu.max"], ["cpu/cpu.cfs_quota_us", "cpu/cpu.cfs_period_us"]):  # cgroup v2, v1
-        if (_CGROUP / names[0]).exists():
-            quota, period = " ".join((_CGROUP / name).read_text() for name in names).split()
+        if (cgroup / names[0]).exists():
+            quota, period = " ".join((cgroup / name).read_text() for name in names).split()
             return math.ceil(int(quota) / int(period)) if quota.isdigit() else None
     return None
