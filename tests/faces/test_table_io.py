@@ -2,6 +2,7 @@ import json
 import os
 import shutil
 from dataclasses import fields, replace
+from unittest import mock
 
 import numpy as np
 import pyarrow as pa
@@ -54,8 +55,9 @@ def test_photos_are_found_whether_the_table_moves_alone_or_with_them(tmp_path, m
 
 def test_a_file_name_that_is_not_utf8_does_not_lose_the_table(tmp_path, table):
     table.paths[0] = os.fsdecode(b"caf\xe9.jpg")
-    write_table(table, tmp_path / "t.parquet")
-    assert read_table(tmp_path / "t.parquet").paths[0].startswith("caf")
+    file = tmp_path / os.fsdecode(b"caf\xe9.parquet")
+    write_table(table, file)
+    assert read_table(file).paths[0].startswith("caf")
 
 
 def test_damage_is_an_error_and_never_other_numbers(tmp_path, table):
@@ -67,6 +69,36 @@ def test_damage_is_an_error_and_never_other_numbers(tmp_path, table):
         file.write_bytes(damaged)
         with pytest.raises(InputError, match=r"t\.parquet: the table is damaged"):
             read_table(file)
+
+
+def test_a_wrong_count_in_a_page_header_is_an_error(tmp_path, table):
+    file = tmp_path / "t.parquet"
+    write_table(table, file)
+    group = pq.read_metadata(file).row_group(0)
+    columns = map(group.column, range(group.num_columns))
+    scores = next(column for column in columns if column.path_in_schema == "detection_score")
+    data = bytearray(file.read_bytes())
+    count = data.index(bytes([0x15, 2 * len(table)]), scores.data_page_offset)  # in Thrift's compact form
+    data[count + 1] -= 2
+    file.write_bytes(data)
+    with pytest.raises(InputError, match="damaged"):
+        read_table(file)
+
+
+def test_arrow_holds_no_python_file_that_its_threads_could_free_at_exit(tmp_path, table):
+    write_table(table, tmp_path / "t.parquet")
+    with mock.patch.object(pq, "ParquetFile", wraps=pq.ParquetFile) as opened:
+        read_table(tmp_path / "t.parquet")
+    assert isinstance(opened.call_args.args[0], pa.OSFile)
+
+
+def test_a_table_that_was_filtered_and_labelled_with_pyarrow_opens(tmp_path, table):
+    file = tmp_path / "t.parquet"
+    write_table(table, file)
+    pq.write_table(pq.read_table(file).slice(5, 2).append_column("covariate.site", [["a", None]]), file)
+    edited = read_table(file)
+    assert list(edited.covariates["site"]) == ["a", ""]
+    np.testing.assert_equal(edited.embeddings, table.take(slice(5, 7)).embeddings)
 
 
 def test_a_newer_format_and_a_foreign_file_are_named(tmp_path):

@@ -54,9 +54,10 @@ def is_face_table(path: StrPath) -> bool:
 
 @contextmanager
 def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
-    with path.open("rb") as stream:
+    # Not a Python file: Arrow's threads would need the GIL to free its buffers, which aborts Python at exit.
+    with pa.OSFile(os.fsencode(path)) as stream:
         try:
-            yield pq.ParquetFile(stream, page_checksum_verification=True)
+            yield pq.ParquetFile(stream, page_checksum_verification=True, pre_buffer=False)
         except (InputError, MemoryError):
             raise
         except (pa.ArrowException, OSError, KeyError, TypeError, ValueError) as error:
@@ -102,8 +103,13 @@ def read_with_extras(path: Path) -> tuple[FaceTable, Extras]:
     with open_parquet(path) as file:
         header = _header(path, file.schema_arrow.metadata or {})
         columns = {name: _read_column(file, name) for name in file.schema_arrow.names}
+        rows = file.metadata.num_rows
+        # Checksums leave out the counts in a page's header and in the footer, and Arrow trusts both.
+        for name, values in columns.items():
+            if len(values) != rows:
+                raise ValueError(f"{name} has {len(values)} of {rows} rows")
         fields: dict[str, Any] = {attribute: columns.pop(name) for name, attribute in _COLUMNS.items()}
-        fields["landmarks"] = fields["landmarks"].reshape(-1, 5, 2)
+        fields["landmarks"] = fields["landmarks"].reshape(rows, 5, 2)
         for prefix, attribute in _GROUPS.items():
             names = [name for name in columns if name.startswith(prefix)]
             fields[attribute] = {name.removeprefix(prefix): columns.pop(name) for name in names}
@@ -142,13 +148,12 @@ def text_array(values: Texts) -> pa.Array:
 def _read_column(file: pq.ParquetFile, name: str) -> NDArray[Any]:
     kind = file.schema_arrow.field(name).type
     if not pa.types.is_fixed_size_list(kind):
-        return np.array(file.read([name]).column(0).to_numpy())
+        column = file.read([name]).column(0)
+        return np.array((column.fill_null("") if kind == pa.string() else column).to_numpy())
     values = np.empty((file.metadata.num_rows, kind.list_size), np.float32)
     start = 0
     for group in range(file.num_row_groups):
         for chunk in file.read_row_group(group, [name]).column(0).chunks:
             values[start : start + len(chunk)] = np.asarray(chunk.flatten()).reshape(-1, kind.list_size)
             start += len(chunk)
-    if start != len(values):
-        raise ValueError(f"{name} has {start} of {len(values)} rows")
-    return values
+    return values[:start]
