@@ -1,4 +1,5 @@
 import os
+import uuid
 
 import numpy as np
 import pyarrow as pa
@@ -7,6 +8,7 @@ import pytest
 
 from facecov import InputError, protocols
 from facecov.faces.table_io import write_table
+from facecov.protocols import parquet_rows
 from support.files import write
 
 FACES = """path,subject,detection_score,gender,yaw,camera,badge,height,glasses
@@ -68,6 +70,36 @@ def test_a_users_own_parquet_table_reads_like_a_csv(tmp_path):
     np.testing.assert_equal(faces.covariates, {"age": [31.5, np.nan], "ok": ["true", "false"]})
     pq.write_table(pa.table(columns | {"subject": [1, None]}), tmp_path / "mine.parquet")
     with pytest.raises(InputError, match="row 2: subject is empty"):
+        protocols.open_faces(tmp_path / "mine.parquet")
+
+
+def test_a_parquet_table_may_hold_photos_tensors_and_uuids(tmp_path):
+    people = [uuid.UUID(int=2**127 + number) for number in range(2)]
+    columns = {
+        "path": ["a", "b"],
+        "subject": pa.array([person.bytes for person in people], pa.binary(16)),
+        "photo": [b"\xff\xd8", b"\xff\xd8"],
+        "embedding": pa.FixedShapeTensorArray.from_numpy_ndarray(np.ones((2, 4), np.float32)),
+        "gender": [b"female", b"male"],
+    }
+    pq.write_table(pa.table(columns), tmp_path / "mine.parquet", row_group_size=1)
+    faces = protocols.open_faces(tmp_path / "mine.parquet")
+    assert list(faces.subjects) == list(map(str, people))
+    np.testing.assert_equal(faces.covariates, {"gender": ["female", "male"]})
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"path": ["a", "b"], "subject": [1, np.nan]}, "row 2: subject is empty"),
+        ({"path": ["a" * 1000], "subject": [1]}, "path is larger than the limit"),
+        ({"embedding": [[1.0]]}, "must have the columns path and subject"),
+    ],
+)
+def test_bad_parquet_tables_are_refused(tmp_path, monkeypatch, columns, message):
+    monkeypatch.setattr(parquet_rows, "MAX_COLUMN_BYTES", 1000)
+    pq.write_table(pa.table(columns), tmp_path / "mine.parquet")
+    with pytest.raises(InputError, match=rf"mine\.parquet.*{message}"):
         protocols.open_faces(tmp_path / "mine.parquet")
 
 

@@ -7,7 +7,6 @@ from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
-import pyarrow as pa
 
 from facecov.arrays import Texts
 from facecov.errors import InputError
@@ -16,10 +15,11 @@ from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read
 from facecov.files import StrPath
 from facecov.protocols.covariates import read_covariates
 from facecov.protocols.pair_files import read_pairs
+from facecov.protocols.parquet_rows import parquet_rows
 from facecov.protocols.paths import plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
 from facecov.protocols.rows import Rows
-from facecov.protocols.text_table import TextTable, column_name, distinct_names, missing_columns
+from facecov.protocols.text_table import TextTable
 
 MAX_FACES = 20_000_000
 IMAGE_SUFFIXES = frozenset(
@@ -68,18 +68,11 @@ def open_faces(data: StrPath) -> FaceTable:
 
 def read_rows(path: Path, *choices: Sequence[str]) -> Rows:
     """A whole CSV or Parquet table that has all the columns of one of `choices`."""
-    if not is_parquet(path):
-        rows = TextTable.with_header(path, *choices).read()
-    else:
+    if is_parquet(path):
         with open_parquet(path) as file:
             _check_size(path, file.metadata.num_rows)
-            flat = [field.name for field in file.schema_arrow if not pa.types.is_nested(field.type)]
-            stored = file.read([name for name in flat if not name.startswith("__index_level_")])
-        names = distinct_names(path, tuple(map(column_name, stored.column_names)))
-        if not any(set(choice) <= set(names) for choice in choices):
-            raise missing_columns(str(path), names, choices)
-        columns = {name: column.combine_chunks() for name, column in zip(names, stored.columns, strict=True)}
-        rows = Rows(columns, lambda row: f"{path}, row {row + 1}")
+            return parquet_rows(path, file, choices)
+    rows = TextTable.with_header(path, *choices).read()
     _check_size(path, len(rows))
     return rows
 
