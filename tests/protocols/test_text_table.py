@@ -1,6 +1,7 @@
 import csv
 import gzip
 import io
+import sys
 
 import numpy as np
 import pytest
@@ -23,6 +24,8 @@ UNTIDY = {
     "tabs": CLEAN.replace(",", "\t"),
     "spaces around cells": CLEAN.replace(",", " , "),
     "quotes after spaces": CLEAN.replace(",007", ', "007"'),
+    "quotes after several spaces": CLEAN.replace(",007", ',   "007"'),
+    "indented quotes": CLEAN.replace("b/1.jpg", ' "b/1.jpg"'),
     "title": "Exported faces\nsep=,\n\n" + CLEAN,
     "headings as words": CLEAN.replace("path,subject,face_yaw", "Path ,SUBJECT,Face Yaw"),
     "trailing separator": CLEAN.replace("\n", ",\n"),
@@ -66,6 +69,7 @@ def test_a_compressed_file_is_read_and_a_cut_one_refused(tmp_path):
         ((CLEAN + "c.jpg,c,1,5\n").encode(), "line 4: expected 3 cells, found 4"),
         ((CLEAN + ",,\nTotal,,9.5\n").encode(), "line 5: subject is empty"),
         (CLEAN.replace("12.5", '"12.5').encode(), "line 2: a quote"),
+        (CLEAN.replace("12.5", '"12.5').replace("\n", "\r").encode(), "line 2: a quote"),
         (CLEAN.replace("-3", "#DIV/0!").encode(), "line 3: face_yaw '#DIV/0!' is not a number"),
         (CLEAN.replace("-3", "inf").encode(), "line 3: face_yaw 'inf' is not finite"),
         (CLEAN.replace("12.5", '"12,5"').encode(), "line 2: .* decimal comma or a thousands comma"),
@@ -77,6 +81,14 @@ def test_errors_name_the_file_the_line_and_the_cause(tmp_path, data, message):
     (tmp_path / "t.csv").write_bytes(data)
     with pytest.raises(InputError, match=rf"t\.csv.*{message}"):
         read(tmp_path / "t.csv")
+
+
+@pytest.mark.skipif(sys.version_info < (3, 11), reason="csv refuses a NUL")
+@pytest.mark.parametrize("shift", range(8))
+def test_a_nul_does_not_hide_the_line_end_after_it(tmp_path, shift):
+    usual = f"{'a' * 30}\n" * 40_000  # Arrow scans by words only after a first batch of long cells
+    (tmp_path / "t.txt").write_text(f"{usual}{'b' * (16 + shift)}\0\n{usual[:310]}")
+    assert len(TextTable.headerless(tmp_path / "t.txt", ("name",)).read()) == 40_011
 
 
 cells = st.text('ab ,;"\né', max_size=6).map(lambda text: f"x{text}x")

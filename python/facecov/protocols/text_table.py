@@ -14,7 +14,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
-from itertools import islice
+from itertools import chain, islice
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
@@ -59,9 +59,9 @@ class FirstRow(NamedTuple):
 
 def first_row(path: Path, delimiter: str | None = None) -> FirstRow:
     """The first line that is no comment, split by `delimiter` or by the first one that it holds."""
-    rows = _head_rows(path)
-    start = next((row for row in rows if row.delimiter == SPACES and row.cells[0] != "#"), rows[0]).start
-    splits = [row for row in rows if row.start == start and delimiter in (None, row.delimiter)]
+    lines = (splits for splits in _head_lines(path) if splits[-1].cells[0] != "#")
+    line = next(lines, None) or next(_head_lines(path))
+    splits = [row for row in line if delimiter in (None, row.delimiter)]
     row = next((row for row in splits if len(row.cells) > 1), splits[-1])
     while len(row.cells) > 1 and not row.cells[-1].strip():
         row.cells.pop()
@@ -78,7 +78,7 @@ class TextTable:
     @classmethod
     def find_header(cls, path: Path, *choices: Sequence[str]) -> TextTable | None:
         """The table under the first line that has all the columns of one of `choices`."""
-        for row in _head_rows(path):
+        for row in chain.from_iterable(_head_lines(path)):
             names = tuple(map(column_name, row.cells))
             names = names[1:] if names[0] == "#" and row.delimiter == SPACES else names  # numpy.savetxt's
             if any(set(choice) <= set(names) for choice in choices):
@@ -147,10 +147,12 @@ class TextTable:
     def _parse_tidy(self, data: bytes, types: Mapping[str, pa.DataType]) -> list[pa.Array] | None:
         """Arrow's fast reader. None where it fails, or might differ from the careful one."""
         quoted = self.delimiter != SPACES and b'"' in data
-        if (quoted and f'{self.delimiter} "'.encode() in data) or (
-            self.delimiter == SPACES and b"\t" in data
-        ):
+        if self.delimiter == SPACES and b"\t" in data:
             return None
+        if quoted and b' "' in data and re.search(f'(?:^|[\r\n{self.delimiter}]) +"'.encode(), data):
+            return None  # Arrow keeps the quotes of a cell that starts with a space
+        if b"\0" in data:
+            return None  # older releases of Arrow overlook a separator or a line end just after it
         column_types = {str(at): types.get(name, pa.string()) for at, name in enumerate(self.names)}
         try:
             table = arrow_csv.read_csv(
@@ -165,7 +167,7 @@ class TextTable:
             return None
         columns = [column.combine_chunks() for column in table.columns]
         texts = [column for column in columns if column.type == pa.string()]
-        if quoted and any(pc.any(pc.match_substring(text, "\n")).as_py() for text in texts):
+        if quoted and any(pc.any(pc.match_substring(text, end)).as_py() for text in texts for end in "\r\n"):
             return None  # Arrow lets an unclosed quote swallow the rest of the file
         if len(texts) < len(columns):
             return columns
@@ -241,22 +243,27 @@ class _Chunk:
             raise InputError(f"{self.place(line)}: a quote is out of place or not closed ({error})") from None
 
 
-def _head_rows(path: Path) -> list[FirstRow]:
-    """The first lines, each split by every delimiter."""
+def _head_lines(path: Path) -> Iterator[list[FirstRow]]:
+    """The first lines that are not blank, each split by every delimiter, and last by spaces."""
     with _open(path) as file:
         head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
-    rows = []
+    empty = True
     for line in islice(head[start:].splitlines(keepends=True), _HEAD_LINES):
         text = "".join(_Chunk(path, start, line).lines()).rstrip("\r\n").replace("\0", "")
-        for delimiter in _DELIMITERS if text.strip() else ():
-            split = csv.reader([text], delimiter=delimiter, skipinitialspace=True)
-            cells = text.split() if delimiter == SPACES else next(split)
-            rows.append(FirstRow(cells, delimiter, start, start + len(line)))
+        if text.strip():
+            empty = False
+            held = [each for each in _DELIMITERS if each in text or each in (_DELIMITERS[0], SPACES)]
+            yield [FirstRow(_split(text, each), each, start, start + len(line)) for each in held]
         start += len(line)
-    if not rows:
+    if empty:
         raise InputError(f"{path}: the file is empty")
-    return rows
+
+
+def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter == SPACES:
+        return line.split()
+    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
 
 
 def _read_whole(path: Path) -> bytes:
