@@ -23,7 +23,13 @@ from facecov.faces.table import FaceTable
 from facecov.faces.table_io import read_table
 from facecov.models.pack_io import load_pack
 from support import clusters, commands, portraits
-from support.clusters import first_sight, kill_a_worker_at, local_cluster, patched_worker
+from support.clusters import (
+    first_sight,
+    kill_a_worker_at,
+    local_cluster,
+    patched_worker,
+    paused_after_a_shard,
+)
 
 
 @pytest.fixture(scope="module")
@@ -136,6 +142,22 @@ def test_few_shards_are_in_flight_and_each_worker_gets_a_shared_value_once(clien
             seen.add(sight)
     assert len(handed_out) == 20
     assert len(seen) == 2
+
+
+def test_shards_leave_a_worker_that_pauses_for_lack_of_memory(client, address):
+    with paused_after_a_shard(client, [min(client.nthreads())]), connect(address) as cluster:
+        results = sorted(cluster.run(partial(abs, -number) for number in range(8)))
+    assert results == [(number, number) for number in range(8)]
+
+
+def test_a_cluster_that_stays_paused_is_an_error(monkeypatch, client, address):
+    monkeypatch.setattr(client_module, "PATIENCE_SECONDS", 2)
+    with (
+        paused_after_a_shard(client, list(client.nthreads())),
+        connect(address) as cluster,
+        pytest.raises(FacecovError, match="had no workers with free memory for 2 s"),
+    ):
+        list(cluster.run([int] * 8))
 
 
 def test_a_stopped_run_resumes_and_models_are_opened_once(

@@ -2,6 +2,7 @@
 
 import os
 import signal
+import time
 from contextlib import contextmanager
 from functools import partial
 from unittest import mock
@@ -85,6 +86,32 @@ def kill_a_worker_at(client, shard, worker=None):
 
     client.run(arm, workers=[worker])
     return worker
+
+
+@contextmanager
+def paused_after_a_shard(client, workers):
+    """These workers pause as they do when short of memory, until the block ends."""
+
+    def arm(dask_worker):
+        run = tasks.run_shard
+
+        def run_and_pause(*arguments):
+            time.sleep(0.2)  # for the next shard to arrive
+            dask_worker.loop.add_callback(setattr, dask_worker, "status", distributed.Status.paused)
+            return run(*arguments)
+
+        dask_worker.patch = mock.patch.object(tasks, "run_shard", run_and_pause)
+        dask_worker.patch.start()
+
+    def resume(dask_worker):
+        dask_worker.patch.stop()
+        dask_worker.status = distributed.Status.running
+
+    client.run(arm, workers=workers)
+    try:
+        yield
+    finally:
+        client.run(resume, workers=workers)
 
 
 def first_sight(shared):

@@ -10,7 +10,7 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import CancelledError, wait
 from contextlib import contextmanager
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import distributed
 
@@ -29,6 +29,12 @@ _Result = TypeVar("_Result")
 Shared = Any  # Dask's handle on a value that the workers hold
 
 _log = logging.getLogger(__name__)
+
+
+class _HandedOut(NamedTuple):
+    number: int
+    shard: Callable[..., Any]
+    worker: str | None
 
 
 class _Client(distributed.Client):
@@ -52,12 +58,18 @@ def open_client(address: str) -> Any:
         raise InputError(f"cannot use the scheduler's address {address!r}: {error}") from error
 
 
+def _works(worker: dict[str, Any]) -> bool:
+    """A worker that is short of memory pauses: it finishes the tasks that it has begun, and begins none."""
+    return worker["status"] != "paused" or bool(worker["metrics"]["task_counts"].get("executing"))
+
+
 class Cluster:
     """Workers may come and go: Dask runs again whatever a lost one held."""
 
     def __init__(self, client: Any, address: str) -> None:
         self._client, self._address = client, address
         self._workers: dict[str, int] = {}  # the threads of each, by its address
+        self._stranded: set[str] = set()  # the keys of tasks that wait on a paused worker
         self._surveyed = -float("inf")
         self._empty_since: float | None = None
         self._survey()
@@ -79,19 +91,24 @@ class Cluster:
 
     def run(self, shards: Iterable[Callable[..., _Result]], *shared: Shared) -> Iterator[tuple[int, _Result]]:
         """Each shard's number and `shard(*shared)`, as they finish. Few are handed out at a time."""
-        waiting = enumerate(shards)
-        running: dict[Any, tuple[int, str | None]] = {}
+        fresh = enumerate(shards)
+        again: list[tuple[int, Callable[..., _Result]]] = []
+        running: dict[Any, _HandedOut] = {}
         finished: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        load: Counter[str | None] = Counter()
         while True:
             self._survey()
+            for future in [future for future in running if future.key in self._stranded]:
+                again.append(running.pop(future)[:2])
+                future.release()
+            load = Counter(each.worker for each in running.values())
             # A shard that waits for a first worker lets a cluster that scales on demand start one.
-            while len(running) < max(1, _SHARDS_PER_THREAD * self.threads) and (item := next(waiting, None)):
+            most = max(1, _SHARDS_PER_THREAD * self.threads)
+            while len(running) < most and (item := again.pop() if again else next(fresh, None)):
                 # Left to itself, Dask favours the workers that hold the shared values already.
                 worker = min(self._workers, key=lambda name: load[name] / self._workers[name], default=None)
                 future = self._submit(item[1], shared, worker)
                 future.add_done_callback(finished.put)
-                running[future] = item[0], worker
+                running[future] = _HandedOut(*item, worker)
                 load[worker] += 1
             if not running:
                 return
@@ -99,9 +116,8 @@ class Cluster:
                 future = finished.get(timeout=_POLL_SECONDS)
             except queue.Empty:
                 continue
-            number, worker = running.pop(future)
-            load[worker] -= 1
-            yield number, self._fetch(future)
+            if future in running:
+                yield running.pop(future).number, self._fetch(future)
 
     def _submit(self, shard: Callable[..., object], shared: tuple[Shared, ...], worker: str | None) -> Any:
         placement = {"workers": [worker], "allow_other_workers": True} if worker else {}
@@ -131,17 +147,27 @@ class Cluster:
         with self._reporting():
             if self._client.status != "running":
                 raise ConnectionError
-            workers = self._client.nthreads(callback_timeout=PATIENCE_SECONDS)
+            listed = self._ask("identity")["workers"]
+            workers = {name: worker["nthreads"] for name, worker in listed.items() if _works(worker)}
+            # Dask never takes back all that a paused worker was given, and it may stay paused for good.
+            paused = listed.keys() - workers.keys()
+            held = self._ask("processing") if paused else {}
+            self._stranded = {key for name in paused for key in held.get(name, ())}
             if new := [name for name in workers if name not in self._workers]:
                 self._admit(new)
         self._workers, self._surveyed = workers, now
+        lack = "no workers with free memory" if paused else "no workers"
         if workers:
             self._empty_since = None
         elif self._empty_since is None:
             self._empty_since = now
-            _log.warning("%s has no workers. Waiting up to %d s for one.", self._address, PATIENCE_SECONDS)
+            _log.warning("%s has %s. Waiting up to %d s for one.", self._address, lack, PATIENCE_SECONDS)
         elif now > self._empty_since + PATIENCE_SECONDS:
-            raise FacecovError(f"{self._address} had no workers for {PATIENCE_SECONDS} s")
+            raise FacecovError(f"{self._address} had {lack} for {PATIENCE_SECONDS} s")
+
+    def _ask(self, question: str) -> Any:
+        """The client's own methods have no timeout, and list only the first few workers."""
+        return self._client.sync(getattr(self._client.scheduler, question), callback_timeout=PATIENCE_SECONDS)
 
     def _admit(self, workers: list[str]) -> None:
         """Asks through the standard library: a task that a worker cannot import would end that worker."""
