@@ -13,20 +13,9 @@ from facecov.faces import geometry
 from facecov.faces.decode import read_photo
 from facecov.faces.failures import PhotoError
 from facecov.faces.photo import render
-from support import portraits
+from support.encoded import PICTURE, encode, error
 
-PICTURE = portraits.collins()[:300, 60:400]
 FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "PPM", "GIF", "JPEG2000"]
-
-
-def encode(image, kind, **options):
-    stream = BytesIO()
-    (image if isinstance(image, Image.Image) else Image.fromarray(image)).save(stream, kind, **options)
-    return stream.getvalue()
-
-
-def error(source, expected=PICTURE):
-    return np.abs(read_photo(source).pixels().astype(int) - expected).mean()
 
 
 def oriented(orientation):

@@ -1,6 +1,7 @@
 """Opening photos: files, their bytes, or arrays. The content decides the format, never the name."""
 
 import os
+import struct
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -19,6 +20,7 @@ from facecov.errors import InputError
 from facecov.faces.colour import to_rgb
 from facecov.faces.failures import PhotoError
 from facecov.faces.photo import Photo
+from facecov.faces.screening import screen
 from facecov.files import StrPath
 
 PhotoSource = StrPath | bytes | bytearray | memoryview | NDArray[Any]
@@ -26,6 +28,7 @@ PhotoSource = StrPath | bytes | bytearray | memoryview | NDArray[Any]
 MAX_PIXELS = 200_000_000
 MAX_SIDE = 65_535  # as in a JPEG; decoders spend memory on each row, and hold whole rows
 MAX_FILE_BYTES = 2 << 30
+_ABOVE_MAX_PIXELS = f"above the limit of {MAX_PIXELS // 10**6} million"
 _JPEG_REDUCTION = 8
 _SIGNATURE_BYTES = 32
 
@@ -89,13 +92,20 @@ def _decode(data: bytes) -> Photo:
     with _as_unreadable():
         image = _open(data)
         _check_size(*image.size)
-        if image.format in ("JPEG", "MPO"):
+        screen(image, data)
+        if image.format in ("JPEG", "MPO") and not _is_lossless_jpeg(image, data):
             size, read = image.size, partial(_read_jpeg, data, [image])
         else:
             # Some formats turn the picture, or reach its EXIF, only as they load.
             pixels = _load(image)
             size, read = image.size, partial(_whole, pixels)
         return Photo(read, size, _orientation(image))
+
+
+def _is_lossless_jpeg(image: ImageFile.ImageFile, data: bytes) -> bool:
+    """libjpeg cannot reduce one, and Pillow would let it write past the smaller picture's memory."""
+    # Opening stops after the first scan's header. Its third-last byte is zero unless it names a predictor.
+    return image.fp is not None and data[image.fp.tell() - 3] != 0
 
 
 def _whole(pixels: Pixels, _: int) -> tuple[Pixels, int]:
@@ -113,7 +123,7 @@ def _read_jpeg(data: bytes, unread: list[ImageFile.ImageFile], reduction: int) -
 def _orientation(image: Image.Image) -> int:
     try:
         return int(image.getexif().get(ExifTags.Base.Orientation, 1))
-    except (SyntaxError, ValueError, TypeError):
+    except (SyntaxError, ValueError, TypeError, struct.error):
         return 1  # damaged EXIF does not spoil the picture
 
 
@@ -143,30 +153,40 @@ def _open(data: bytes) -> ImageFile.ImageFile:
 
         heif: ImageFile.ImageFile = HeifImageFile(stream, "")
         return heif
-    return Image.OPEN[name][0](stream, "")
+    try:
+        return Image.OPEN[name][0](stream, "")
+    except Image.DecompressionBombError:  # the openers of WebP and GIF apply it themselves
+        with _our_settings():
+            return Image.OPEN[name][0](BytesIO(data), "")
 
 
 def _load(image: ImageFile.ImageFile) -> Pixels:
     limit = Image.MAX_IMAGE_PIXELS or MAX_PIXELS
     if ImageFile.LOAD_TRUNCATED_IMAGES or _pillow_settings.locked() or image.width * image.height > limit:
-        # These settings belong to the whole process, so they change only when, and while, they must.
-        with _pillow_settings:
-            before = ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS
-            ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS = False, max(limit, MAX_PIXELS)
-            try:
-                image.load()
-            finally:
-                ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS = before
+        with _our_settings():
+            image.load()
     else:
         image.load()
     return to_rgb(image)
 
 
+@contextmanager
+def _our_settings() -> Iterator[None]:
+    """Pillow's belong to the whole process, so they change only when, and while, they must."""
+    with _pillow_settings:
+        lenient, limit = ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS
+        ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS = False, limit and max(limit, MAX_PIXELS)
+        try:
+            yield
+        except Image.DecompressionBombError as error:
+            raise PhotoError("too-large", f"the number of pixels is {_ABOVE_MAX_PIXELS}") from error
+        finally:
+            ImageFile.LOAD_TRUNCATED_IMAGES, Image.MAX_IMAGE_PIXELS = lenient, limit
+
+
 def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
-        raise PhotoError(
-            "too-large", f"{width} × {height} pixels is above the limit of {MAX_PIXELS // 10**6} million"
-        )
+        raise PhotoError("too-large", f"{width} × {height} pixels is {_ABOVE_MAX_PIXELS}")
     if max(width, height) > MAX_SIDE:
         raise PhotoError("too-large", f"{width} × {height} pixels is above the limit of {MAX_SIDE:,} a side")
 
