@@ -6,9 +6,14 @@ import pytest
 from matplotlib.figure import Figure
 
 from facecov.errors import InputError
-from facecov.report.plot_file import save_plot
+from facecov.report.plot_file import new_plot
 from support.commands import run
 from support.files import write
+
+
+def save_plot(path, inches):
+    with new_plot(path, inches):
+        pass
 
 
 @pytest.mark.parametrize(
@@ -34,13 +39,13 @@ def test_the_users_file_is_named_and_kept(data, tmp_path, command, name):
 def test_a_plot_replaces_only_its_own_kind(tmp_path, name):
     path = tmp_path / name
     path.touch()
-    save_plot(Figure(figsize=(1, 1)), path)
+    save_plot(path, (1, 1))
     first = path.read_bytes()
-    save_plot(Figure(figsize=(2, 1)), path)
+    save_plot(path, (2, 1))
     assert path.read_bytes() != first
     Figure().savefig(path)
     with pytest.raises(InputError, match="not a plot of facecov's"):
-        save_plot(Figure(), path)
+        save_plot(path, (1, 1))
 
 
 def test_a_named_pipe_is_neither_replaced_nor_waited_for(data, tmp_path):

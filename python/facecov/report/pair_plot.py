@@ -5,7 +5,6 @@ from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
-from matplotlib.figure import Figure
 from matplotlib.patches import Rectangle
 
 from facecov.faces import geometry
@@ -15,7 +14,7 @@ from facecov.faces.failures import PhotoError
 from facecov.faces.photo import Photo, render
 from facecov.models.card import ARCFACE_CROP, Crop
 from facecov.models.pack import Pack
-from facecov.report.plot_file import save_plot
+from facecov.report.plot_file import new_plot
 from facecov.verifier import FaceReport, Verification
 
 _PHOTO_SIDE = 640
@@ -25,17 +24,15 @@ _MARK = "#00e5ff"
 
 def plot_pair(result: Verification, pack: Pack, path: Path) -> None:
     """Photos are read again from the result's paths."""
-    figure = Figure(figsize=(11, 5.5), layout="constrained")
-    panels = figure.subplot_mosaic("AaB;AbB;sss", width_ratios=[3, 1.4, 3], height_ratios=[2, 2, 0.7])
-    for face, letter in zip(result.faces, "AB", strict=True):
-        _draw_face(
-            face, letter, pack.networks[0].card.crop or ARCFACE_CROP, panels[letter], panels[letter.lower()]
+    crop = pack.networks[0].card.crop or ARCFACE_CROP
+    with new_plot(path, inches=(11, 5.5)) as figure:
+        panels = figure.subplot_mosaic("AaB;AbB;sss", width_ratios=[3, 1.4, 3], height_ratios=[2, 2, 0.7])
+        for face, letter in zip(result.faces, "AB", strict=True):
+            _draw_face(face, letter, crop, panels[letter], panels[letter.lower()])
+        _draw_score(result, panels["s"])
+        figure.suptitle(
+            result.decision.replace("-", " "), color=_COLOURS[result.decision], size=16, weight="bold"
         )
-    _draw_score(result, panels["s"])
-    figure.suptitle(
-        result.decision.replace("-", " "), color=_COLOURS[result.decision], size=16, weight="bold"
-    )
-    save_plot(figure, path)
 
 
 def _draw_face(face: FaceReport, letter: str, crop: Crop, whole: Axes, aligned: Axes) -> None:

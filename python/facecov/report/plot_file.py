@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -17,7 +19,7 @@ _DOTS_PER_INCH = 110
 
 
 def check_plot(path: Path) -> None:
-    """Refuse, before the work, a name that `save_plot` would refuse."""
+    """Refuse, before the work, a name that `new_plot` would refuse."""
     if _format(path) not in _FORMATS:
         raise InputError(f"{path}: a plot's name must end in .png, .svg or .pdf")
     if not path.parent.is_dir():
@@ -26,10 +28,19 @@ def check_plot(path: Path) -> None:
         raise InputError(f"{path} exists and is not a plot of facecov's; move it, or choose another --plot")
 
 
-def save_plot(figure: Figure, path: Path) -> None:
-    check_plot(path)
-    with atomic_path(path) as draft:
-        figure.savefig(draft, format=_format(path), dpi=_DOTS_PER_INCH, metadata={"Creator": _CREATOR})
+@contextmanager
+def new_plot(path: Path, inches: tuple[float, float]) -> Iterator[Figure]:
+    """Yield a figure to draw on, which is then saved."""
+    from matplotlib import style
+    from matplotlib.figure import Figure
+
+    # A user's matplotlibrc could turn photos upside down, ask for LaTeX, or put faces in files beside an SVG.
+    with style.context("default"):
+        figure = Figure(figsize=inches, layout="constrained")
+        yield figure
+        check_plot(path)
+        with atomic_path(path) as draft:
+            figure.savefig(draft, format=_format(path), dpi=_DOTS_PER_INCH, metadata={"Creator": _CREATOR})
 
 
 def _format(path: Path) -> str:
