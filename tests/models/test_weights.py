@@ -42,6 +42,11 @@ class Handler(BaseHTTPRequestHandler):
             self.send_header("Location", content)
             self.end_headers()
             return
+        if isinstance(content, tuple):
+            self.send_response(content[0])
+            self.send_header("X-Error-Message", content[1])
+            self.end_headers()
+            return
         self.send_response(404 if content is None else 200)
         self.send_header("Content-Length", len(content or b"") + self.server.withheld)
         self.end_headers()
@@ -191,6 +196,30 @@ def test_the_token_goes_to_the_hub_and_not_to_the_host_of_its_files(hub, monkeyp
     obtain_weights(CARD).unlink()
     assert obtain_weights(replace(CARD, source=Source(url=elsewhere))).read_bytes() == CONTENT
     assert hub.tokens == ["Bearer made-up", None, None]
+
+
+def test_a_login_in_netrc_does_not_replace_the_token(hub, monkeypatch, tmp_path):
+    (tmp_path / "netrc").write_text("default login anonymous password made-up\n")
+    monkeypatch.setenv("NETRC", str(tmp_path / "netrc"))
+    monkeypatch.setenv("HF_TOKEN", "made-up")
+    monkeypatch.setenv("HF_ENDPOINT", hub.url.upper())
+    hub.files = {PATH: "/renamed", "/renamed": CONTENT}
+    assert obtain_weights(CARD).read_bytes() == CONTENT
+    assert hub.tokens == ["Bearer made-up"] * 2
+
+
+@pytest.mark.parametrize("token", ["“made-up”", "made-up\nmade-up"])
+def test_a_badly_pasted_token_is_named_and_not_shown(hub, monkeypatch, token):
+    monkeypatch.setenv("HF_TOKEN", token)
+    with pytest.raises(FacecovError, match="HF_TOKEN holds") as refusal:
+        obtain_weights(CARD)
+    assert "made-up" not in str(refusal.value)
+
+
+def test_the_hub_s_reason_for_a_refusal_is_passed_on(hub):
+    hub.files = {PATH: (401, "This model is gated")}
+    with pytest.raises(FacecovError, match=r"401 Unauthorized \(This model is gated\); check HF_TOKEN"):
+        obtain_weights(CARD)
 
 
 def test_offline_mode_asks_no_server(hub, monkeypatch):

@@ -7,8 +7,10 @@ import zipfile
 from collections.abc import Iterable
 from contextlib import ExitStack
 from functools import cache
+from http import HTTPStatus
 from pathlib import Path, PurePosixPath
 from tempfile import TemporaryDirectory
+from typing import Any
 
 import requests
 from tqdm import tqdm
@@ -41,10 +43,22 @@ def _hub() -> str:
     return (os.environ.get("HF_ENDPOINT") or _HUB).rstrip("/")
 
 
-def _hub_headers(url: str) -> dict[str, str]:
+def _is_on_hub(url: str | None) -> bool:
+    """`url` is as requests spells it, which may not be as HF_ENDPOINT does."""
+    return url is not None and url.startswith(str(requests.Request("GET", f"{_hub()}/").prepare().url))
+
+
+class _Session(requests.Session):
     """The token goes to the hub alone: requests drops it on the redirect to the host of the files."""
-    token = os.environ.get("HF_TOKEN", "").strip()
-    return {"Authorization": f"Bearer {token}"} if token and url.startswith(f"{_hub()}/") else {}
+
+    def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
+        # Set any earlier, it would give way to a login in ~/.netrc, at the start and at each redirect.
+        token = os.environ.get("HF_TOKEN", "").strip()
+        if token and _is_on_hub(request.url):
+            if not (token.isascii() and token.isprintable()):
+                raise _RefusedError("HF_TOKEN holds characters that no token has")
+            request.headers["Authorization"] = f"Bearer {token}"
+        return super().send(request, **options)
 
 
 def fetch(card: Card, archive: Path | None = None, note: str = "") -> Path:
@@ -86,10 +100,20 @@ def _scratch() -> "TemporaryDirectory[str]":
 
 def _cause(error: Exception) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
-        return f"the server answered {error.response.status_code} {error.response.reason}"
+        return _refusal(error.response)
     if isinstance(error, requests.RequestException):
         return f"the connection failed ({type(error).__name__})"
     return str(error)
+
+
+def _refusal(response: requests.Response) -> str:
+    """The hub answers 401 alike for a gated model, a missing one and an expired token, and explains apart."""
+    cause = f"the server answered {response.status_code} {response.reason}"
+    if explanation := response.headers.get("X-Error-Message"):
+        cause += f" ({explanation})"
+    if response.status_code == HTTPStatus.UNAUTHORIZED and _is_on_hub(response.url):
+        cause += "; check HF_TOKEN"
+    return cause
 
 
 def _download(url: str, target: Path, sha256: str) -> Path:
@@ -97,7 +121,7 @@ def _download(url: str, target: Path, sha256: str) -> Path:
         return target
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "true", "yes"):
         raise _RefusedError("HF_HUB_OFFLINE is set")
-    with requests.get(url, headers=_hub_headers(url), stream=True, timeout=_TIMEOUT_SECONDS) as response:
+    with _Session() as session, session.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
         response.raise_for_status()
         length = response.headers.get("Content-Length", "")
         _store(response.iter_content(CHUNK_BYTES), int(length) if length.isdigit() else None, target, sha256)
