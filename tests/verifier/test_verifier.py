@@ -134,3 +134,46 @@ def test_enrolment_fails_closed_and_loses_nothing(verifier, photos, tmp_path):
     assert verifier.verify(shutil.copy(stored, tmp_path / "upload.jpg"), face).reason == "unreadable"
     stored.write_bytes(stored.read_bytes()[:-50])
     assert "face.parquet: the table is damaged" in verifier.verify(stored, face).message
+
+
+@pytest.mark.parametrize("kind", ["array", "bytearray", "file"])
+def test_a_camera_may_reuse_its_buffer_or_file_for_the_next_pair(verifier, photos, tmp_path, kind):
+    names = ["other.jpg", "other.jpg", "id.jpg", "other.jpg", "id.jpg"]
+
+    def pairs():
+        array, content, file = np.empty((300, 300, 3), np.uint8), bytearray(), tmp_path / "frame.jpg"
+        for name in names:
+            array[:] = Image.open(photos / name).resize((300, 300))
+            content[:] = (photos / name).read_bytes()
+            file.write_bytes(content)
+            yield photos / "id.jpg", {"array": array, "bytearray": content, "file": file}[kind]
+        file.unlink()
+
+    expected = ["match" if name == "id.jpg" else "no-match" for name in names]
+    assert [result.decision for result in verifier.verify_many(pairs())] == expected
+
+
+@pytest.mark.parametrize("pair", ["ab", ("a.jpg",), ("a.jpg", "b.jpg", "c.jpg"), None])
+def test_many_takes_only_pairs(verifier, pair):
+    with pytest.raises(InputError, match="pairs of photos"):
+        list(verifier.verify_many([pair]))
+
+
+def test_a_table_of_several_faces_is_never_compared_with_itself(verifier, photos):
+    twice = verifier.embed(photos / "id.jpg").table.take(np.array([0, 0]))
+    with pytest.raises(InputError, match="not FaceTable"):
+        verifier.verify(twice, photos / "other.jpg")
+    with pytest.raises(InputError, match="one row, not 2"):
+        EnrolledFace(twice)
+
+
+@pytest.mark.parametrize("name", ["fmr", "threshold"])
+def test_the_threshold_and_its_fmr_cannot_drift_apart(verifier, name):
+    with pytest.raises(AttributeError):
+        setattr(verifier, name, getattr(verifier, name))
+
+
+def test_a_face_is_not_saved_under_a_name_that_verify_would_refuse(verifier, photos, tmp_path):
+    with pytest.raises(InputError, match=r"\.parquet"):
+        verifier.embed(photos / "id.jpg").save(tmp_path / "holder.jpg")
+    assert not list(tmp_path.iterdir())

@@ -32,7 +32,7 @@ Examples:
 @click.option(
     "--plot",
     type=click.Path(dir_okay=False, path_type=Path),
-    help="Draw the faces and the score to this PNG.",
+    help="Draw the faces and the score to this PNG, SVG or PDF file.",
 )
 @click.option(
     "--fmr", type=float, help="Use the pack's threshold for this false match rate.  [default: 1e-4]"

@@ -14,7 +14,14 @@ from facecov.files import StrPath
 class EnrolledFace:
     """It identifies a person, so guard it as you would the photo."""
 
-    table: FaceTable  # of one row
+    table: FaceTable
+
+    def __post_init__(self) -> None:
+        table = self.table
+        if len(table) != 1:
+            raise InputError(f"an enrolled face is a face table of one row, not {len(table)}")
+        if table.statuses[0] != OK:
+            raise InputError(f"this table holds no face ({table.messages[0] or table.statuses[0]})")
 
     def save(self, path: StrPath) -> None:
         """As a face table that only its owner may read. No other kind of file is replaced."""
@@ -28,11 +35,10 @@ class EnrolledFace:
         from facecov.faces.table_io import read_table
 
         table = read_table(path)
-        if len(table) != 1:
-            raise InputError(f"{path}: an enrolled face is a face table of one row, not {len(table)}")
-        if table.statuses[0] != OK:
-            raise InputError(f"{path}: this table holds no face ({table.messages[0] or table.statuses[0]})")
-        return cls(table)
+        try:
+            return cls(table)
+        except InputError as error:
+            raise InputError(f"{path}: {error}") from None
 
 
 def check_destination(path: StrPath) -> None:
@@ -40,6 +46,8 @@ def check_destination(path: StrPath) -> None:
 
     if Path(path).exists() and not (is_face_table(path) and len(read_table(path)) == 1):
         raise InputError(f"{path}: this file exists and is not an enrolled face")
+    if _named_as_photo(Path(path)):
+        raise InputError(f"{path}: an enrolled face cannot have a photo's name; end it in .parquet")
 
 
 def is_enrolled_file(path: Path) -> bool:
@@ -52,6 +60,10 @@ def is_enrolled_file(path: Path) -> bool:
                 return False
     except OSError:
         return False  # reading it as a photo will say why
+    return not _named_as_photo(path)
+
+
+def _named_as_photo(path: Path) -> bool:
     import mimetypes
 
-    return not (mimetypes.guess_type(path.name)[0] or "").startswith("image/")
+    return (mimetypes.guess_type(path.name)[0] or "").startswith("image/")

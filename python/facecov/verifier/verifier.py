@@ -5,7 +5,7 @@ import math
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Sized
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from pathlib import Path
@@ -28,6 +28,7 @@ from facecov.verifier.enrolment import EnrolledFace, is_enrolled_file
 from facecov.verifier.result import Decision, FaceReport, Verification
 
 Source = PhotoSource | EnrolledFace
+_Content = FaceTable | PhotoSource  # a photo to embed, or a row that is finished
 
 _REMEMBERED_PHOTOS = 4096
 
@@ -56,15 +57,14 @@ class Verifier:
         self._rule = FaceRule(face)
         if any(card.random_weights for card in self.pack.cards):
             raise InputError(f"pack {self.pack.name} has random weights: it can be timed, but cannot verify")
-        self.fmr: float | None = None
         if threshold is None:
-            self.fmr = VERIFYING_FMR if fmr is None else fmr
-            threshold = self.pack.threshold(self.pack.identity(mirror=mirror, precision=precision), self.fmr)
+            fmr = VERIFYING_FMR if fmr is None else fmr
+            threshold = self.pack.threshold(self.pack.identity(mirror=mirror, precision=precision), fmr)
         elif fmr is not None:
             raise InputError("give an FMR or a threshold, not both")
         elif not -1 < threshold <= 1:
             raise InputError(f"a threshold is a cosine, above -1 and at most 1, not {threshold:g}")
-        self.threshold = float(threshold)
+        self._threshold, self._fmr = float(threshold), fmr
         self._pipeline = Pipeline(
             self.pack, models=models, device=device, threads=threads, mirror=mirror, precision=precision
         )
@@ -72,38 +72,53 @@ class Verifier:
         self._pair_worker = self._pipeline.worker(max(1, self._pipeline.threads - 1))
         self.device = self._pipeline.device
 
+    # Both are read-only, or a result could state an FMR that its threshold does not give.
+    @property
+    def threshold(self) -> float:
+        return self._threshold
+
+    @property
+    def fmr(self) -> float | None:
+        return self._fmr
+
     def verify(self, a: Source, b: Source) -> Verification:
         """A photo without a usable face gives "cannot-compare". An argument of the wrong type raises."""
-        worker = self._pair_worker
+        worker, first, second = self._pair_worker, self._open(a), self._open(b)
         if self._pipeline.on_gpu:  # where a call costs more than a photo in it
-            return self._decide((a, b), self._faces((a, b), worker))
+            return self._decide((a, b), self._faces((first, second), worker))
         if self._pipeline.threads == 1:
-            return self._decide((a, b), self._faces([a], worker) + self._faces([b], worker))
+            return self._decide((a, b), self._faces([first], worker) + self._faces([second], worker))
         with ThreadPoolExecutor(1) as helper:
-            second = helper.submit(self._faces, [b], worker)
-            return self._decide((a, b), self._faces([a], worker) + second.result())
+            other = helper.submit(self._faces, [second], worker)
+            return self._decide((a, b), self._faces([first], worker) + other.result())
 
     def verify_many(self, pairs: Iterable[tuple[Source, Source]]) -> Iterator[Verification]:
         """`verify` on each pair, in order and on all cores. A photo that recurs is embedded once."""
         worker, recent = self._pipeline.worker(), _RecentFaces()
 
-        def verify(pair: tuple[Source, Source]) -> Verification:
-            return self._decide(pair, self._faces(pair, worker, recent))
+        def take(pair: tuple[Source, Source]) -> tuple[Sequence[Source], list[_Content]]:
+            """Before the next pair is asked for, which may overwrite this one's buffer or file."""
+            if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
+                raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
+            return tuple(pair), [_copied(self._open(source)) for source in pair]
 
-        return map_in_order(verify, pairs, self._pipeline.threads)
+        def verify(taken: tuple[Sequence[Source], list[_Content]]) -> Verification:
+            sources, opened = taken
+            return self._decide(sources, self._faces(opened, worker, recent))
+
+        return map_in_order(verify, map(take, pairs), self._pipeline.threads)
 
     def embed(self, photo: PhotoSource) -> EnrolledFace:
         """The photo's face, which `verify` takes in its place. Raises PhotoError where there is none."""
-        [row], path = self._faces([photo], self._pair_worker), _path_of(photo)
+        [row], path = self._faces([self._open(photo)], self._pair_worker), _path_of(photo)
         if row.statuses[0] != OK:
             raise PhotoError(row.statuses[0], row.messages[0], path)
         return EnrolledFace(replace(row, paths=np.array([path or ""], object)))
 
     def _faces(
-        self, sources: Sequence[Source], worker: BatchWorker, recent: "_RecentFaces | None" = None
+        self, opened: Sequence[_Content], worker: BatchWorker, recent: "_RecentFaces | None" = None
     ) -> list[FaceTable]:
-        """A row for each source. The photos that are new make one batch."""
-        opened = [self._open(source) for source in sources]
+        """A row for each. The photos that are new make one batch."""
         keys = [
             hashlib.sha256(each).digest() if recent and isinstance(each, bytes) else None for each in opened
         ]
@@ -120,8 +135,10 @@ class Verifier:
                 recent.put(key, row)
         return rows
 
-    def _open(self, source: Source) -> FaceTable | PhotoSource:
+    def _open(self, source: Source) -> _Content:
         """The photo to embed, or else its finished row: an enrolled face, or a file that cannot be read."""
+        if isinstance(source, FaceTable):  # it would pass for a finished row, unchecked
+            raise InputError("a photo is a path, bytes, a uint8 RGB array or an enrolled face, not FaceTable")
         if isinstance(source, str | os.PathLike):
             try:
                 path = Path(source)
@@ -176,6 +193,12 @@ class _RecentFaces:
             self._rows.move_to_end(key)
             if len(self._rows) > _REMEMBERED_PHOTOS:
                 self._rows.popitem(last=False)
+
+
+def _copied(content: _Content) -> _Content:
+    if isinstance(content, np.ndarray):
+        return content.copy()
+    return bytes(content) if isinstance(content, bytearray | memoryview) else content
 
 
 def _path_of(source: Source) -> str | None:
