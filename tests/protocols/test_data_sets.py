@@ -109,6 +109,14 @@ def test_ijbc_covariates_get_the_papers_names_and_words(tmp_path, far_id):
             listed(protocols.ijb(tmp_path))
 
 
+def test_ijb_metadata_may_be_saved_with_decimal_commas(tmp_path):
+    header = f"{IJB_HEADER},GENDER".replace(",", ";")
+    write(tmp_path / "ijbc_11_covariate_probe_reference.csv", f"{header}\n1;5;a.jpg;1;10,5;20;30;40;1,0\n")
+    write(tmp_path / "ijbc_11_covariate_matches.csv", "1;1\n")
+    faces = protocols.ijb(tmp_path).faces
+    assert (faces.boxes[0, 0], faces.covariates["gender"][0]) == (10.5, "male")
+
+
 def test_plain_ijbb_joins_its_files_into_templates_and_media(tmp_path):
     files = {
         "gallery_S1": ["1,5,a.jpg,70", "1,5,b.jpg,70", "1,5,c.jpg,71"],

@@ -43,6 +43,13 @@ def test_a_number_column_with_a_stray_word_is_reported(tmp_path, caplog):
     assert "line 3: 'tall' is not a number" in caplog.text
 
 
+@pytest.mark.parametrize("income", ["82,000.25", "82.000,25", "82\u00a0000", "1'082'000"])
+def test_a_column_of_numbers_with_thousands_separators_is_reported(tmp_path, caplog, income):
+    protocols.table(write(tmp_path / "f.csv", f"path;subject;income\na;a;{income}\n"))
+    assert "line 2" in caplog.text
+    assert "income is read as categories" in caplog.text
+
+
 @pytest.mark.parametrize(
     ("row", "message"),
     [

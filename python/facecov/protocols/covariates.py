@@ -26,6 +26,7 @@ MAX_CATEGORIES = 10_000  # a text column with more values holds ids or remarks
 
 _CODE = r"^(-1|\d|10)([.,]0+)?$"
 _PADDED_ID = r"^0\d+$"
+_GROUPED_DIGITS = r"^[+-]?\d{1,3}([,.'\pZ]\d{3})+([.,]\d+)?$"
 _NO_CATEGORY = ("", "nan", "unknown")
 
 _log = logging.getLogger(__name__)
@@ -45,7 +46,8 @@ def holds_numbers(rows: Rows, name: str) -> bool:
     distinct = distinct.filter(pc.invert(pc.is_in(pc.ascii_lower(distinct), NO_NUMBER)))
     numeric = pc.match_substring_regex(distinct, NUMBER)
     if numeric.false_count:
-        if numeric.true_count > numeric.false_count:
+        grouped = pc.match_substring_regex(distinct, _GROUPED_DIGITS)
+        if pc.or_(numeric, grouped).true_count > len(distinct) / 2:
             odd = distinct.filter(pc.invert(numeric))[0]
             place = rows.place(pc.index(cells, odd).as_py())
             _log.warning("%s: %r is not a number, so %s is read as categories", place, odd.as_py(), name)

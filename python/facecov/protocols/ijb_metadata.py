@@ -1,6 +1,7 @@
 """One of IJB's metadata files: its columns under their several names, and its codes as words."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -39,7 +40,9 @@ def read_metadata(path: Path, *, age_is_coded: bool) -> tuple[Rows, FaceTable, t
     """The file's rows, their faces, and the id of each face's medium."""
     required = [("template_id", "subject_id", name) for name in ("filename", "file")]
     found = TextTable.with_header(path, *required).read()
-    rows = Rows({_OTHER_NAMES.get(name, name): cells for name, cells in found.columns.items()}, found.place)
+    rows = replace(
+        found, columns={_OTHER_NAMES.get(name, name): each for name, each in found.columns.items()}
+    )
 
     covariates: dict[str, Texts | Doubles] = {}
     for name in rows.columns:
@@ -68,6 +71,8 @@ def _as_words(rows: Rows, name: str, words: Mapping[int, str]) -> Texts:
     """A code that has no word stands as it is."""
     encoded = rows.columns[name].dictionary_encode()
     codes = np.asarray(encoded.indices)
-    distinct = Rows({name: encoded.dictionary}, lambda code: rows.place(int((codes == code).argmax())))
+    distinct = replace(
+        rows, columns={name: encoded.dictionary}, place=lambda code: rows.place(int((codes == code).argmax()))
+    )
     values = ["" if np.isnan(code) else words.get(code, f"{code:g}") for code in distinct.numbers(name)]
     return np.array(values, object).take(codes)
