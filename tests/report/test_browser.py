@@ -12,7 +12,7 @@ from facecov.report.audit import Audit
 from support.audits import AWKWARD, THRESHOLD, counted
 
 CHROMIUM = shutil.which("chromium") or shutil.which("chromium-browser")
-WIDTHS = {"phone": 360, "desktop": 1280}
+WIDTHS = {"phone": 360, "laptop": 1080, "desktop": 1280}
 
 # The report allows no script, so a page around it takes the measurements.
 PROBE = """
@@ -30,6 +30,7 @@ onload = () => {
       overflow: page.documentElement.scrollWidth - page.documentElement.clientWidth,
       requests: frame.contentWindow.performance.getEntriesByType("resource").length,
       scripts: page.scripts.length,
+      hidden: Math.max(...all("#overall .table div").map(div => div.scrollWidth - div.clientWidth)),
       figures: all("svg").length,
       smallest: Math.min(...all("svg").map(svg => 12 * svg.getScreenCTM().a)),
       clipped: all("svg > text").filter(clipped).map(text => text.textContent),
@@ -77,7 +78,7 @@ def seen(tmp_path_factory):
 @pytest.mark.parametrize("report", ["demo", "awkward"])
 def test_the_page_fits_the_screen_and_its_figures_can_be_read(seen, report, device):
     page = seen[f"{report} {device}"]
-    assert page["overflow"] == page["requests"] == page["scripts"] == 0
+    assert page["overflow"] == page["hidden"] == page["requests"] == page["scripts"] == 0
     assert page["figures"] >= 5
     assert page["smallest"] >= 10
     assert page["clipped"] == []

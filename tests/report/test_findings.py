@@ -4,8 +4,11 @@ import pytest
 
 import facecov
 from facecov import protocols
+from facecov.report.audit import Audit
+from facecov.report.conclusions import format_conclusions
 from facecov.report.findings import find
 from facecov.report.numbers import one_in, percent
+from facecov.report.terminal import format_results
 from support.audits import THRESHOLD, counted
 
 
@@ -81,3 +84,31 @@ def test_rare_rates_keep_their_digits():
         "100%",
     ]
     assert [one_in(rate) for rate in (3.9e-4, 0.2, 0)] == ["1 in 2,600", "20.0%", "0%"]
+
+
+def conclusions(results):
+    return " ".join(format_conclusions(Audit(results)).split())
+
+
+def test_the_terminal_says_how_sure_a_finding_is():
+    results = facecov.evaluate(
+        counted({"north": (300, 5), "south": (100, 5)}), by="site", threshold=THRESHOLD
+    )
+    assert find(results)[0].evidence in conclusions(results)
+
+
+@pytest.mark.parametrize(("subjects", "said"), [(20, "At FAR 1e-2, the TAR of a may"), (2, "too few")])
+def test_systems_that_are_not_told_apart_are_said_to_be(subjects, said):
+    protocol = protocols.demo(subjects)
+    vectors = protocol.faces.embeddings["network_a"]
+    results = facecov.evaluate(protocol, embeddings={"a": vectors, "b": vectors})
+    assert "Neither a nor fusion is shown to be the better" in conclusions(results)
+    assert said in conclusions(results)
+    # At 1e-3 these pairs are too few for a difference, so the table shows the nearest FAR that has one.
+    assert ("TAR % at 1e-2" in format_results(results)) == bool(results.differences)
+
+
+def test_a_finding_about_a_system_does_not_hide_that_the_groups_gave_none():
+    results = facecov.evaluate(protocols.demo(100), by="skin_tone", default_slices=False)
+    assert "network_b rejects" in conclusions(results)
+    assert "No group's error rate differs" in conclusions(results)

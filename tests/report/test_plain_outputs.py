@@ -1,14 +1,18 @@
 import csv
 import json
+import re
 from dataclasses import replace
 
 import numpy as np
 import pytest
 
 import facecov
+from facecov.report.audit import Audit
 from facecov.report.data_files import FILE_NAMES, write_data_files
+from facecov.report.numbers import threshold
 from facecov.report.terminal import format_results
 from facecov.report.text_layout import columns
+from support.audits import Page
 
 LABELS = ["=1+1", "@SUM(A1)", "-1", "张伟, <b>", "\x1b[31mred\n"]
 
@@ -80,3 +84,32 @@ def test_columns_line_up_with_wide_letters_and_drop_when_empty():
         "张伟   1",
         "a     22",
     ]
+
+
+@pytest.mark.parametrize("distances", [False, True])
+@pytest.mark.parametrize("step", [1, 1e-9], ids=["whole scores", "fine scores"])
+def test_a_threshold_copied_from_a_report_admits_no_more_false_matches(tmp_path, distances, step):
+    rng, sign = np.random.default_rng(0), -1 if distances else 1
+    genuine, impostor = (sign * step * np.round(rng.normal(mean, 2, 5000) / step) for mean in (26, 20))
+    for name, scores in (("g", genuine), ("i", impostor)):
+        np.savetxt(tmp_path / name, scores)
+    protocol = facecov.protocols.scores(genuine=tmp_path / "g", impostor=tmp_path / "i", distances=distances)
+    found = facecov.evaluate(protocol)
+    Audit(found).write(tmp_path / "out")
+
+    shown = re.findall(r"^1e-\d .*\] +(\S+) +([\d,]+)$", format_results(found), re.MULTILINE)
+    assert len(shown) == 3
+    page = Page(tmp_path / "out/report.html").text
+    for text, matches in shown:
+        assert (sign * impostor >= sign * float(text)).sum() == int(matches)
+        assert text in page
+    assert f"of {shown[-1][0]} or" in page
+
+
+def test_a_threshold_that_was_given_is_shown_as_it_was_typed():
+    assert [threshold(value, False) for value in (0.3, -0.1, 70, 1e-7)] == ["0.3", "-0.1", "70", "1e-07"]
+
+
+def test_the_terminal_heads_its_columns_with_the_fars_that_were_asked_for():
+    lines = format_results(facecov.evaluate(facecov.protocols.demo(40), fars=[0.05, 0.002])).splitlines()
+    assert lines[lines.index("TAR % at FAR") + 1].split()[:4] == ["System", "5e-2", "2e-3", "AUC"]

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from facecov.evaluation.gate import Check
 from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress, StressCurve
-from facecov.report.numbers import factor, percent, scientific, span
+from facecov.report.numbers import factor, paired_far, percent, points, power, scientific, span
 from facecov.report.text_layout import printable
 
 if TYPE_CHECKING:
@@ -29,11 +29,28 @@ def format_conclusions(audit: Audit) -> str:
     return "\n\n".join("\n".join(block) for block in blocks)
 
 
-def describe_no_findings(results: Results) -> str:
+def describe_open_questions(audit: Audit) -> Iterator[str]:
+    """What the findings leave unsaid: silence about groups, or about a system, must not read as equality."""
+    results, far = audit.results, paired_far(audit.results)
+    if not any(finding.covariate for finding in audit.findings):
+        yield _describe_groups(results)
+    settled = {results.primary, *(finding.system for finding in audit.findings)}
+    bounds = {row.system: row.simultaneous_interval for row in results.differences if row.far == far}
+    for name in results.systems:
+        if name in settled or results.run.intervals is None:
+            continue
+        yield f"Neither {name} nor {results.primary} is shown to be the better. " + (
+            f"At FAR {power(far)}, the TAR of {name} may differ by {span(bounds[name], points)} points."
+            if name in bounds
+            else "The pairs are too few to compare them."
+        )
+
+
+def _describe_groups(results: Results) -> str:
     if results.run.intervals is None:
         return "No intervals were computed, so nothing is stated as a finding."
     if not results.systems[results.primary].comparisons:
-        return "There are no groups to compare. Give labels to look for differences between groups."
+        return "No groups were compared. --by names a covariate to slice by, and --labels adds some."
     return (
         "No group's error rate differs from the others' by more than chance would explain. That does not "
         "show that the groups fare alike: the intervals say how large a difference could still be."
@@ -63,9 +80,10 @@ def describe_curve(curve: StressCurve) -> str:
 
 def _findings(audit: Audit) -> Iterator[str]:
     yield "Findings, largest first"
-    yield from (_item(finding.sentence) for finding in audit.findings)
-    if not audit.findings:
-        yield _item(describe_no_findings(audit.results))
+    for finding in audit.findings:
+        yield _item(finding.sentence)
+        yield _item(finding.evidence, bullet="  ")
+    yield from map(_item, describe_open_questions(audit))
 
 
 def _stress(stress: Stress) -> Iterator[str]:
@@ -74,5 +92,5 @@ def _stress(stress: Stress) -> Iterator[str]:
     yield from (_item(f"{curve.condition}: {describe_curve(curve)}") for curve in stress.curves)
 
 
-def _item(text: str) -> str:
-    return textwrap.fill(printable(text), _WIDTH, initial_indent="- ", subsequent_indent="  ")
+def _item(text: str, bullet: str = "- ") -> str:
+    return textwrap.fill(printable(text), _WIDTH, initial_indent=bullet, subsequent_indent="  ")

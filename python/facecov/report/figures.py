@@ -8,7 +8,7 @@ from facecov.evaluation.results import RELIABLE_ERRORS, Result, Results, Slice, 
 from facecov.evaluation.stress_results import StressCurve
 from facecov.report.charts import DASHED, Estimate, Line, Mark, forest, line_chart
 from facecov.report.findings import Metric, is_higher
-from facecov.report.numbers import percent, points, power, reference_far, scientific
+from facecov.report.numbers import paired_far, percent, points, power, scientific
 from facecov.report.svg import BLUE, COLOURS, VERMILION, Axis, Figure
 
 MOST_LINES = len(COLOURS)
@@ -100,7 +100,7 @@ def fmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Resul
 
 
 def differences(results: Results) -> Figure | None:
-    far = reference_far(results)
+    far = paired_far(results)
     estimates = [
         Estimate(
             row.system,

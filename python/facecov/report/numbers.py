@@ -1,11 +1,14 @@
 """Numbers as a reader sees them."""
 
+import decimal
 import math
 from collections.abc import Callable
 
 from facecov.evaluation.results import DEFAULT_FMR, Interval, Results
 
 UNDEFINED = "-"
+
+_THRESHOLD_DIGITS = 6
 
 
 def reference_far(results: Results) -> float:
@@ -14,6 +17,21 @@ def reference_far(results: Results) -> float:
     wanted = results.run.fmr if results.run.fmr is not None and results.run.fmr in fars else DEFAULT_FMR
     supported = [point.far for point in results.overall.tar_at_far if point.tar is not None]
     return min((far for far in supported if far >= wanted), default=max(fars, default=wanted))
+
+
+def paired_far(results: Results) -> float:
+    """The FAR nearest to the reference at which systems are compared, which takes more false matches."""
+    far = reference_far(results)
+    fars = (row.far for row in results.differences if row.far is not None)
+    return min(fars, key=lambda other: abs(math.log(other / far)), default=far)
+
+
+def threshold(value: float | None, distances: bool) -> str:
+    """Rounded to the strict side. A threshold lies just past an impostor score, which must stay rejected."""
+    if value is None:
+        return UNDEFINED
+    strict = decimal.Context(_THRESHOLD_DIGITS, decimal.ROUND_FLOOR if distances else decimal.ROUND_CEILING)
+    return f"{float(strict.create_decimal(str(value))):.{_THRESHOLD_DIGITS}g}"
 
 
 def power(rate: float | None) -> str:

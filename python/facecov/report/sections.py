@@ -11,7 +11,6 @@ from facecov.report.findings import Finding, in_words
 from facecov.report.svg import Figure
 
 _MOST_ROWS = 30
-_LARGEST_MATRIX = 12
 _LONGEST_FILE_NAME = 40
 
 _ABSOLUTE_YAW = "The mean yaw of the pairs in the first bin of yaw difference."
@@ -84,7 +83,7 @@ def _section(
         figures=[figure for figure in drawn if figure],
         distributions=figures.distributions(f"{anchor}-scores", f"Scores by {title}", by_value, distances),
         differential=next((found for found in system.differentials if found.covariate == covariate), None),
-        matrix=_shaded(matrix) if matrix and 1 < len(matrix.groups) <= _LARGEST_MATRIX else {},
+        matrix=_shaded(matrix) if matrix else {},
     )
 
 

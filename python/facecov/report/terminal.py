@@ -5,7 +5,6 @@ from collections.abc import Iterator, Sequence
 
 from facecov.evaluation.results import (
     CROSS,
-    FARS,
     RELIABLE_ERRORS,
     Interval,
     MeanStd,
@@ -16,13 +15,21 @@ from facecov.evaluation.results import (
     Spread,
     TarAtFar,
 )
-from facecov.report.numbers import UNDEFINED, factor, fixed, power, reference_far, scientific
+from facecov.report.numbers import (
+    UNDEFINED,
+    factor,
+    fixed,
+    paired_far,
+    power,
+    reference_far,
+    scientific,
+    threshold,
+)
 from facecov.report.text_layout import columns, printable
 
 _FEW_ERRORS = "*"
 _UNSUPPORTED = "n/a"
 _WIDTH = 100
-_CHANCE_AUC = 0.5
 _SHOWN_SLICES = 24  # of one covariate
 
 
@@ -39,18 +46,7 @@ def _heading(results: Results) -> Iterator[str]:
     yield printable(
         f"{title}: {overall.genuine:,} genuine and {overall.impostor:,} impostor pairs{people}{folds}"
     )
-    for source in run.sources:
-        if failed := sum(source.failures.values()):
-            causes = ", ".join(f"{count:,} {code}" for code, count in source.failures.items())
-            yield printable(
-                f"{source.name}: {failed:,} of {source.faces:,} faces were not acquired ({causes})"
-            )
-    notes = list(run.notes)
-    if not run.sources and not run.distances and overall.auc is not None and overall.auc < _CHANCE_AUC:
-        notes.append(
-            "Impostor pairs score higher than genuine ones. If these are distances, add --distances."
-        )
-    for note in notes:
+    for note in run.notes:
         yield from textwrap.wrap(printable(note), _WIDTH, subsequent_indent="  ")
 
 
@@ -67,11 +63,13 @@ def _systems(results: Results) -> Iterator[str]:
         overall, at = system.overall, system.overall.at_threshold
         matches = f"{at.false_matches:,}/{overall.impostor_acquired:,}"
         misses = f"{at.false_non_matches:,}/{overall.genuine:,}"
-        rows.append([name, f"{at.threshold:.6g}", matches, _fmr(overall), misses, _fnmr(overall)])
+        rows.append(
+            [name, threshold(at.threshold, run.distances), matches, _fmr(overall), misses, _fnmr(overall)]
+        )
     yield from columns(rows)
     yield ""
     yield "TAR % at FAR"
-    rows = [["System", *map(power, FARS), "AUC %", "EER %"]]
+    rows = [["System", *_fars(results), "AUC %", "EER %"]]
     for name, system in results.systems.items():
         overall = system.overall
         rows.append([name, *map(_tar, overall.tar_at_far), _percent(overall.auc, 3), _percent(overall.eer)])
@@ -91,7 +89,8 @@ def _roc_points(results: Results) -> Iterator[str]:
     for point in results.overall.tar_at_far:
         if point.tar is not None:
             tar = _tar(point) + _percents(point.tar_interval)
-            rows.append([power(point.far), tar, f"{point.threshold:.6g}", f"{point.false_matches:,}"])
+            shown = threshold(point.threshold, results.run.distances)
+            rows.append([power(point.far), tar, shown, f"{point.false_matches:,}"])
     if len(rows) > 1:
         yield printable(f"Operating points of {results.primary}")
         yield from columns(rows)
@@ -147,11 +146,10 @@ def _differentials(results: Results) -> Iterator[str]:
 
 
 def _differences(results: Results) -> Iterator[str]:
-    far = reference_far(results)
+    far = paired_far(results)
     rows = [["System", "Measure", "Difference", ""]]
     for row in results.differences:
-        # Thresholds that are chosen on the data make every system's FMR the same.
-        if row.far in (None, far) and (row.metric != "fmr" or results.run.threshold_from != "data"):
+        if row.far in (None, far):
             numbers = (row.difference, *row.interval)
             shown = [
                 f"{number:+.1e}" if row.metric == "fmr" else f"{100 * number:+.2f}" for number in numbers
@@ -170,7 +168,7 @@ def _sensitivity(results: Results) -> Iterator[str]:
             [row.varied, f"{row.thr:.2f}", f"{row.alpha:.2f}", *map(_tar, row.tar_at_far)]
             for row in results.sensitivity
         ]
-        yield from columns([["Varied", "thr", "alpha", *map(power, FARS)], *rows])
+        yield from columns([["Varied", "thr", "alpha", *_fars(results)], *rows])
 
 
 def _key(results: Results) -> Iterator[str]:
@@ -184,6 +182,10 @@ def _key(results: Results) -> Iterator[str]:
         yield "A ratio against the rest is shown only where it holds allowing for all the comparisons made."
     if results.run.distances:
         yield "Thresholds are distances: a pair matches at or below them."
+
+
+def _fars(results: Results) -> list[str]:
+    return [power(point.far) for point in results.overall.tar_at_far]
 
 
 def _fmr(result: Result) -> str:
