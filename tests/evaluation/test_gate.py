@@ -95,6 +95,27 @@ def test_a_pack_does_not_pass_on_the_people_that_it_was_fitted_on():
         assert verdict(results, "fnmr<=1", pack=pack).outcome == outcome
 
 
+@pytest.mark.parametrize(
+    ("name", "outcome"), [("lfw", "inconclusive"), ("cfp-fp", "pass"), ("folder", "pass")]
+)
+def test_the_default_pack_does_not_pass_on_the_data_set_of_its_thresholds(name, outcome):
+    pack, faces = load_pack("default"), protocols.demo(40).faces
+    vectors = {"sface": faces.embeddings["network_a"]}
+    protocol = protocols.Protocol(
+        name, replace(faces, embeddings=vectors, identity=pack.identity(mirror=True))
+    )
+    results = facecov.evaluate(protocol, pack_threshold=True)
+    assert verdict(results, "fnmr<=1", pack=pack).outcome == outcome
+    assert any("LFW" in note for note in results.run.notes)
+
+
+@pytest.mark.parametrize("written", ["Re\u0301gion,Skin Tone", "région × skin_tone"])
+def test_a_limit_names_its_covariate_as_by_does(written):
+    protocol = counted({("a", "x"): (9, 9), ("b", "x"): (900, 9)}, covariates=("région", "skin_tone"))
+    results = facecov.evaluate(protocol, by="région,skin_tone", threshold=THRESHOLD)
+    assert verdict(results, f"fnmr[{written}]<=0.1").outcome == "fail"
+
+
 @pytest.fixture
 def scores(tmp_path):
     rows = [f"1,{0.1 if row < 100 else 0.9},{'ab'[row % 2]}\n0,0.2,a\n" for row in range(1000)]

@@ -7,6 +7,7 @@ import pytest
 
 import facecov
 from facecov import evaluate, protocols
+from facecov.faces import cluster_pipeline
 from facecov.faces.table import FaceTable
 from facecov.models.pack import subject_hashes
 from facecov.models.pack_io import load_pack
@@ -72,3 +73,48 @@ def test_photos_get_the_scores_that_verification_gives(default_weights, tmp_path
     assert (overall.at_threshold.fnmr, overall.at_threshold.fnmr_acquired) == (0.5, 0)
     assert (source.failures, source.device) == ({"unreadable": 1}, "cpu")
     assert {"yaw_difference", "sharpness"} <= set(results.systems["sface"].covariates)
+
+
+def test_embeddings_are_compared_as_packs_are_where_they_are_not_fused():
+    protocol = protocols.demo(100)
+    first, second = (vectors.copy() for vectors in protocol.faces.embeddings.values())
+    second[:20] = 0  # its failures are not the first model's
+    both = {"a": first, "b": second}
+
+    results = evaluate(protocol, embeddings=both, fuse=False, default_slices=False)
+
+    assert (results.primary, list(results.systems)) == ("a", ["a", "b"])
+    for name, vectors in both.items():
+        alone = evaluate(protocol, embeddings={name: vectors}, default_slices=False).systems[name].overall
+        assert results.systems[name].overall.tar_at_far == alone.tar_at_far
+    (row,) = (row for row in results.differences if row.far == 1e-2)
+    assert (row.system, row.baseline, row.significant, row.difference < 0) == ("b", "a", True, True)
+    assert any("--no-fuse" in note for note in evaluate(protocol, embeddings=both).run.notes)
+    shared = evaluate(protocol, embeddings=both, fuse=False, threshold=0.3, default_slices=False)
+    assert any("scale of its own" in note for note in shared.run.notes)
+
+
+def test_packs_keep_their_embeddings_in_any_order_and_share_those_that_are_equal(
+    default_weights, tmp_path, monkeypatch
+):
+    for name, pixels in (("collins", portraits.collins()), ("hopper", portraits.hopper())):
+        (tmp_path / "people" / name).mkdir(parents=True)
+        (tmp_path / "people" / name / "1.jpg").write_bytes(scenes.jpeg(pixels))
+    default = load_pack("default")
+    (network,) = default.networks
+    refitted = replace(default, name="refitted", networks=(replace(network, tpe=np.eye(64, 128, dtype="f")),))
+    scaled = replace(network.card, normalisation=replace(network.card.normalisation, std=(2.0, 2.0, 2.0)))
+    other = replace(default, name="other", networks=(replace(network, card=scaled),))
+    people, store = protocols.folder(tmp_path / "people"), tmp_path / "faces.parquet"
+    opened, original = [], cluster_pipeline.open_pipeline
+    monkeypatch.setattr(
+        cluster_pipeline,
+        "open_pipeline",
+        lambda pack, *rest, **settings: opened.append(pack.name) or original(pack, *rest, **settings),
+    )
+
+    evaluate(people, model=[default, other, refitted], faces=store)
+    stored = {file.name: file.read_bytes() for file in tmp_path.glob("*.parquet")}
+    assert (opened, len(stored)) == (["default", "other"], 2)
+    evaluate(people, model=[other, default], faces=store)
+    assert {file.name: file.read_bytes() for file in tmp_path.glob("*.parquet")} == stored

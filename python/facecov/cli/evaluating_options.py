@@ -53,7 +53,12 @@ _FACES = (
         "--embeddings",
         multiple=True,
         type=FILE,
-        help="A .npy file with one row for each face; no photo is then read. Repeats, and fuses.",
+        help="A .npy file with one row for each face; no photo is then read. Repeats.",
+    ),
+    click.option(
+        "--fuse/--no-fuse",
+        default=True,
+        help="Fuse repeated --embeddings, or compare each with the first.  [default: fuse]",
     ),
     click.option(
         "--list-faces", is_flag=True, help="Print the faces, in the order of --embeddings, and stop."

@@ -13,12 +13,12 @@ from facecov.errors import InputError
 from facecov.evaluation import own_embeddings, slices
 from facecov.evaluation.entrants import (
     PIPELINE_SETTINGS,
-    Entrant,
     Models,
     choose_packs,
+    enter_embeddings,
+    enter_packs,
     identity_of,
     require_subjects,
-    store_for,
 )
 from facecov.evaluation.of_faces import FaceRun
 from facecov.evaluation.of_scores import evaluate_scores
@@ -36,6 +36,7 @@ def evaluate(
     by: slices.By = (),
     model: Models = None,
     embeddings: own_embeddings.Embeddings = (),
+    fuse: bool = True,
     tpe: Mapping[str, Floats] = {},
     fusion: Fusion | None = None,
     faces: StrPath | None = None,
@@ -56,6 +57,7 @@ def evaluate(
         by: More slices: `"camera"`, a crossing such as `"gender,indoor"`, or bins as in `"age:0:30:100"`.
         model: A pack, or several to compare. By default the table's own embeddings, or the default pack.
         embeddings: Any model's vectors, one row for each face: .npy files or arrays. Several are fused.
+        fuse: False compares each of the `embeddings` with the first instead, as packs are compared.
         tpe: Projections for `embeddings`, by name, each of shape (out, in).
         fusion: The rule for `embeddings`; by default the paper's, where the table has detection scores.
         faces: A face table to keep the embeddings in, and to reuse.
@@ -94,17 +96,23 @@ def evaluate(
             "a face table": faces,
             "a sensitivity table": sensitivity,
             "a scheduler": scheduler,
+            "--no-fuse": not fuse,
         }
         _refuse(unusable | {"a pack's threshold": pack_threshold, "faces to show": worst}, "a score file")
         return evaluate_scores(protocol, request)
 
     table = protocol.faces
-    require_subjects(table)
+    require_subjects(table, impostors=threshold is None and not pack_threshold)
+    if protocol.synthetic:
+        _refuse({"a model": model}, "synthetic data")
     if own:
         _refuse({"a model": model, "a face table": faces}, "a run on embeddings")
     packs = {} if own else choose_packs(model, table)
     if packs:
-        _refuse({"TPE matrices": tpe, "a fusion rule": fusion}, "a run of a pack, which has its own,")
+        own_rules = {"TPE matrices": tpe, "a fusion rule": fusion, "--no-fuse": not fuse}
+        _refuse(own_rules, "a run of a pack, which has its own rules,")
+    elif not fuse:
+        _refuse({"TPE matrices": tpe, "a fusion rule": fusion}, "a comparison of embeddings")
     if pack_threshold:
         if not packs:
             raise InputError("only a pack has a calibrated threshold; give one with --threshold")
@@ -115,13 +123,14 @@ def evaluate(
         table = own_embeddings.with_embeddings(table, own)
     with connect(scheduler) as cluster:
         run = FaceRun(protocol, request, cluster)
-        entrants = [
-            Entrant.of_pack(name, pack, table, protocol.rule, store_for(faces, place), settings, cluster)
-            for place, (name, pack) in enumerate(packs.items())
-        ]
-        return run.results(
-            entrants or [Entrant.of_table(table, tpe, fusion, threads)], sensitivity=sensitivity, worst=worst
-        )
+        if packs:
+            entrants = enter_packs(packs, protocol, faces, settings, cluster)
+        else:
+            entrants = enter_embeddings(table, tpe, fusion, threads, fuse=fuse)
+        if request.threshold_from == "data":
+            for entrant in entrants:
+                entrant.require_faces()
+        return run.results(entrants, sensitivity=sensitivity, worst=worst)
 
 
 def _refuse(options: Mapping[str, object], subject: str) -> None:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import math
 import re
 from collections.abc import Iterable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from facecov.errors import InputError
+from facecov.evaluation import slices
 from facecov.evaluation.results import CROSS, Interval, Ratio, Result, Results, Slice
 from facecov.models.pack import Pack, subject_hashes
 
@@ -70,17 +71,29 @@ def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack |
         raise InputError("a gate needs the pack's threshold or a given one, not one chosen on the same pairs")
     if not requirements:
         raise InputError("a gate needs at least one limit")
-    seen = 0
-    if pack is not None and results.run.threshold_from == "pack" and results.faces is not None:
-        seen = len(pack.fitted_subjects & subject_hashes(results.faces.subjects))
+    overlap = _overlap(results, pack) if pack and results.run.threshold_from == "pack" else None
     checks = []
     for requirement in requirements:
         check = _worst(requirement, _checks(results, requirement))
-        if seen and check.outcome == "pass":
-            reason = f"the pack was fitted on {seen:,} of these subjects; test it on other people"
-            check = Check(requirement, "inconclusive", reason, check.value, check.interval, check.group)
+        if overlap and check.outcome == "pass":
+            check = replace(check, outcome="inconclusive", reason=f"{overlap}; test it on other people")
         checks.append(check)
     return Verdict(max((check.outcome for check in checks), key=_SEVERITY.index), tuple(checks))
+
+
+def _overlap(results: Results, pack: Pack) -> str | None:
+    """Why the pack's threshold is not independent of these people, where that can be told."""
+    faces = results.faces
+    if faces is None:
+        return None
+    if pack.fitted_subjects:
+        seen = len(pack.fitted_subjects & subject_hashes(faces.subjects))
+        return f"the pack was fitted on {seen:,} of these subjects" if seen else None
+    # A shipped pack lists no people, but its calibration names the data set.
+    calibration = faces.identity and pack.calibration(faces.identity)
+    if calibration and results.run.protocol.upper() in calibration.description.split():
+        return f"the pack's threshold comes from {calibration.description}"
+    return None
 
 
 def _worst(requirement: Requirement, checks: Iterable[Check]) -> Check:
@@ -121,22 +134,17 @@ def _groups(results: Results, requirement: Requirement) -> list[Slice]:
     """Of the covariate that is named; otherwise of every label, and of all else that `by` asked for."""
     covariates = results.systems[results.primary].covariates
     if requirement.by is not None:
-        names = [name for name in covariates if _spelling(name) == _spelling(requirement.by)]
+        names = [name for name in slices.names(requirement.by.replace(CROSS, ",")) if name in covariates]
         if not names:
             raise InputError(f"{requirement.text!r}: the results have no slices by {requirement.by}")
     else:
-        asked = [_spelling(name) for name in results.run.by]
+        asked = slices.names(results.run.by)
         names = [
             name
             for name, parts in covariates.items()
-            if _spelling(name) in asked or not (parts[0].estimated or CROSS in name)
+            if name in asked or not (parts[0].estimated or CROSS in name)
         ]
     return [part for name in names for part in covariates[name] if part.group]
-
-
-def _spelling(covariate: str) -> list[str]:
-    names = (part.partition(":")[0] for part in re.split(f",|{CROSS}", covariate))  # bin edges follow a colon
-    return [re.sub(r"[\s-]+", "_", name.strip().lower()) for name in names]
 
 
 def _compare_rate(requirement: Requirement, result: Result, group: str | None = None) -> Check:

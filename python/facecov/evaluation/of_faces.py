@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Literal
 import numpy as np
 
 from facecov.errors import InputError
-from facecov.evaluation import slices
+from facecov.evaluation import cautions, slices
 from facecov.evaluation.columns import DETECTION_SCORE, column_names, face_columns
 from facecov.evaluation.comparison import Comparison
 from facecov.evaluation.entrants import Entrant, is_embedded
@@ -93,7 +93,7 @@ class FaceRun:
         chosen_here = entrants[0].pack is not None and not is_embedded(protocol.faces)
         results = request.results(
             *(names, names[primary], measured, comparison.slicings, self._folds(comparison)),
-            notes=[*protocol.notes, *self._notes(entrants)],
+            notes=[*protocol.notes, *self._notes(entrants, comparison)],
             protocol=protocol.name,
             sources=tuple(entrant.source() for entrant in entrants),
             face_policy=protocol.rule.policy if chosen_here else None,
@@ -156,14 +156,21 @@ class FaceRun:
         }
         return tuple(SensitivityRow(name, fusion.thr, fusion.alpha, found[fusion]) for name, fusion in rows)
 
-    def _notes(self, entrants: Sequence[Entrant]) -> list[str]:
-        notes = [note for entrant in entrants for note in entrant.notes()]
+    def _notes(self, entrants: Sequence[Entrant], comparison: Comparison) -> list[str]:
+        calibrated, table = self._request.threshold_from == "pack", entrants[0].table
+        notes = list(
+            dict.fromkeys(note for each in entrants for note in each.notes(pack_threshold=calibrated))
+        )
+        if self._request.default_slices:
+            notes += cautions.of_labels(table.covariates, comparison.slicings)
+        if self._batches is None and self._templates is None:
+            notes += cautions.of_copies(table)
         if self._protocol.rule.vouched and entrants[0].pack:
             notes.append(
                 "The protocol vouches for a face in each image, so the best candidate was taken "
                 "even where verification would have refused the photo."
             )
-        if len(entrants) > 1:
+        if len(entrants) > 1 and entrants[0].pack:
             notes.append(f"Estimated covariates are as {entrants[0].name} measured them, for every pack.")
         return notes
 

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from facecov.arrays import Doubles
-from facecov.evaluation import slices
+from facecov.evaluation import cautions, slices
 from facecov.evaluation.columns import Column, numbers, too_many_values
 from facecov.evaluation.estimates import as_distances
 from facecov.evaluation.request import Request
@@ -49,7 +49,8 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
     if protocol.distances:
         measured = [[list(map(as_distances, partition)) for partition in measured[0]]]
     described = {"protocol": protocol.name, "sources": (), "distances": protocol.distances}
-    return request.results([SYSTEM], SYSTEM, measured, slicings, None, notes=protocol.notes, **described)
+    notes = [*protocol.notes, *(cautions.of_labels(available, slicings) if request.default_slices else ())]
+    return request.results([SYSTEM], SYSTEM, measured, slicings, None, notes=notes, **described)
 
 
 def _survey(protocol: ScoreProtocol, names: list[str]) -> tuple[Doubles, dict[str, Column]]:

@@ -3,19 +3,18 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from facecov import __version__, _core
+from facecov.evaluation import cautions
 from facecov.evaluation.folds import Folds
-from facecov.evaluation.results import RELIABLE_ERRORS, Results, Run
+from facecov.evaluation.results import Results, Run
 from facecov.evaluation.roc.blocks import Layout
 from facecov.evaluation.roc.exact import Measured, Targets
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.slices import Crossing, Slicing
 from facecov.evaluation.systems import build_system, differences
-
-_FEW_SUBJECTS = 30
 
 
 @dataclass(frozen=True)
@@ -59,25 +58,7 @@ class Request:
             threshold_from=self.threshold_from,
             fmr=None if self.threshold_from == "given" else self.targets.fmr,
             intervals=None if not self.intervals else "independent pairs" if subjects is None else "subjects",
-            notes=(*notes, *self._cautions(subjects, overall[primary].roc.impostor_acquired)),
             **run,
         )
+        record = replace(record, notes=(*notes, *cautions.of_results(record, systems[primary].overall)))
         return Results(primary, systems, record, paired)
-
-    def _cautions(self, subjects: int | None, impostors: int) -> list[str]:
-        notes, fmr = [], self.targets.fmr
-        if self.threshold_from == "data" and fmr * impostors < RELIABLE_ERRORS:
-            notes.append(
-                f"The common threshold rests on few errors: FMR {fmr:g} allows {int(fmr * impostors)} of "
-                f"the {impostors:,} impostor pairs to match."
-            )
-        if self.intervals and subjects is None:
-            notes.append(
-                "The scores name no subjects, so the intervals assume independent pairs. "
-                "They are too narrow if people appear in several pairs."
-            )
-        elif self.intervals and subjects is not None and subjects < _FEW_SUBJECTS:
-            notes.append(
-                f"With only {subjects} subjects, the intervals are rough and say little of other people."
-            )
-        return notes

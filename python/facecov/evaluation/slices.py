@@ -70,6 +70,11 @@ def parse(by: By) -> list[Crossing]:
     return [tuple(map(_term, item.split(",") if isinstance(item, str) else item)) for item in items]
 
 
+def names(by: By) -> list[str]:
+    """What the results call each covariate or crossing."""
+    return [_name(request) for request in parse(by)]
+
+
 def require_columns(requests: Sequence[Crossing], available: Collection[str]) -> None:
     for term in (term for request in requests for term in request):
         if _source(term.name, available) is None:
