@@ -69,7 +69,6 @@ def test_a_compressed_file_is_read_and_a_cut_one_refused(tmp_path):
         ((CLEAN + "c.jpg,c,1,5\n").encode(), "line 4: expected 3 cells, found 4"),
         ((CLEAN + ",,\nTotal,,9.5\n").encode(), "line 5: subject is empty"),
         (CLEAN.replace("12.5", '"12.5').encode(), "line 2: a quote"),
-        (CLEAN.replace("12.5", '"12.5').replace("\n", "\r").encode(), "line 2: a quote"),
         (CLEAN.replace("-3", "#DIV/0!").encode(), "line 3: face_yaw '#DIV/0!' is not a number"),
         (CLEAN.replace("-3", "inf").encode(), "line 3: face_yaw 'inf' is not finite"),
         (CLEAN.replace("12.5", '"12,5"').encode(), "line 2: .* decimal comma or a thousands comma"),
@@ -81,6 +80,13 @@ def test_errors_name_the_file_the_line_and_the_cause(tmp_path, data, message):
     (tmp_path / "t.csv").write_bytes(data)
     with pytest.raises(InputError, match=rf"t\.csv.*{message}"):
         read(tmp_path / "t.csv")
+
+
+@pytest.mark.parametrize("end", ["\n", "\r"])
+def test_an_unclosed_quote_does_not_swallow_the_later_rows(tmp_path, end):
+    (tmp_path / "t.csv").write_bytes(end.join(["path,subject", 'a.jpg,"al', "b.jpg,bo"]).encode())
+    with pytest.raises(InputError, match="line 2: a quote"):
+        TextTable.with_header(tmp_path / "t.csv", ("path",)).read()
 
 
 @pytest.mark.skipif(sys.version_info < (3, 11), reason="csv refuses a NUL")
