@@ -3,12 +3,15 @@ import io
 import json
 import os
 import subprocess
+from dataclasses import replace
 
 import numpy as np
 import pytest
 from sklearn.metrics import roc_auc_score
 
 from facecov import protocols
+from facecov.faces.table_io import write_table
+from facecov.models.pack_io import load_pack
 from support import commands
 from support.files import write
 
@@ -117,3 +120,14 @@ def test_a_closed_pipe_loses_no_file(tmp_path):
     os.close(writer)
     assert "Traceback" not in done.stderr
     assert overall(tmp_path / "report")["genuine"] == 1
+
+
+def test_a_face_table_without_mirror_features_needs_no_photos(tmp_path, table):
+    identity = load_pack("default").identity(mirror=False)
+    stored = replace(table, embeddings={"sface": table.embeddings["network_a"]}, identity=identity)
+    write_table(stored, tmp_path / "faces.parquet")
+    line = ("table", tmp_path / "faces.parquet", "--require", "fnmr<=1", "--out", tmp_path / "report")
+    evaluate(*line)
+    expected = load_pack("default").threshold(identity, 1e-4)
+    assert overall(tmp_path / "report")["at_threshold"]["threshold"] == expected
+    assert "embeds its photos again" in commands.run("facecov-eval", *line, "--mirror").stderr

@@ -85,3 +85,14 @@ def test_where_every_face_fails_the_error_gives_the_cause(vectors):
 def test_the_demo_has_no_photos_for_a_model():
     with pytest.raises(InputError, match="synthetic data cannot have a model"):
         evaluate(protocols.demo(10), model="default")
+
+
+def test_embeddings_as_they_come_from_a_network_or_a_data_frame(vectors, tmp_path):
+    expected = evaluate(table(), embeddings=vectors).overall.auc
+    for shape in ((400, 1, 32), (400, 32, 1, 1)):
+        assert evaluate(table(), embeddings=vectors.reshape(shape)).overall.auc == expected
+    with pytest.raises(InputError, match="matrix"):
+        evaluate(table(), embeddings=vectors.reshape(400, 2, 16))
+    np.save(tmp_path / "column.npy", np.fromiter(vectors, object))
+    with pytest.raises(InputError, match=r"np\.stack"):
+        evaluate(table(), embeddings=tmp_path / "column.npy")

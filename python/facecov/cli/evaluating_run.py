@@ -11,10 +11,13 @@ from typing import Any
 
 import click
 import numpy as np
+from click.core import ParameterSource
 
 import facecov
 from facecov.evaluation.entrants import PIPELINE_SETTINGS, choose_packs, is_embedded
 from facecov.evaluation.gate import Requirement, judge
+from facecov.evaluation.results import Results
+from facecov.evaluation.stress_results import Stress
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS
 from facecov.faces.policy import Policy
 from facecov.models.pack import Pack
@@ -50,6 +53,9 @@ def run(
         raise click.UsageError("give --fmr or --threshold, not both")
     if show_faces and out is None:
         raise click.UsageError("--show-faces puts faces in report.html, so it needs --out")
+    context = click.get_current_context()
+    if context.get_parameter_source("mirror") is ParameterSource.DEFAULT:
+        del keywords["mirror"]  # a face table's own setting then holds
     requirements = [Requirement.parse(text) for text in require]
     if out is not None:
         check_folder(out, FILE_NAMES)
@@ -79,7 +85,7 @@ def run(
         )
     results = facecov.evaluate(
         protocol,
-        model=model or pack,
+        model=model,
         by=tuple(dict.fromkeys([*by, *(each.by for each in requirements if each.by)])),
         pack_threshold=pack_threshold,
         worst=_WORST_PAIRS * show_faces,
@@ -89,17 +95,13 @@ def run(
     audit = Audit(results, verdict, command=shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
     try:
         if stress and pack is not None and isinstance(protocol, Protocol):
-            # Imported here, since scores and embeddings need no image library.
-            from facecov.evaluation.stress import stress_test
-            from facecov.faces.pipeline import Pipeline
-
-            pipeline = Pipeline(pack, **{name: keywords[name] for name in PIPELINE_SETTINGS})
-            found = stress_test(protocol, results, pipeline, pairs=stress_pairs or DEFAULT_PAIRS)
-            audit = replace(audit, stress=found)
+            audit = replace(
+                audit, stress=_stress(protocol, results, pack, stress_pairs or DEFAULT_PAIRS, keywords)
+            )
     finally:
         _report(audit, out)  # a stress test that is interrupted does not cost the evaluation
     if verdict is not None:
-        click.get_current_context().exit(_STATUSES[verdict.outcome])
+        context.exit(_STATUSES[verdict.outcome])
 
 
 def _first_pack(
@@ -109,6 +111,18 @@ def _first_pack(
     if not isinstance(protocol, Protocol) or protocol.synthetic or keywords["embeddings"]:
         return None
     return next(iter(choose_packs(model, protocol.faces).values()), None)
+
+
+def _stress(protocol: Protocol, results: Results, pack: Pack, pairs: int, keywords: dict[str, Any]) -> Stress:
+    # Imported here, since scores and embeddings need no image library.
+    from facecov.evaluation.stress import stress_test
+    from facecov.faces.pipeline import Pipeline
+
+    settings = {name: keywords[name] for name in PIPELINE_SETTINGS - {"mirror"}}
+    assert results.faces is not None
+    assert results.faces.identity is not None
+    pipeline = Pipeline(pack, mirror=results.faces.identity.mirror, **settings)
+    return stress_test(protocol, results, pipeline, pairs=pairs)
 
 
 def _report(audit: Audit, out: Path | None) -> None:

@@ -18,6 +18,7 @@ from facecov.evaluation.entrants import (
     enter_embeddings,
     enter_packs,
     identity_of,
+    is_embedded,
     require_subjects,
 )
 from facecov.evaluation.of_faces import FaceRun
@@ -108,6 +109,8 @@ def evaluate(
     if own:
         _refuse({"a model": model, "a face table": faces}, "a run on embeddings")
     packs = {} if own else choose_packs(model, table)
+    if packs and not model and table.identity and is_embedded(table):
+        settings.setdefault("mirror", table.identity.mirror)  # so that the table's own embeddings serve
     if packs:
         own_rules = {"TPE matrices": tpe, "a fusion rule": fusion, "--no-fuse": not fuse}
         _refuse(own_rules, "a run of a pack, which has its own rules,")
