@@ -57,6 +57,7 @@ def test_json_and_plot(photos, tmp_path):
         "--plot",
         tmp_path / "p.png",
         cwd=photos,
+        env={"MPLBACKEND": "module://a_notebooks_own"},
     )
     result = json.loads(done.stdout)
     assert set(result) == {"decision", "score", "threshold", "fmr", "reason", "message", "device", "faces"}
