@@ -43,6 +43,7 @@ ON_CUDA = (
     other_cases.iresnet,
     photo_cases.pipeline,
     process_cases.pair,
+    process_cases.new_process,
 )
 CASES = {case.__name__.replace("_", "-"): case for case in (*ON_CPU, *ON_CUDA)}
 

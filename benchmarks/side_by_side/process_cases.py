@@ -40,6 +40,30 @@ def start(inputs: Inputs) -> None:
     )
 
 
+def new_process(inputs: Inputs) -> None:
+    files, store = inputs.photos(inputs.sized(7701)), inputs.scratch / "faces.parquet"
+    section("A new process", "Whole commands on a warm cache, with the default settings and `--face center`.")
+    listed = inputs.scratch / "faces.csv"
+    listed.write_text("path,subject\n" + "".join(f"{file},{file.parent.name}\n" for file in files))
+    commands = {
+        "`facecov-verify`": ["verify", *files[:2]],
+        f"`facecov embed`, {len(files):,} LFW photos": ["embed", listed, "--out", store],
+    }
+
+    def run(arguments: list, device: str) -> Lap:
+        store.unlink(missing_ok=True)
+        return _run([sys.executable, "-m", "facecov", *arguments, "--face", "center", "--device", device])
+
+    devices = list(dict.fromkeys([inputs.device, "cpu"]))
+    laps = {
+        name: in_turns([partial(run, line, each) for each in devices], 1) for name, line in commands.items()
+    }
+    table(
+        ["", *(f"{device}, s" for device in devices)],
+        ([name, *(f"{lap.seconds:.1f}" for lap in own)] for name, own in laps.items()),
+    )
+
+
 def pair(inputs: Inputs) -> None:
     section(f"A warm pair on {inputs.device}", "`Verifier.verify` on two LFW files, without the mirror.")
     given = {"files": inputs.photos(2 * _PAIRS_A_ROUND), "count": _PAIRS_A_ROUND, "device": inputs.device}
