@@ -12,10 +12,11 @@ from facecov import evaluate, protocols
 from facecov.errors import InputError
 from facecov.models.pack_io import load_pack
 from facecov.training.architectures import build_network, inception_resnet, resnets, seeded
+from facecov.training.batches import Batches
 from facecov.training.export import export_pack
 from facecov.training.losses import Objective
 from facecov.training.recipe import ARCHITECTURES, Design, Recipe
-from facecov.training.samples import Batches, as_inputs
+from facecov.training.samples import as_inputs
 from facecov.training.sources import Source
 from support import portraits
 
@@ -85,7 +86,7 @@ def stepped(people):
             if hasattr(layer, "momentum"):
                 layer.momentum = None  # one batch then sets the statistics
         before = {key: weight.clone() for key, weight in objective.named_parameters()}
-        batch = Batches(people, Recipe(design, batch_size=24))[0]
+        [batch] = Batches(people, Recipe(design, batch_size=24)).load([0])
         objective(as_inputs(batch.crops), batch).backward()
         torch.nn.utils.clip_grad_norm_(objective.parameters(), 1)
         torch.optim.SGD(objective.parameters(), lr=0.01).step()

@@ -11,9 +11,10 @@ from sklearn.metrics import log_loss
 
 from facecov.errors import InputError
 from facecov.training.architectures import build_network, seeded
+from facecov.training.batches import Batches
 from facecov.training.losses import NO_CLASS, L2Softmax, Objective, alpha_bound, default_alpha
 from facecov.training.recipe import Design, Recipe
-from facecov.training.samples import Batches, as_inputs
+from facecov.training.samples import as_inputs
 from support import patterns
 
 CNN4 = Recipe(Design("cnn4", 32, 0.1), batch_size=96)
@@ -43,7 +44,7 @@ def test_alpha_lies_above_the_bound_that_gives_probability_09(classes):
 
 
 def test_cnn4_learns_every_task_that_has_labels(people):
-    batch = Batches(labelled(people), CNN4)[0]
+    [batch] = Batches(labelled(people), CNN4).load([0])
     with seeded(0):
         objective = Objective(build_network(CNN4.design), 24, alpha=10)
     inputs, optimiser = as_inputs(batch.crops), torch.optim.Adam(objective.parameters(), 0.003)
@@ -58,7 +59,7 @@ def test_cnn4_learns_every_task_that_has_labels(people):
 
 
 def test_background_crops_have_no_other_label(people):
-    batch = Batches(labelled(people), CNN4)[0]
+    [batch] = Batches(labelled(people), CNN4).load([0])
     background = batch.person == NO_CLASS
     assert 0 < background.sum() < 30
     assert (batch.gender[background] == NO_CLASS).all()
@@ -75,7 +76,7 @@ def test_labels_follow_the_crop_through_jitter_and_mirror(tmp_path):
     for row in range(len(table)):
         photo.save(table.file(row))
     table = replace(table, landmarks=np.tile(landmarks, (40, 1, 1)), covariates={"yaw": np.full(40, 30.0)})
-    batch = Batches(table, Recipe(Design("cnn4", 64), batch_size=40))[0]
+    [batch] = Batches(table, Recipe(Design("cnn4", 64), batch_size=40)).load([0])
     faces = batch.person != NO_CLASS
     mirrored = batch.pose[faces, 0] < 0
     assert 0 < mirrored.sum() < faces.sum()
@@ -90,16 +91,17 @@ def test_labels_follow_the_crop_through_jitter_and_mirror(tmp_path):
 
 def test_processes_share_each_batch_and_an_epoch_shows_each_face_once(people):
     recipe = Recipe(Design("cnn1", 32), batch_size=48)
-    whole = Batches(people, recipe)
+    whole = list(Batches(people, recipe).load(range(3)))
     assert torch.cat([whole[0].person, whole[1].person]).bincount().tolist() == [4] * 24
     assert not whole[2].person.equal(whole[0].person)
-    assert Batches(people, recipe, rank=1, processes=2)[1].crops.equal(whole[1].crops[1::2])
+    assert next(Batches(people, recipe, rank=1, processes=2).load([1])).crops.equal(whole[1].crops[1::2])
 
 
 def test_a_vanished_photo_is_replaced_and_a_vanished_folder_is_an_error(people, tmp_path, caplog):
     recipe = Recipe(Design("cnn1", 32), batch_size=96)
     paths = people.paths.copy()
     paths[0] = "gone.jpg"
-    assert len(Batches(replace(people, paths=paths), recipe)[0].crops) == 96
+    assert len(next(Batches(replace(people, paths=paths), recipe).load([0])).crops) == 96
     assert "gone.jpg" in caplog.text
-    assert isinstance(Batches(replace(people, root=tmp_path), recipe)[0], InputError)
+    with pytest.raises(InputError, match="in a row could not be read"):
+        next(Batches(replace(people, root=tmp_path), recipe).load([0]))

@@ -92,8 +92,9 @@ def test_a_run_stopped_within_an_epoch_resumes_to_the_same_bits(
     assert same_tensors(tmp_path, finished)
 
 
-def test_loading_in_worker_processes_gives_the_same_bits(people_file, finished, tmp_path, monkeypatch):
+def test_worker_processes_are_not_forked_and_give_the_same_bits(people_file, finished, tmp_path, monkeypatch):
     monkeypatch.setattr(trainer, "_CORES_PER_CPU_LOADER", 1)
+    monkeypatch.delattr("os.fork")
     run(people_file, tmp_path)
     assert same_tensors(tmp_path, finished)
 

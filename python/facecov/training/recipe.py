@@ -72,6 +72,11 @@ class Design:
         return square_crop(self.size)
 
     @property
+    def all_tasks(self) -> bool:
+        """Whether it also learns gender, pose, landmarks and detection."""
+        return self.architecture == "cnn4"
+
+    @property
     def description(self) -> str:
         return f"{ARCHITECTURES[self.architecture].title} of width {self.width:g}"
 

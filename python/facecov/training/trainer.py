@@ -9,11 +9,11 @@ from typing import Any
 
 import torch
 from torch import nn
-from torch.utils.data import DataLoader
 from tqdm import tqdm
 
 from facecov.errors import FacecovError, InputError
 from facecov.training.architectures import build_network, seeded
+from facecov.training.batches import Batches
 from facecov.training.checkpoint import (
     Checkpoint,
     Epoch,
@@ -24,7 +24,7 @@ from facecov.training.checkpoint import (
 )
 from facecov.training.losses import Batch, Objective, default_alpha
 from facecov.training.recipe import Recipe
-from facecov.training.samples import Batches, as_inputs
+from facecov.training.samples import as_inputs
 from facecov.training.split import Split
 from facecov.training.team import Team
 from facecov.training.validation import Validator
@@ -80,16 +80,12 @@ class Trainer:
             self._end_epoch(on_epoch)
         workers = self._team.cores if self._on_gpu else self._team.cores // _CORES_PER_CPU_LOADER
         remaining = range(self.progress.step, self._steps)
-        loader = DataLoader(
-            self._batches, None, sampler=remaining, num_workers=workers, pin_memory=self._on_gpu
-        )
+        loader = self._batches.load(remaining, workers if remaining else 0, pinned=self._on_gpu)
         hidden = None if self._team.leads else True
         due = time.monotonic() + CHECKPOINT_SECONDS
         for batch in tqdm(
             loader, "Training", self._steps, initial=remaining.start, disable=hidden, leave=False
         ):
-            if isinstance(batch, InputError):
-                raise batch
             self._step(batch)
             if self.progress.step % self._batches.steps_per_epoch == 0:
                 self._end_epoch(on_epoch)
