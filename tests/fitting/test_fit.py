@@ -90,6 +90,15 @@ def test_few_people_all_serve_the_thresholds_and_those_of_other_data_go(caplog):
     assert (fitted.steps, [found.subjects for found in fitted.pack.calibrations]) == ((), [60])
 
 
+def test_thresholds_for_other_settings_stay_only_for_the_same_people():
+    here = population(ONE, 60)
+    pack = fit(ONE, here, "people", threads=1).pack
+    pack = pack.with_calibration(replace(pack.calibrations[0], digest="of another setting"))
+    elsewhere, fewer = replace(here, subjects=here.subjects + "'"), here.take(slice(len(here) // 2))
+    refitted = [fit(pack, table, "people", threads=1).pack for table in (here, elsewhere, fewer)]
+    assert [len(each.calibrations) for each in refitted] == [2, 1, 1]
+
+
 def test_one_person_with_most_of_the_photos_does_not_decide():
     table = FaceTable.concatenate([population(ONE, 60), population(ONE, 1, 3000, seed=1)])
     assert fit(ONE, table, threads=1).thresholds["float"].lowest_fmr == 1e-3

@@ -1,5 +1,6 @@
 """`facecov models list`, `fetch`, `add` and `pack`."""
 
+import shlex
 import shutil
 from dataclasses import replace
 
@@ -100,6 +101,7 @@ def test_add_takes_given_preprocessing_and_pack_takes_the_card(blue, default_wei
         ([*GIVEN, "--template", "wide"], "five points"),
         ([*GIVEN, "--template", ".3,.4 .7,.4 .5,.6 .4,.8 .6,.8"], "pixels"),
         ([*GIVEN, "--std", 0, 1, 1], "above 0"),
+        ([*GIVEN, "--std", 0.229, 0.224, 0.225], "by 255"),
         ([*GIVEN, "--mean", "nan", 1, 1], "not finite"),
         ([*GIVEN, "--name", "a/b"], "its name"),
     ],
@@ -108,6 +110,27 @@ def test_add_refuses_what_makes_no_sense(blue, arguments, message):
     with pytest.raises((InputError, ClickException), match=message):
         models("add", blue, *arguments)
     assert not blue.with_suffix(".toml").exists()
+
+
+def test_the_suggested_command_runs_as_printed(blue, default_weights, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    suggested = models("add", blue, *GIVEN, "--out", "my cards/a.toml").partition("run: facecov models ")[2]
+    models(*shlex.split(suggested))
+    assert load_pack("PACK").networks[0].card.name == "my-blue"
+
+
+@pytest.mark.parametrize(
+    ("load", "name", "advice"),
+    [
+        (load_pack, "sface", "models pack sface --out"),
+        (load_pack, "mine.toml", "models pack mine.toml --out"),
+        (load_pack, "mine.onnx", "models add"),
+        (load_card, "mine.onnx", "models add"),
+    ],
+)
+def test_a_skipped_step_is_named(load, name, advice):
+    with pytest.raises(InputError, match=advice):
+        load(name)
 
 
 def test_add_never_replaces_a_file_and_refuses_what_is_no_model(blue, tmp_path):

@@ -8,10 +8,11 @@ from typing import TYPE_CHECKING, Any, Literal
 import click
 
 from facecov.cli import options
+from facecov.cli.pack_options import Triple, check_std, shell_line
 from facecov.errors import InputError
 from facecov.faces.policy import FaceRule, Policy
 from facecov.models.card import Card, Crop
-from facecov.models.card_io import check_card, save_card
+from facecov.models.card_io import card_name, check_card, save_card
 from facecov.models.pack_io import load_pack
 from facecov.models.weights import sha256_of
 from facecov.report.text_layout import columns, printable
@@ -19,8 +20,6 @@ from facecov.runtime.graph_spec import Normalisation
 
 if TYPE_CHECKING:
     from facecov.fitting.preprocessing import Trial
-
-_Triple = tuple[float, float, float]
 
 
 @click.command(
@@ -38,7 +37,7 @@ Examples:
 )
 @click.option("--channels", type=click.Choice(["rgb", "bgr"]), help="The order that the network takes.")
 @click.option("--mean", nargs=3, type=float, help="Subtracted from 0-255 values, in that order.")
-@click.option("--std", nargs=3, type=float, help="Divides them afterwards.")
+@click.option("--std", nargs=3, type=float, callback=check_std, help="Divides them afterwards.")
 @click.option("--size", nargs=2, type=click.IntRange(min=1), metavar="W H", help="[default: the file's own]")
 @click.option(
     "--template",
@@ -63,8 +62,8 @@ def command(
     file: Path,
     photos: Path | None,
     channels: Literal["rgb", "bgr"] | None,
-    mean: _Triple | None,
-    std: _Triple | None,
+    mean: Triple | None,
+    std: Triple | None,
     size: tuple[int, int] | None,
     template: str | None,
     name: str | None,
@@ -105,7 +104,7 @@ def command(
             if channels in (None, usual.channels)
         )
     )
-    name = name or re.sub(r"[^\w.+-]+", "-", file.stem).lstrip(".+-")
+    name = name or card_name(file.stem)
     card = Card(name, "embedder", sha256_of(file), file.name, normalisations[0], crops[0], **described)
     check_card(card, out)
     if photos is not None:
@@ -123,11 +122,10 @@ def command(
     dimensions = preprocessing.open_embedder(card, file, threads).dimensions
     out.parent.mkdir(parents=True, exist_ok=True)
     save_card(card, out)
-    beside = (
-        "" if file.resolve().is_relative_to(out.resolve().parent) else f" --weights --models {file.parent}"
-    )
+    beside = file.resolve().is_relative_to(out.resolve().parent)
+    arguments = shell_line(out, "--out", "PACK", *(() if beside else ("--weights", "--models", file.parent)))
     click.echo(printable(f"{out}: {name} takes {size[0]}×{size[1]} pixels and gives {dimensions} numbers."))
-    click.echo(printable(f"To use it, run: facecov models pack {out} --out PACK{beside}"))
+    click.echo(printable(f"To use it, run: facecov models pack {arguments}"))
 
 
 def _crops(template: str | None, size: tuple[int, int]) -> list[Crop]:

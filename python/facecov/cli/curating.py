@@ -5,7 +5,7 @@ from typing import Any
 
 import click
 
-from facecov.cli import options
+from facecov.cli.pack_options import embedding_options
 from facecov.curation.rule import Kind, Rule
 from facecov.faces.policy import FaceRule, Policy
 
@@ -38,10 +38,7 @@ from facecov.faces.policy import FaceRule, Policy
     metavar="NAME_OR_CARD",
     help="[default: a known one whose weights are in --models, or else fairface]",
 )
-@options.faces
-@options.face("largest")
-@options.model
-@options.pipeline
+@embedding_options
 def command(
     data: Path,
     out: Path,

@@ -6,13 +6,13 @@ from typing import Literal
 import click
 from click.core import ParameterSource
 
+from facecov.cli.pack_options import Triple, check_std
 from facecov.models.card import ARCFACE_CROP
 from facecov.runtime.graph_spec import Normalisation
 from facecov.training import require_torch
 from facecov.training.recipe import NORMALISATION, square_crop
 
 _MODULE_OPTIONS = ("weights", "size", "channels", "mean", "std")
-_Triple = tuple[float, float, float]
 
 
 @click.command(
@@ -48,7 +48,14 @@ Examples:
 @click.option(
     "--mean", nargs=3, default=NORMALISATION.mean, show_default=True, help="Subtracted from 0-255 values."
 )
-@click.option("--std", nargs=3, default=NORMALISATION.std, show_default=True, help="Divides them afterwards.")
+@click.option(
+    "--std",
+    nargs=3,
+    default=NORMALISATION.std,
+    show_default=True,
+    callback=check_std,
+    help="Divides them afterwards.",
+)
 @click.pass_context
 def command(
     ctx: click.Context,
@@ -59,8 +66,8 @@ def command(
     weights: Path | None,
     size: int,
     channels: Literal["rgb", "bgr"],
-    mean: _Triple,
-    std: _Triple,
+    mean: Triple,
+    std: Triple,
 ) -> None:
     """Turn checkpoints of `facecov train`, or a PyTorch module, into a pack.
 

@@ -9,8 +9,7 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from facecov.cli import options
-from facecov.cli.pack_options import holds_weights, pack_name, weights_option
+from facecov.cli.pack_options import embedding_options, holds_weights, pack_name, shell_line, weights_option
 from facecov.faces.policy import FaceRule, Policy
 from facecov.models.pack import VERIFYING_FMR
 from facecov.models.pack_io import check_destination, load_pack, save_pack
@@ -29,10 +28,7 @@ if TYPE_CHECKING:
 )
 @click.option("--seed", default=0, type=click.IntRange(min=0), show_default=True)
 @weights_option
-@options.faces
-@options.face("largest")
-@options.model
-@options.pipeline
+@embedding_options
 def command(
     data: Path,
     out: Path,
@@ -126,11 +122,11 @@ def _advice(fitted: Fit, out: Path, mirror: bool) -> list[str]:
     if unused := [network.card.name for network in fitted.pack.networks if not network.weight]:
         lines.append(f"Weight 0, so a pack without them scores the same and is faster: {', '.join(unused)}.")
     needed = [
-        *[f"--fmr {lowest:g}"] * (lowest > VERIFYING_FMR),
+        *["--fmr", f"{lowest:g}"] * (lowest > VERIFYING_FMR),
         *["--no-mirror"] * (not mirror),
-        *["--precision int8"] * ("int8" in fitted.thresholds),
+        *["--precision", "int8"] * ("int8" in fitted.thresholds),
     ]
-    return [*lines, f"To use it, run: {' '.join(['facecov-verify A B --model', str(out), *needed])}"]
+    return [*lines, f"To use it, run: facecov-verify A B --model {shell_line(out, *needed)}"]
 
 
 def _percent(rate: float | None) -> str:

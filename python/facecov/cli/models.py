@@ -5,7 +5,7 @@ from pathlib import Path
 import click
 
 from facecov.cli import adding, exporting, options
-from facecov.cli.pack_options import holds_weights, pack_name, weights_option
+from facecov.cli.pack_options import holds_weights, pack_name, shell_line, weights_option
 from facecov.models.card import Card
 from facecov.models.card_io import catalogue, load_card
 from facecov.models.pack import Network, Pack
@@ -77,7 +77,8 @@ def pack(
     save_pack(joined, out, weights=holds_weights(joined) if weights is None else weights, folders=models)
     for card in joined.cards:
         click.echo(printable(f"{card.name} ({_terms(card)})"))
-    click.echo(printable(f"{out} is a pack. For thresholds, run: facecov fit DATA --model {out} --out PACK"))
+    fit = f"facecov fit DATA --model {shell_line(out)} --out PACK"
+    click.echo(printable(f"{out} is a pack. For thresholds, run: {fit}"))
 
 
 def _terms(card: Card) -> str:

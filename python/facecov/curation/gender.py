@@ -9,8 +9,7 @@ from tqdm import tqdm
 from facecov.arrays import Doubles, Indices
 from facecov.cores import usable_cores
 from facecov.errors import InputError
-from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.crops import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.protocols.text_table import column_name
@@ -62,9 +61,7 @@ def from_model(
 
 def _classify(table: FaceTable, card: Card, session: Session, mirror: bool, rows: Indices) -> Doubles:
     assert card.crop is not None  # every gender card has one
-    crops = np.stack(
-        [crop_face(read_photo(table.file(row)), table.landmarks[row], card.crop) for row in rows]
-    )
+    crops = aligned_crops(table.take(rows), card.crop)
     views = np.concatenate([crops, crops[:, :, ::-1]]) if mirror else crops
     outputs = list(session.run(views).values())
     if card.output >= len(outputs) or outputs[card.output].size != len(views) * len(card.classes):

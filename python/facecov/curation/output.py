@@ -2,6 +2,7 @@
 
 import csv
 import math
+import os
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import Any
@@ -64,7 +65,7 @@ def write_face_csv(table: FaceTable, rows: Iterable[int], file: Path) -> None:
     if not all(map(math.isnan, table.detection_scores)):
         columns["detection_score"] = table.detection_scores
     columns |= table.covariates
-    root = table.root.resolve()
+    root = str(table.root.resolve())
     with (
         atomic_path(file) as draft,
         draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as text,
@@ -72,7 +73,8 @@ def write_face_csv(table: FaceTable, rows: Iterable[int], file: Path) -> None:
         writer = csv.writer(text)
         writer.writerow(["path", *columns])
         for row in rows:
-            writer.writerow([root / table.paths[row], *(_cell(values[row]) for values in columns.values())])
+            path = os.path.join(root, table.paths[row])  # noqa: PTH118 (a Path would double the time)
+            writer.writerow([path, *(_cell(values[row]) for values in columns.values())])
 
 
 def _cell(value: str | float) -> str | float:

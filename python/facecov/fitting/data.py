@@ -1,4 +1,4 @@
-"""From what a user names as data to the faces, embeddings and crops that fitting needs."""
+"""From what a user names as data to the faces and embeddings that fitting needs."""
 
 import logging
 from dataclasses import replace
@@ -6,16 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from facecov.arrays import Pixels
-from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule
 from facecov.faces.resume import embed_table
 from facecov.faces.table import OK, PENDING, FaceTable
 from facecov.files import StrPath
 from facecov.fitting.people import People
-from facecov.models.card import Crop
 from facecov.models.pack import Pack
 
 _SAMPLE_FACES = 160
@@ -48,9 +44,3 @@ def located_sample(pack: Pack, table: FaceTable, rule: FaceRule, **settings: Any
     """A few faces of as many people, with their landmarks."""
     sample = listed_people(table).sample(_SAMPLE_FACES, _SAMPLE_FACES_EACH, np.random.default_rng(0))
     return embed_table(Pipeline(replace(pack, networks=()), **settings), table.take(sample.rows), rule)
-
-
-def aligned_crops(faces: FaceTable, crop: Crop) -> Pixels:
-    return np.stack(
-        [crop_face(read_photo(faces.file(row)), faces.landmarks[row], crop) for row in range(len(faces))]
-    )

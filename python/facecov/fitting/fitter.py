@@ -8,16 +8,17 @@ import numpy as np
 
 from facecov.cores import usable_cores
 from facecov.evaluation.results import DEFAULT_FMR
+from facecov.faces.crops import aligned_crops
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
 from facecov.fitting import calibration
-from facecov.fitting.data import aligned_crops, listed_people
+from facecov.fitting.data import listed_people
 from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
 from facecov.fitting.steps import Step, learn
-from facecov.models.pack import VERIFYING_FMR, Pack, subject_hashes
+from facecov.models.pack import VERIFYING_FMR, Calibration, Pack, subject_hashes
 
 FEWEST_TO_LEARN = 90  # people with two faces or more; half of them learn and judge
 
@@ -70,8 +71,7 @@ def fit(
     if division is None:
         nobody, steps = everyone.without(everyone), list[Step]()
         split = Split(nobody, nobody, _for_thresholds(_unseen_by(pack, table, everyone), random))
-        # Thresholds for other settings stay only where they are of the same data.
-        pack = replace(pack, calibrations=tuple(c for c in pack.calibrations if c.description == description))
+        pack = replace(pack, calibrations=_of_same_data(pack, table, split.calibrating, description))
     else:
         calibrating, rest = division
         judge = Judge(rest.divide(_JUDGING_SHARE, random)[0], random)
@@ -160,6 +160,16 @@ def _unseen_by(pack: Pack, table: FaceTable, people: People) -> People:
             "leaving out %d people: pack %s was fitted on their names", len(people) - len(unseen), pack.name
         )
     return unseen
+
+
+def _of_same_data(pack: Pack, table: FaceTable, people: People, description: str) -> tuple[Calibration, ...]:
+    """The thresholds for other settings that may stay. Two sites may both call their folder `people`."""
+    if not subject_hashes(table.subjects[people.rows]) <= pack.fitted_subjects:
+        return ()
+    data = description, len(people), people.impostor_pairs
+    return tuple(
+        old for old in pack.calibrations if (old.description, old.subjects, old.impostor_pairs) == data
+    )
 
 
 def _for_thresholds(people: People, random: np.random.Generator) -> People:

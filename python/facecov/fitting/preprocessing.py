@@ -12,8 +12,8 @@ from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.evaluation.roc import Block, exact_roc
 from facecov.faces.batch import Embedder
+from facecov.faces.crops import aligned_crops
 from facecov.faces.table import FaceTable
-from facecov.fitting.data import aligned_crops
 from facecov.fitting.judge import Judge, Merit
 from facecov.fitting.people import People
 from facecov.models.card import ARCFACE_CROP, Card, Crop

@@ -25,10 +25,17 @@ def load_card(name_or_file: StrPath) -> Card:
     file = Path(name_or_file)
     if file.suffix.lower() == ".toml":
         return replace(_read(file), folder=file.absolute().parent)
+    if file.suffix.lower() == ".onnx":
+        raise InputError(f"{file} needs a card, which `facecov models add` writes for an embedding network")
     names = sorted(shipped.stem for shipped in CATALOGUE.glob("*.toml"))
     if str(name_or_file) not in names:
         raise InputError(f"no model is named {name_or_file}: give a card's .toml file, or {', '.join(names)}")
     return _read(CATALOGUE / f"{name_or_file}.toml")
+
+
+def card_name(text: str) -> str:
+    """`text` in the characters that a card's name allows."""
+    return re.sub(r"[^\w.+-]+", "-", text).strip(".+-")
 
 
 def save_card(card: Card, file: StrPath) -> None:

@@ -118,9 +118,11 @@ class Pack:
             )
         stricter = [rate for rate in calibration.thresholds if rate <= fmr]
         if not stricter:
+            lowest = min(calibration.thresholds)
             raise InputError(
-                f"pack {self.name} is calibrated down to FMR {min(calibration.thresholds):g}, not {fmr:g}: "
-                f"its {calibration.impostor_pairs:,} impostor pairs support nothing lower"
+                f"pack {self.name} is calibrated down to FMR {lowest:g}, not {fmr:g}: its "
+                f"{calibration.impostor_pairs:,} impostor pairs support nothing lower. "
+                f"Give --fmr {lowest:g}, or fit it on more people"
             )
         return calibration.thresholds[max(stricter)]
 

@@ -3,6 +3,7 @@
 import hashlib
 import io
 import logging
+import shlex
 import shutil
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
@@ -14,7 +15,7 @@ from numpy.typing import NDArray
 
 from facecov.errors import InputError
 from facecov.files import StrPath, atomic_path, check_writable
-from facecov.models.card_io import CATALOGUE, check_card, load_card
+from facecov.models.card_io import CATALOGUE, catalogue, check_card, load_card
 from facecov.models.manifest import (
     Manifest,
     NetworkEntry,
@@ -49,11 +50,17 @@ def load_pack(name_or_dir: StrPath) -> Pack:
     path = Path(name_or_dir)
     file = path if path.name == MANIFEST else path / MANIFEST
     if not file.is_file():
-        raise InputError(
-            f"{name_or_dir} is not a pack: give a folder that holds {MANIFEST}, "
-            f"or one of {', '.join(shipped_packs())}"
-        )
+        raise InputError(f"{name_or_dir} is not a pack: {_way_to_a_pack(path)}")
     return _read(file, file.absolute().parent)
+
+
+def _way_to_a_pack(path: Path) -> str:
+    if path.suffix.lower() == ".onnx":
+        return "`facecov models add` writes a card for it, and `facecov models pack` makes a pack of that"
+    embedders = [card.name for card in catalogue() if card.role == "embedder"]
+    if path.suffix.lower() == ".toml" or str(path) in embedders:
+        return f"make one with `facecov models pack {shlex.quote(str(path))} --out DIR`"
+    return f"give a folder that holds {MANIFEST}, or one of {', '.join(shipped_packs())}"
 
 
 def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Sequence[StrPath] = ()) -> None:

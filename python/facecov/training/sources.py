@@ -3,7 +3,6 @@
 import logging
 import pickle
 import pkgutil
-import re
 import runpy
 import sys
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ from torch import Tensor, nn
 
 from facecov.errors import InputError
 from facecov.models.card import Crop
+from facecov.models.card_io import card_name
 from facecov.runtime.graph_spec import Normalisation
 from facecov.training.architectures.all_in_one import AllInOne, IdentityAndGender
 from facecov.training.checkpoint import CHECKPOINT, first_words, load_checkpoint, load_weights
@@ -36,9 +36,9 @@ class Source:
 
 
 def default_name(path: Path) -> str:
-    """A network's name from its file or run, in the characters that a card allows."""
+    """A network's name from its file or run."""
     place = path.resolve().parent if path.name == CHECKPOINT else path.resolve()
-    return re.sub(r"[^\w.+-]+", "-", place.stem if place.is_file() else place.name).strip(".+-")
+    return card_name(place.stem if place.is_file() else place.name)
 
 
 def from_checkpoint(path: Path, name: str) -> Source:

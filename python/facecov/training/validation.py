@@ -7,8 +7,7 @@ from torch.nn import functional
 
 from facecov.curation.rule import rows_by_subject
 from facecov.evaluation import evaluate
-from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.crops import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.models.card import Crop
 from facecov.protocols import Protocol
@@ -26,8 +25,7 @@ class Validator:
         rows = np.concatenate([groups[subject][:_MAX_FACES_EACH] for subject in people_with_pairs(table)])
         rows = rows[:_MAX_FACES]
         self._protocol = Protocol("validation", FaceTable.pending(table.paths[rows], table.subjects[rows]))
-        crops = [crop_face(read_photo(table.file(row)), table.landmarks[row], crop) for row in rows]
-        self._crops = torch.from_numpy(np.stack(crops))
+        self._crops = torch.from_numpy(aligned_crops(table.take(rows), crop))
 
     @torch.no_grad()
     def measure(
