@@ -125,7 +125,7 @@ def test_a_rise_is_stated_only_where_enough_people_show_it(people):
     results = facecov.evaluate(protocol, threshold=THRESHOLD)
     conditions = [replace(BY_NAME["underexposure"], grades=(-1, -40))]
     for pairs, words in (
-        (2, "No rise beyond chance is shown. At -40"),
+        (2, "too few to tell that rise from chance"),
         (10, "first rises beyond chance at -40"),
     ):
         (curve,) = stress_test(protocol, results, pipeline, pairs=pairs, conditions=conditions).curves

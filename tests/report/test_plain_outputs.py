@@ -1,13 +1,15 @@
 import csv
 import json
 import re
-from dataclasses import replace
+from dataclasses import fields, replace
 
 import numpy as np
 import pytest
 
 import facecov
+from facecov.evaluation.stress_results import StressCurve, StressPoint
 from facecov.report.audit import Audit
+from facecov.report.conclusions import describe_curve
 from facecov.report.data_files import FILE_NAMES, write_data_files
 from facecov.report.numbers import threshold
 from facecov.report.terminal import format_results
@@ -113,3 +115,12 @@ def test_a_threshold_that_was_given_is_shown_as_it_was_typed():
 def test_the_terminal_heads_its_columns_with_the_fars_that_were_asked_for():
     lines = format_results(facecov.evaluate(facecov.protocols.demo(40), fars=[0.05, 0.002])).splitlines()
     assert lines[lines.index("TAR % at FAR") + 1].split()[:4] == ["System", "5e-2", "2e-3", "AUC"]
+
+
+def test_a_rise_under_stress_that_few_pairs_cannot_prove_does_not_read_as_none():
+    none = StressPoint(**{item.name: 0 for item in fields(StressPoint)} | {"fnmr_interval": (0, 0.5)})
+    level, risen = (
+        StressCurve("blur", "sigma", (none, replace(none, grade=4, fnmr=rate))) for rate in (0, 0.5)
+    )
+    assert describe_curve(level).startswith("No rise")
+    assert "too few to tell that rise" in describe_curve(risen)

@@ -75,6 +75,8 @@ def describe_curve(curve: StressCurve) -> str:
     rate = f"{percent(point.fnmr)} ({span(point.fnmr_interval, percent)})"
     if point.worse:
         return f"FNMR first rises beyond chance at {grade}, to {rate}."
+    if point.fnmr > curve.points[0].fnmr:
+        return f"At {grade}, FNMR is {rate}. These pairs are too few to tell that rise from chance."
     return f"No rise beyond chance is shown. At {grade}, FNMR is {rate}."
 
 

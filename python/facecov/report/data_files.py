@@ -6,7 +6,6 @@ import math
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import fields, is_dataclass
-from functools import lru_cache
 from pathlib import Path
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
@@ -42,17 +41,14 @@ def write_csv(path: Path, rows: Iterable[_Row]) -> None:
 
 
 def _cell(value: Any) -> Any:
-    if isinstance(value, float):
-        return value if math.isfinite(value) else None
+    if isinstance(value, bool):
+        return str(value).lower()
+    if isinstance(value, float) and not math.isfinite(value):
+        return None
     if isinstance(value, str):
-        return _text(value)
-    return str(value).lower() if isinstance(value, bool) else value
-
-
-@lru_cache  # a slice's names recur on each of its rows
-def _text(value: str) -> str:
-    text = value.replace("\0", r"\x00")  # Python 3.10's csv cannot write a NUL
-    return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+        text = value.replace("\0", r"\x00")  # Python 3.10's csv cannot write a NUL
+        return f"'{text}" if _FORMULA.match(text) and not _NUMBER.fullmatch(text) else text
+    return value
 
 
 def _parts(results: Results) -> Iterator[tuple[_Row, Result]]:

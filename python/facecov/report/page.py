@@ -10,7 +10,6 @@ from markupsafe import Markup
 
 from facecov.evaluation.results import RELIABLE_ERRORS
 from facecov.report import conclusions, figures, numbers
-from facecov.report.exhibits import exhibit
 from facecov.report.sections import file_name, sections
 from facecov.report.svg import Figure
 from facecov.report.text_layout import printable
@@ -31,21 +30,22 @@ def write_page(audit: Audit, path: Path) -> None:
         (path.parent / _FIGURES / f"{figure.name}.svg").write_text(figure.svg, encoding="utf-8")
         return Markup(figure.svg)
 
-    text = (
-        _environment()
-        .get_template("report.html")
-        .render(
-            audit=audit,
-            results=results,
-            run=results.run,
-            system=system,
-            overall=system.overall,
-            overalls={name: each.overall for name, each in results.systems.items()},
-            far=numbers.reference_far(results),
-            sections=parts,
-            anchors={section.covariate: section.anchor for section in parts},
-            place=place,
-        )
+    environment = _environment()
+    if results.worst is not None:
+        from facecov.report.exhibits import exhibit  # only faces need the image libraries
+
+        environment.globals["exhibit"] = exhibit
+    text = environment.get_template("report.html").render(
+        audit=audit,
+        results=results,
+        run=results.run,
+        system=system,
+        overall=system.overall,
+        overalls={name: each.overall for name, each in results.systems.items()},
+        far=numbers.reference_far(results),
+        sections=parts,
+        anchors={section.covariate: section.anchor for section in parts},
+        place=place,
     )
     # A page with faces on it is for its owner alone, like a face table.
     path.touch(mode=0o666 if results.worst is None else 0o600)
@@ -65,7 +65,6 @@ def _environment() -> jinja2.Environment:
         numbers=numbers,
         figures=figures,
         conclusions=conclusions,
-        exhibit=exhibit,
         file_name=file_name,
         RELIABLE_ERRORS=RELIABLE_ERRORS,
     )

@@ -27,7 +27,6 @@ _NARROWEST = 1e-4  # of an axis, over its values: its labels have six digits
 @dataclass(frozen=True)
 class Figure:
     name: str  # of its file, without the suffix
-    title: str
     svg: str
 
 
@@ -73,7 +72,6 @@ class Drawing:
     """Text enters only as the text of an XML element, so that no label can become markup."""
 
     def __init__(self, title: str) -> None:
-        self._title = title
         self._root = ElementTree.Element("svg", xmlns="http://www.w3.org/2000/svg", role="img", fill=INK)
         self._root.set("font-family", "system-ui, sans-serif")
         self._root.set("font-size", str(_FONT_SIZE))
@@ -112,7 +110,7 @@ class Drawing:
 
     def figure(self, name: str, height: float) -> Figure:
         self._root.set("viewBox", f"0 0 {WIDTH} {height:g}")
-        return Figure(name, self._title, ElementTree.tostring(self._root, encoding="unicode"))
+        return Figure(name, ElementTree.tostring(self._root, encoding="unicode"))
 
 
 def coordinates(points: Iterable[tuple[float, float]]) -> str:
