@@ -55,6 +55,14 @@ Array<T> filled(std::size_t size, const Fill& fill) {
   return result;
 }
 
+// Without this, pickle's oldest protocols abort the process inside pybind11.
+template <class T>
+py::class_<T> unpicklable_class(py::module_& module, const char* name) {
+  return py::class_<T>(module, name).def("__reduce__", [name](const T&) {
+    throw py::type_error(std::string(name) + " cannot be pickled");
+  });
+}
+
 inline Pairs as_pairs(const Array<std::int32_t>& a, const Array<std::int32_t>& b) {
   require_shape(a, "a", {kAny});
   require_shape(b, "b", {a.shape(0)});

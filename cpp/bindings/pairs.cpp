@@ -71,11 +71,9 @@ py::tuple read_pairs(const PairList& list, std::size_t start, std::size_t stop) 
 
 void register_pairs(py::module_ module) {
   using py::arg;
-  py::class_<PairList>(module, "PairList")
+  unpicklable_class<PairList>(module, "PairList")
       .def(py::init<std::size_t>(), arg("rows"))
       .def("__len__", &PairList::size)
-      // Without this, pickle's oldest protocols abort the process inside pybind11.
-      .def("__reduce__", [](const PairList&) { throw py::type_error("a PairList cannot be pickled"); })
       .def("add", &add_pairs, arg("a"), arg("b"))
       .def("sort", &PairList::sort, arg("threads"), py::call_guard<py::gil_scoped_release>())
       .def("read", &read_pairs, arg("start"), arg("stop"));

@@ -44,9 +44,10 @@ Sketcher sketcher(const Subjects& subjects, py::ssize_t pairs) {
   return {a.data(), b.data(), salts.data(), extent(salts, 0), subject_cells, pair_cells};
 }
 
-std::int64_t* sketch_data(std::optional<Counts>& sketches, py::ssize_t rows, const Sketcher& adder) {
+std::int64_t* sketch_data(std::optional<Counts>& sketches, py::ssize_t rows, std::size_t cells) {
   if (!sketches) return nullptr;
-  require_shape(*sketches, "sketches", {rows, static_cast<py::ssize_t>(adder.cells())});
+  if (cells == 0) throw py::value_error("sketches need subjects");
+  require_shape(*sketches, "sketches", {rows, static_cast<py::ssize_t>(cells)});
   return sketches->mutable_data();
 }
 
@@ -87,21 +88,19 @@ void add_subjects(const Array<bool>& genuine, const Labels& labels, const Subjec
   const Sketcher adder = sketcher(subjects, genuine.shape(0));
   require_shape(seen, "seen", {kAny, static_cast<py::ssize_t>(adder.subjects)});
   const Partition slices = partition(labels, genuine.shape(0), seen.shape(0) - 1);
-  std::int64_t* cells = sketch_data(sketches, seen.shape(0), adder);
+  std::int64_t* cells = sketch_data(sketches, seen.shape(0), adder.cells());
   bool* marks = seen.mutable_data();
   py::gil_scoped_release unlocked;
   count_subjects(same, extent(genuine, 0), slices, adder, cells, marks);
 }
 
 template <class Score>
-py::object suspects_among(const Array<Score>& scores, const Array<bool>& genuine, double floor,
-                          double ceiling) {
+Suspects suspects_among(const Array<Score>& scores, const Array<bool>& genuine, double floor, double ceiling,
+                        const std::optional<Subjects>& subjects) {
   const std::uint8_t* same = classes(genuine, scores);
-  std::size_t found = 0;
-  const auto room = filled<std::int32_t>(extent(scores, 0), [&](std::int32_t* out) {
-    found = find_suspects(scores.data(), same, extent(scores, 0), floor, ceiling, out);
-  });
-  return room[py::slice(0, static_cast<py::ssize_t>(found), 1)];
+  const Sketcher adder = subjects ? sketcher(*subjects, scores.shape(0)) : Sketcher{};
+  py::gil_scoped_release unlocked;
+  return find_suspects(scores.data(), same, extent(scores, 0), floor, ceiling, subjects ? &adder : nullptr);
 }
 
 Ladder ladder(const Counts& starts, const Array<double>& tops, const Array<double>& bottoms) {
@@ -116,37 +115,27 @@ Ladder ladder(const Counts& starts, const Array<double>& tops, const Array<doubl
   return {first, tops.data(), bottoms.data()};
 }
 
-template <class Score>
-Array<std::int32_t> add_errors(const Array<Score>& scores, const Array<bool>& genuine,
-                               const Array<std::int32_t>& suspects, const Labels& labels,
-                               const Counts& starts, const Array<double>& tops, const Array<double>& bottoms,
-                               Counts errors, const std::optional<Subjects>& subjects,
+Array<std::int32_t> add_errors(const Suspects& suspects, const Labels& labels, const Counts& starts,
+                               const Array<double>& tops, const Array<double>& bottoms, Counts errors,
                                std::optional<Counts> sketches) {
-  const std::uint8_t* same = classes(genuine, scores);
-  require_shape(suspects, "suspects", {kAny});
   const Ladder windows = ladder(starts, tops, bottoms);
-  const Partition slices = partition(labels, scores.shape(0), starts.shape(0) - 1);
+  const Partition slices =
+      partition(labels, static_cast<py::ssize_t>(suspects.block_size), starts.shape(0) - 1);
   require_shape(errors, "errors", {tops.shape(0), 2});
-  if (sketches && !subjects) throw py::value_error("sketches need subjects");
-  const Sketcher adder = subjects ? sketcher(*subjects, scores.shape(0)) : Sketcher{};
-  const Tally tally{errors.mutable_data(), sketch_data(sketches, tops.shape(0), adder)};
+  const Tally tally{errors.mutable_data(), sketch_data(sketches, tops.shape(0), suspects.sketch_cells)};
   std::vector<std::int32_t> undecided;
   {
     py::gil_scoped_release unlocked;
-    undecided = count_errors(scores.data(), same, extent(scores, 0), suspects.data(), extent(suspects, 0),
-                             slices, windows, adder, tally);
+    undecided = count_errors(suspects, slices, windows, tally);
   }
   return Array<std::int32_t>(static_cast<py::ssize_t>(undecided.size()), undecided.data());
 }
 
 template <class Score>
-void register_second_stage(py::module_& module) {
+void add_constructor(py::class_<Suspects>& type) {
   using py::arg;
-  module.def("find_suspects", &suspects_among<Score>, arg("scores").noconvert(), arg("genuine"), arg("floor"),
-             arg("ceiling"));
-  module.def("count_errors", &add_errors<Score>, arg("scores").noconvert(), arg("genuine"), arg("suspects"),
-             arg("labels"), arg("starts"), arg("tops"), arg("bottoms"), arg("errors").noconvert(),
-             arg("subjects"), arg("sketches").noconvert());
+  type.def(py::init(&suspects_among<Score>), arg("scores").noconvert(), arg("genuine"), arg("floor"),
+           arg("ceiling"), arg("subjects"));
 }
 
 }  // namespace
@@ -159,8 +148,11 @@ void register_roc(py::module_ module) {
              arg("counts").noconvert());
   module.def("count_subjects", &add_subjects, arg("genuine"), arg("labels"), arg("subjects"),
              arg("seen").noconvert(), arg("sketches").noconvert());
-  register_second_stage<float>(module);
-  register_second_stage<double>(module);
+  auto suspects = unpicklable_class<Suspects>(module, "Suspects");
+  add_constructor<float>(suspects);
+  add_constructor<double>(suspects);
+  suspects.def("count_errors", &add_errors, arg("labels"), arg("starts"), arg("tops"), arg("bottoms"),
+               arg("errors").noconvert(), arg("sketches").noconvert());
 }
 
 }  // namespace facecov::bindings

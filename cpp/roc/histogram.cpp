@@ -37,6 +37,7 @@ void count_places(const std::uint32_t* places, std::size_t count, Partition part
     checked(highest.label, partition.slices + 1);
     checked(highest.bin, bins + 1);
     // Histograms outgrow the nearest caches, so their cells are fetched ahead.
+#pragma GCC unroll 8
     for (std::size_t i = 0; i < size; ++i) {
       __builtin_prefetch(counts + cells[i + kAhead], 1);
       ++counts[cells[i]];

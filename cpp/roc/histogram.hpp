@@ -19,6 +19,17 @@ struct Partition {
   std::size_t of(std::size_t pair) const { return labels ? checked(labels[pair], slices + 1) : 0; }
 };
 
+// Writes the indices of the marks that are 1, without a branch, and returns their number.
+inline std::size_t list_marked(const std::uint8_t* marks, std::size_t count, std::uint32_t* indices) {
+  std::size_t found = 0;
+#pragma GCC unroll 8
+  for (std::size_t i = 0; i < count; ++i) {
+    indices[found] = static_cast<std::uint32_t>(i);
+    found += marks[i];
+  }
+  return found;
+}
+
 // `edges` holds the lower ends of the bins, from -inf, and their number is a power of two.
 void place_scores(const double* scores, const std::uint8_t* genuine, std::size_t count, const double* edges,
                   std::uint32_t bins, std::uint32_t* places);

@@ -37,19 +37,13 @@ void place_cosines(const float* scores, const std::uint8_t* __restrict genuine, 
 
 Highest find_cells(const std::uint32_t* __restrict places, const std::uint16_t* __restrict labels,
                    std::size_t count, std::uint32_t bins, unsigned shift, std::uint32_t* __restrict cells) {
-  std::uint32_t top_label = 0, top_bin = 0;
+  Highest top{0, 0};
   for (std::size_t i = 0; i < count; ++i) {
-    const std::uint32_t bin = places[i] >> 1 >> shift;
-    top_bin = bin > top_bin ? bin : top_bin;
-    cells[i] = (places[i] & 1) * (bins + 1) + bin;
+    const std::uint32_t label = labels ? labels[i] : 0, bin = places[i] >> 1 >> shift;
+    top = {label > top.label ? label : top.label, bin > top.bin ? bin : top.bin};
+    cells[i] = (2 * label + (places[i] & 1)) * (bins + 1) + bin;
   }
-  if (labels == nullptr) return {0, top_bin};
-  for (std::size_t i = 0; i < count; ++i) {
-    const std::uint32_t label = labels[i];
-    top_label = label > top_label ? label : top_label;
-    cells[i] += label * 2 * (bins + 1);
-  }
-  return {top_label, top_bin};
+  return top;
 }
 
 void rank_among(const double* __restrict values, std::size_t count, const double* __restrict edges,

@@ -20,20 +20,18 @@ struct Sketcher {
 
   std::size_t cells() const { return 2 * subject_cells + pair_cells; }
 
-  void add(std::size_t pair, bool genuine, std::int64_t* sketch) const {
+  // Calls add(cell, sign): once for a genuine pair, and three times for an impostor pair.
+  template <class Add>
+  void cells_of(std::size_t pair, bool genuine, const Add& add) const {
     const std::size_t i = checked(a[pair], subjects), j = checked(b[pair], subjects);
-    if (genuine) {
-      sketch[i & (subject_cells - 1)] += sign(salts[i]);
-      return;
-    }
+    if (genuine) return add(i & (subject_cells - 1), sign(salts[i]));
     const std::size_t low = i < j ? i : j, high = i ^ j ^ low;
-    sketch[subject_cells + (i & (subject_cells - 1))] += sign(salts[i]);
-    sketch[subject_cells + (j & (subject_cells - 1))] += sign(salts[j]);
-    sketch[2 * subject_cells + ((high * (high + 1) / 2 + low) & (pair_cells - 1))] +=
-        sign(salts[i] * salts[j]);
+    add(subject_cells + (i & (subject_cells - 1)), sign(salts[i]));
+    add(subject_cells + (j & (subject_cells - 1)), sign(salts[j]));
+    add(2 * subject_cells + ((high * (high + 1) / 2 + low) & (pair_cells - 1)), sign(salts[i] * salts[j]));
   }
 
-  static std::int64_t sign(std::uint32_t salt) { return static_cast<std::int32_t>(salt) >> 31 | 1; }
+  static std::int32_t sign(std::uint32_t salt) { return static_cast<std::int32_t>(salt) >> 31 | 1; }
 };
 
 // Adds every pair to its slice's row of `sketches`, where there are any, and marks its subjects in `seen`.

@@ -13,19 +13,17 @@ namespace {
 constexpr std::size_t kRun = 1024;
 constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-struct Range {
-  double low, high;
-};
+constexpr std::size_t entries_per_pair(bool genuine) { return genuine ? 1 : 3; }
 
-// For each slice and class, the scores that are wrong at some threshold, or may be.
-std::vector<Range> ranges_of_error(const Ladder& ladder, std::size_t slices) {
-  std::vector<Range> ranges(2 * (slices + 1), {kInfinity, kInfinity});
+// For each slice, the score beyond which a pair of this class is right at every threshold.
+std::vector<double> limits_of_error(const Ladder& ladder, std::size_t slices, bool genuine) {
+  std::vector<double> limits(slices + 1, genuine ? -kInfinity : kInfinity);
   for (std::size_t slice = 0; slice < slices; ++slice) {
     const std::int64_t first = ladder.starts[slice], last = ladder.starts[slice + 1] - 1;
-    ranges[2 * slice] = {std::fmin(ladder.bottoms[first], ladder.tops[first]), kInfinity};
-    ranges[2 * slice + 1] = {-kInfinity, last > first ? ladder.tops[last - 1] : -kInfinity};
+    if (last == first) continue;
+    limits[slice] = genuine ? ladder.tops[last - 1] : std::fmin(ladder.bottoms[first], ladder.tops[first]);
   }
-  return ranges;
+  return limits;
 }
 
 // Each slice's tops, padded to one length: a loop whose length varied would be mispredicted.
@@ -59,13 +57,81 @@ class EvenTops {
   std::vector<double> tops_;
 };
 
+template <bool Genuine, class Score>
+void gather(const Score* scores, const Sketcher* sketcher, Suspects::Class& own) {
+  own.scores.resize(own.pairs.size());
+  std::transform(own.pairs.begin(), own.pairs.end(), own.scores.begin(),
+                 [=](std::uint32_t pair) { return scores[pair]; });
+  if (!sketcher) return;
+  own.entries.resize(own.pairs.size() * entries_per_pair(Genuine));
+  Suspects::Entry* next = own.entries.data();
+  for (const std::uint32_t pair : own.pairs) {
+    sketcher->cells_of(pair, Genuine, [&](std::size_t cell, std::int32_t sign) {
+      *next++ = {static_cast<std::uint32_t>(cell), sign};
+    });
+  }
+}
+
+template <bool Genuine>
+void count_class(const Suspects& suspects, Partition partition, Ladder ladder, Tally tally,
+                 std::vector<std::int32_t>& undecided) {
+  const Suspects::Class& own = Genuine ? suspects.genuine : suspects.impostor;
+  const std::vector<double> limits = limits_of_error(ladder, partition.slices, Genuine);
+  const EvenTops tops(ladder, partition.slices);
+  constexpr std::size_t kEntries = entries_per_pair(Genuine);
+  const std::size_t cells = suspects.sketch_cells;
+  std::uint32_t kept[kRun], slices[kRun];
+  struct {
+    std::int64_t* cell;
+    std::int32_t sign;
+  } pending[kRun * kEntries];
+  for (std::size_t start = 0; start < own.pairs.size(); start += kRun) {
+    // Filtering without branches first leaves few that the processor would mispredict.
+    std::size_t size = 0;
+    for (std::size_t at = start, stop = std::min(own.pairs.size(), start + kRun); at < stop; ++at) {
+      const std::size_t slice = partition.of(own.pairs[at]);
+      kept[size] = static_cast<std::uint32_t>(at);
+      slices[size] = static_cast<std::uint32_t>(slice);
+      size += !(Genuine ? own.scores[at] > limits[slice] : own.scores[at] < limits[slice]);
+    }
+    std::size_t waiting = 0;
+    for (std::size_t k = 0; k < size; ++k) {
+      const std::size_t slice = slices[k];
+      if (slice == partition.slices) continue;
+      const double score = own.scores[kept[k]];
+      const auto first = static_cast<std::size_t>(ladder.starts[slice]);
+      const auto last = static_cast<std::size_t>(ladder.starts[slice + 1]) - 1;
+      std::size_t row = last;
+      if (!std::isnan(score)) {
+        row = first + tops.below(slice, score);
+        if (score >= ladder.bottoms[row]) {
+          undecided.push_back(static_cast<std::int32_t>(own.pairs[kept[k]]));
+          continue;
+        }
+        if (row == (Genuine ? last : first)) continue;
+        row -= !Genuine;
+      }
+      ++tally.errors[2 * row + Genuine];
+      // The sketches outgrow the caches, so their cells are fetched now and added to later.
+      for (std::size_t i = 0; tally.sketches && i < kEntries; ++i) {
+        const Suspects::Entry entry = own.entries[kept[k] * kEntries + i];
+        std::int64_t* cell = tally.sketches + row * cells + entry.cell;
+        __builtin_prefetch(cell, 1);
+        pending[waiting++] = {cell, entry.sign};
+      }
+    }
+    for (std::size_t k = 0; k < waiting; ++k) *pending[k].cell += pending[k].sign;
+  }
+}
+
 }  // namespace
 
 template <class Score>
-std::size_t find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
-                          double ceiling, std::int32_t* suspects) {
+Suspects find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+                       double ceiling, const Sketcher* sketcher) {
+  Suspects found{{}, {}, count, sketcher ? sketcher->cells() : 0};
   std::uint8_t marks[kRun];
-  std::size_t found = 0;
+  std::uint32_t marked[kRun];
   for (std::size_t start = 0; start < count; start += kRun) {
     const std::size_t size = std::min(kRun, count - start);
     if constexpr (std::is_same_v<Score, float>) {
@@ -73,69 +139,27 @@ std::size_t find_suspects(const Score* scores, const std::uint8_t* genuine, std:
     } else {
       FACECOV_KERNEL(mark_suspects_wide)(scores + start, genuine + start, size, floor, ceiling, marks);
     }
-    for (std::size_t i = 0; i < size; ++i) {
-      suspects[found] = static_cast<std::int32_t>(start + i);
-      found += marks[i];
-    }
+    std::for_each_n(marked, list_marked(marks, size, marked), [&](std::size_t i) {
+      (genuine[start + i] ? found.genuine : found.impostor)
+          .pairs.push_back(static_cast<std::uint32_t>(start + i));
+    });
   }
+  gather<false>(scores, sketcher, found.impostor);
+  gather<true>(scores, sketcher, found.genuine);
   return found;
 }
 
-template <class Score>
-std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count,
-                                       const std::int32_t* suspects, std::size_t suspect_count,
-                                       Partition partition, Ladder ladder, Sketcher sketcher, Tally tally) {
-  const std::vector<Range> ranges = ranges_of_error(ladder, partition.slices);
-  const EvenTops tops(ladder, partition.slices);
+template Suspects find_suspects(const float*, const std::uint8_t*, std::size_t, double, double,
+                                const Sketcher*);
+template Suspects find_suspects(const double*, const std::uint8_t*, std::size_t, double, double,
+                                const Sketcher*);
+
+std::vector<std::int32_t> count_errors(const Suspects& suspects, Partition partition, Ladder ladder,
+                                       Tally tally) {
   std::vector<std::int32_t> undecided;
-  std::uint32_t kept[kRun];
-  std::size_t rows[kRun];
-  for (std::size_t start = 0; start < suspect_count; start += kRun) {
-    // Filtering without branches first leaves few that the processor would mispredict.
-    std::size_t size = 0;
-    for (std::size_t k = start; k < std::min(suspect_count, start + kRun); ++k) {
-      const std::size_t pair = checked(suspects[k], count);
-      const Range range = ranges[2 * partition.of(pair) + (genuine[pair] != 0)];
-      kept[size] = static_cast<std::uint32_t>(pair);
-      size += !((scores[pair] < range.low) | (scores[pair] > range.high));
-    }
-    std::size_t errors = 0;
-    for (std::size_t k = 0; k < size; ++k) {
-      const std::size_t pair = kept[k], slice = partition.of(pair);
-      if (slice == partition.slices) continue;
-      const double score = scores[pair];
-      const bool same = genuine[pair] != 0;
-      const auto first = static_cast<std::size_t>(ladder.starts[slice]);
-      const auto last = static_cast<std::size_t>(ladder.starts[slice + 1]) - 1;
-      std::size_t row = last;
-      if (!std::isnan(score)) {
-        row = first + tops.below(slice, score);
-        if (score >= ladder.bottoms[row]) {
-          undecided.push_back(static_cast<std::int32_t>(pair));
-          continue;
-        }
-        if (row == first + same * (last - first)) continue;
-        row -= !same;
-      }
-      ++tally.errors[2 * row + same];
-      kept[errors] = static_cast<std::uint32_t>(pair);
-      rows[errors++] = row;
-    }
-    // In a loop of their own, the sketches' cache misses overlap.
-    for (std::size_t k = 0; tally.sketches && k < errors; ++k) {
-      sketcher.add(kept[k], genuine[kept[k]] != 0, tally.sketches + rows[k] * sketcher.cells());
-    }
-  }
+  count_class<false>(suspects, partition, ladder, tally, undecided);
+  count_class<true>(suspects, partition, ladder, tally, undecided);
   return undecided;
 }
-
-#define FACECOV_INSTANTIATE(Score)                                                                     \
-  template std::size_t find_suspects(const Score*, const std::uint8_t*, std::size_t, double, double,   \
-                                     std::int32_t*);                                                   \
-  template std::vector<std::int32_t> count_errors(const Score*, const std::uint8_t*, std::size_t,      \
-                                                  const std::int32_t*, std::size_t, Partition, Ladder, \
-                                                  Sketcher, Tally);
-FACECOV_INSTANTIATE(float)
-FACECOV_INSTANTIATE(double)
 
 }  // namespace facecov

@@ -26,15 +26,29 @@ struct Tally {
   std::int64_t* sketches;  // (rows, cells), or null
 };
 
-// The pairs that may be errors: all but impostors below `floor` and genuine pairs above `ceiling`.
-template <class Score>
-std::size_t find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
-                          double ceiling, std::int32_t* suspects);
+// The pairs of a block that may be errors: all but impostors below `floor` and genuine pairs above
+// `ceiling`. They are gathered once for each system, and serve all of its partitions.
+struct Suspects {
+  struct Entry {
+    std::uint32_t cell;
+    std::int32_t sign;
+  };
+  struct Class {
+    std::vector<std::uint32_t> pairs;
+    std::vector<double> scores;
+    std::vector<Entry> entries;  // what each pair adds to a sketch
+  };
+  Class impostor, genuine;
+  std::size_t block_size, sketch_cells;
+};
 
-// Returns the suspects that lie within a window.
+// Without a sketcher, the suspects can be counted but not sketched.
 template <class Score>
-std::vector<std::int32_t> count_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count,
-                                       const std::int32_t* suspects, std::size_t suspect_count,
-                                       Partition partition, Ladder ladder, Sketcher sketcher, Tally tally);
+Suspects find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+                       double ceiling, const Sketcher* sketcher);
+
+// Returns the pairs that lie within a window.
+std::vector<std::int32_t> count_errors(const Suspects& suspects, Partition partition, Ladder ladder,
+                                       Tally tally);
 
 }  // namespace facecov

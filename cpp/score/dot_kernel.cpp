@@ -8,6 +8,13 @@ namespace facecov::FACECOV_ISA {
 namespace {
 
 constexpr std::size_t kGroup = 4;  // independent sums that hide the latency of a multiply-add
+// In a PairList the right rows stay cached, but each left row comes from memory, so it is fetched ahead.
+constexpr std::size_t kAhead = 32;  // pairs
+
+inline void fetch(const float* row, std::size_t size) {
+  constexpr std::size_t kFloatsPerLine = 16;
+  for (std::size_t at = 0; at < size; at += kFloatsPerLine) __builtin_prefetch(row + at);
+}
 
 // Halves each run of 2 × Half lanes by adding its two halves: first the runs of `low`, then of `high`.
 template <int Half, int... Lane>
@@ -83,6 +90,9 @@ void dot_pairs(const Matrix& vectors, const std::int32_t* a, const std::int32_t*
       left[k] = vectors.data + i * size;
       right[k] = vectors.data + j * size;
       inner &= (i > 0) & (j > 0) & (i + 1 < vectors.rows) & (j + 1 < vectors.rows);
+    }
+    for (std::size_t next = first + kAhead; next < first + kAhead + kLanes && next < count; ++next) {
+      if (a[next] != a[next - 1]) fetch(vectors.data + static_cast<std::size_t>(a[next]) * size, size);
     }
     Floats sums[kLanes];
     for (std::size_t k = 0; k < kLanes; k += kGroup) {

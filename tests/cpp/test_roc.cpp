@@ -52,13 +52,11 @@ void errors_agree_with_counting() {
   const std::int64_t starts[] = {0, 3, 6};
   const double tops[] = {-0.25, 0.5, INFINITY, 0.125, 0.375, INFINITY},
                exact[] = {NAN, NAN, NAN, NAN, NAN, NAN};
-  std::vector<std::int32_t> suspects(kPairs);
-  const std::size_t found =
-      find_suspects(sample.scores.data(), sample.genuine.data(), kPairs, -0.25, 0.5, suspects.data());
+  const Suspects suspects =
+      find_suspects(sample.scores.data(), sample.genuine.data(), kPairs, -0.25, 0.5, nullptr);
   std::int64_t errors[6][2] = {};
-  const auto undecided =
-      count_errors(sample.scores.data(), sample.genuine.data(), kPairs, suspects.data(), found,
-                   {sample.labels.data(), kSlices}, {starts, tops, exact}, {}, {&errors[0][0], nullptr});
+  const auto undecided = count_errors(suspects, {sample.labels.data(), kSlices}, {starts, tops, exact},
+                                      {&errors[0][0], nullptr});
   CHECK(undecided.empty());
   for (std::size_t slice = 0; slice < kSlices; ++slice) {
     const std::int64_t first = starts[slice], failures = starts[slice + 1] - 1;
@@ -76,6 +74,25 @@ void errors_agree_with_counting() {
       CHECK(false_non_matches == errors[failures][1]);
     }
   }
+}
+
+void streaks_add_up_to_their_pairs() {
+  constexpr std::size_t kSubjects = 9;
+  std::vector<std::int32_t> a(kPairs), b(kPairs);
+  std::vector<std::uint8_t> genuine(kPairs);
+  for (std::size_t i = 0; i < kPairs; ++i) {
+    a[i] = static_cast<std::int32_t>(i / 700), b[i] = static_cast<std::int32_t>(i / 13 % 7);
+    genuine[i] = a[i] == b[i] && i % 5 != 0;
+  }
+  const auto salts = random_values<std::uint32_t>(kSubjects, 0, UINT32_MAX);
+  const Sketcher sketcher{a.data(), b.data(), salts.data(), kSubjects, 8, 16};
+  const std::vector<Label> zeros(kPairs);  // labelled pairs are added one by one
+  std::vector<std::int64_t> together(2 * sketcher.cells()), apart(together.size());
+  bool seen[2][2 * kSubjects] = {};
+  count_subjects(genuine.data(), kPairs, {nullptr, 1}, sketcher, together.data(), seen[0]);
+  count_subjects(genuine.data(), kPairs, {zeros.data(), 1}, sketcher, apart.data(), seen[1]);
+  CHECK(together == apart);
+  for (const auto& marks : seen) CHECK(std::count(std::begin(marks), std::end(marks), true) == 7);
 }
 
 void numbers_fall_in_their_bins() {
@@ -103,6 +120,7 @@ void test_roc() {
   histograms_agree_with_counting();
   errors_agree_with_counting<float>();
   errors_agree_with_counting<double>();
+  streaks_add_up_to_their_pairs();
   numbers_fall_in_their_bins();
 }
 

@@ -55,8 +55,8 @@ class Draw:
     def errors(self, dtype):
         tops, bottoms = np.tile([0.1, np.inf], SLICES), np.tile([0.0, np.inf], SLICES)
         ladder = [np.arange(0, 2 * SLICES + 1, 2), tops, bottoms]
-        tables = [counts(2 * SLICES, 2), self.subjects(), counts(2 * SLICES, 16)]
-        return [*self.scored(dtype), np.arange(self.count, dtype=np.int32), self.labels(), *ladder, *tables]
+        tables = [counts(2 * SLICES, 2), counts(2 * SLICES, 16)]
+        return [[*self.scored(dtype), -0.2, 0.3, self.subjects()], self.labels(), *ladder, *tables]
 
 
 def counts(*shape):
@@ -76,6 +76,10 @@ def pair_list(rows, a, b, threads, start, stop):
     listed.add(a, b)
     listed.sort(threads)
     return listed.read(start, stop)
+
+
+def count_errors(block, *arguments):
+    return roc.Suspects(*block).count_errors(*arguments)
 
 
 # fmt: off
@@ -110,10 +114,10 @@ CASES = {
     "count_subjects": (roc.count_subjects, lambda d: [
         d.below(2, bool), d.labels(), d.subjects(), np.zeros((SLICES + 1, FACES), bool),
         counts(SLICES + 1, 16)]),
-    "find_suspects": (roc.find_suspects, lambda d: [*d.scored(np.float32), -0.2, 0.3]),
-    "find_suspects, doubles": (roc.find_suspects, lambda d: [*d.scored(float), -0.2, 0.3]),
-    "count_errors": (roc.count_errors, lambda d: d.errors(np.float32)),
-    "count_errors, doubles": (roc.count_errors, lambda d: d.errors(float)),
+    "count_subjects, unlabelled": (roc.count_subjects, lambda d: [
+        d.below(2, bool), None, d.subjects(), np.zeros((2, FACES), bool), counts(2, 16)]),
+    "Suspects": (count_errors, lambda d: d.errors(np.float32)),
+    "Suspects, doubles": (count_errors, lambda d: d.errors(float)),
 }
 # fmt: on
 
@@ -281,9 +285,10 @@ def test_a_huge_image_is_read_only_where_the_crop_lies(isa):
 
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
-def test_a_pair_list_has_no_pickled_state_to_spoil(protocol):
-    with pytest.raises(TypeError):
-        pickle.dumps(pairs.PairList(FACES), protocol)
+def test_the_classes_have_no_pickled_state_to_spoil(protocol):
+    for held in (pairs.PairList(FACES), roc.Suspects(*Draw(0, 3).scored(float), 0, 0, None)):
+        with pytest.raises(TypeError):
+            pickle.dumps(held, protocol)
 
 
 @pytest.mark.parametrize("shape", [(0, 2, 9), (2, 2, 0), (2, 2, 1), (2, 1, 9), (18,)])

@@ -17,16 +17,22 @@ def count_places(places: _Places, labels: _Labels, shift: int, counts: _Counts) 
 def count_subjects(
     genuine: Flags, labels: _Labels, subjects: _Subjects, seen: Flags, sketches: _Counts | None
 ) -> None: ...
-def find_suspects(scores: Floats | Doubles, genuine: Flags, floor: float, ceiling: float) -> _Rows: ...
-def count_errors(
-    scores: Floats | Doubles,
-    genuine: Flags,
-    suspects: _Rows,
-    labels: _Labels,
-    starts: _Counts,
-    tops: Doubles,
-    bottoms: Doubles,
-    errors: _Counts,
-    subjects: _Subjects | None,
-    sketches: _Counts | None,
-) -> _Rows: ...
+
+class Suspects:
+    def __init__(
+        self,
+        scores: Floats | Doubles,
+        genuine: Flags,
+        floor: float,
+        ceiling: float,
+        subjects: _Subjects | None,
+    ) -> None: ...
+    def count_errors(
+        self,
+        labels: _Labels,
+        starts: _Counts,
+        tops: Doubles,
+        bottoms: Doubles,
+        errors: _Counts,
+        sketches: _Counts | None,
+    ) -> _Rows: ...

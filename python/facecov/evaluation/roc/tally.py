@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov import _core
-from facecov.arrays import Doubles, Floats
+from facecov.arrays import Doubles, Flags, Floats
 from facecov.evaluation.roc.blocks import Block, Labels
 from facecov.evaluation.roc.counts import Counts, Tables
 from facecov.evaluation.roc.subjects import Sketching
@@ -39,14 +39,15 @@ class Tally:
             self._limits[system] = min(floor, ladder.floor), max(ceiling, ladder.ceiling)
 
     def add(self, block: Block) -> None:
-        for system, limits in self._limits.items():
-            scores = block.scores[system]
-            suspects = _core.roc.find_suspects(scores, block.genuine, *limits)
-            for partition, labels in enumerate(block.partitions):
-                if (system, partition) in self.ladders:
-                    within = self._count((system, partition), block, scores, labels, suspects)
-                    if len(within):
-                        self.keep((system, partition), _records(block, scores, labels, within))
+        suspects = {
+            system: self._suspects(block.scores[system], block.genuine, block.subjects, limits)
+            for system, limits in self._limits.items()
+        }
+        for partition, labels in enumerate(block.partitions):  # its labels stay cached for all systems
+            for system in suspects:
+                key = system, partition
+                if key in self.ladders and len(within := self._count(key, suspects[system], labels)):
+                    self.keep(key, _records(block, block.scores[system], labels, within))
 
     def keep(self, key: Key, pairs: Kept) -> None:
         self._kept[key].append(pairs)
@@ -70,29 +71,27 @@ class Tally:
                     window.settle(impostor_scores)
         # A pair outside every window has as many exact thresholds below it as it had windows.
         self.ladders[key] = Ladder.of(slices)
-        everything = np.arange(len(kept), dtype=np.int32)
-        self._count(key, Block(scores[None], genuine, subjects=(a, b)), scores, labels, everything)
+        self._count(key, self._suspects(scores, genuine, (a, b), (-np.inf, np.inf)), labels)
 
     def tables(self, key: Key, index: int) -> Tables:
         """A slice's rows of errors and of sketches."""
         return [table[self.ladders[key].rows(index)] for table in self._counts[key].total()]
 
-    def _count(
-        self, key: Key, block: Block, scores: Floats | Doubles, labels: Labels | None, suspects: Rows
-    ) -> Rows:
+    def _suspects(
+        self,
+        scores: Floats | Doubles,
+        genuine: Flags,
+        subjects: tuple[Rows, Rows] | None,
+        limits: tuple[float, float],
+    ) -> _core.roc.Suspects:
+        sketched = self._sketching.of(subjects) if self._sketching.wanted else None
+        return _core.roc.Suspects(scores, genuine, *limits, sketched)
+
+    def _count(self, key: Key, suspects: _core.roc.Suspects, labels: Labels | None) -> Rows:
         ladder, wanted = self.ladders[key], self._sketching.wanted
-        subjects = self._sketching.of(block.subjects) if wanted else None
-        windows = ladder.starts, ladder.tops, ladder.bottoms
         with self._counts[key].writing() as (errors, sketches):
-            return _core.roc.count_errors(
-                scores,
-                block.genuine,
-                suspects,
-                labels,
-                *windows,
-                errors,
-                subjects,
-                sketches if wanted else None,
+            return suspects.count_errors(
+                labels, ladder.starts, ladder.tops, ladder.bottoms, errors, sketches if wanted else None
             )
 
 
