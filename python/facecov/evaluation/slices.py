@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cache
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
@@ -85,13 +86,13 @@ def require_columns(requests: Sequence[Crossing], available: Collection[str]) ->
 
 
 def columns_needed(requests: Sequence[Crossing], available: Collection[str], defaults: bool) -> set[str]:
-    terms = (term for request in [*requests, *parse(_DEFAULTS if defaults else ())] for term in request)
+    terms = (term for request in [*requests, *_defaults(defaults)] for term in request)
     return {source for term in terms if (source := _source(term.name, available))}
 
 
 def plan(requests: Sequence[Crossing], columns: Mapping[str, Column], defaults: bool) -> tuple[Slicing, ...]:
     require_columns(requests, columns)
-    chosen = {_name(request): (request, False) for request in parse(_DEFAULTS if defaults else ())}
+    chosen = {_name(request): (request, False) for request in _defaults(defaults)}
     chosen |= {_name(request): (request, True) for request in requests}
     if len({_name(request) for request in requests}) < len(set(requests)):
         raise InputError("a covariate is asked for twice, with different bins")
@@ -178,6 +179,11 @@ class _Planner:
         usual = _ESTIMATED_YAW_EDGES if quantity == "yaw" and column.estimated else _EDGES.get(quantity)
         edges = term.edges or (None if term.name == "age_difference" else usual)
         return factors.binned(source, column, PairValue.difference if derived else PairValue.mean, edges)
+
+
+@cache
+def _defaults(wanted: bool) -> tuple[Crossing, ...]:
+    return tuple(parse(_DEFAULTS if wanted else ()))
 
 
 def _single(name: str, factor: Factor, column: Column) -> Slicing:

@@ -11,7 +11,7 @@ import unicodedata
 import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import Future, ThreadPoolExecutor
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
@@ -33,6 +33,7 @@ SPACES = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = (";", "\t", "|", ",", SPACES)
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 20  # titles and export details may stand above the header
+_LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")  # splitlines would split the whole head
 _CHUNK_BYTES = 1 << 22
 _MAX_CHUNK_BYTES = 1 << 24
 _MAX_CELL_LINES = 1000
@@ -112,15 +113,25 @@ class TextTable:
         `types` only makes clean numbers faster: `convert` must check its cells all the same.
         `chunk_bytes` asks for larger pieces, where each one has a fixed cost.
         """
+
+        def work(chunk: _Chunk) -> T:
+            return convert(self._parse(chunk, types))
+
+        chunks = self._chunks(min(max(chunk_bytes, _CHUNK_BYTES), _MAX_CHUNK_BYTES))
+        first = list(islice(chunks, 2))
+        if not first:
+            raise InputError(f"{self.path}: there are no rows under the header")
+        if len(first) == 1:  # starting a thread takes longer than a small file
+            yield work(first[0])
+            return
         readers = min(usable_cores(), _MAX_READERS)
-        running: deque[Future[T]] = deque()
         with ThreadPoolExecutor(readers) as pool:
-            for chunk in self._chunks(min(max(chunk_bytes, _CHUNK_BYTES), _MAX_CHUNK_BYTES)):
-                running.append(pool.submit(lambda piece: convert(self._parse(piece, types)), chunk))
+            running = deque(pool.submit(work, chunk) for chunk in first)
+            del first
+            for chunk in chunks:
+                running.append(pool.submit(work, chunk))
                 if len(running) > readers:
                     yield running.popleft().result()
-            if not running:
-                raise InputError(f"{self.path}: there are no rows under the header")
             for future in running:
                 yield future.result()
 
@@ -249,7 +260,7 @@ def _head_lines(path: Path) -> Iterator[list[FirstRow]]:
         head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     empty = True
-    for line in islice(head[start:].splitlines(keepends=True), _HEAD_LINES):
+    for line in (match[0] for match in islice(_LINE.finditer(head, start), _HEAD_LINES)):
         text = "".join(_Chunk(path, start, line).lines()).rstrip("\r\n").replace("\0", "")
         if text.strip():
             empty = False

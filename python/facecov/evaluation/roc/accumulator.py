@@ -10,7 +10,7 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facecov import _core
-from facecov.arrays import Doubles, Floats
+from facecov.arrays import Doubles, Floats, Indices
 from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
 from facecov.evaluation.roc.counts import Counts
 from facecov.evaluation.roc.summary import Histogram, Roc, next_above, summarise
@@ -60,11 +60,20 @@ class RocAccumulator:
                 raise ValueError(f"each pair needs a label from 0 to {size}")
         if block.scores.dtype == np.float64:
             self.score_type = np.float64
+        # Where there are no bins, all systems that fail on the same pairs have the same counts.
+        unbinned: dict[tuple[int, bytes], Indices] = {}
         for system, scores in enumerate(block.scores):
             places = self._places(scores, block)
-            for p, partition in enumerate(block.partitions):
+            failures = np.packbits(np.isnan(scores)).tobytes() if self.layout.rates_only else b""
+            for p, labels in enumerate(block.partitions):
                 with self._counts[system, p].writing() as (counts,):
-                    _core.roc.count_places(places, partition, self._shifts[p], counts)
+                    if p not in self.layout.rates_only:
+                        _core.roc.count_places(places, labels, self._shifts[p], counts)
+                        continue
+                    if (p, failures) not in unbinned:
+                        unbinned[p, failures] = np.zeros_like(counts)
+                        _core.roc.count_places(places, labels, self._shifts[p], unbinned[p, failures])
+                    counts += unbinned[p, failures]
 
     def __iadd__(self, other: RocAccumulator) -> RocAccumulator:
         if other.layout != self.layout or not np.array_equal(other._edges, self._edges):
@@ -88,7 +97,7 @@ class RocAccumulator:
         (table,) = self._counts[system, partition].total()
         counts = table[:-1][index]
         edges = self._edges[:: 1 << self._shifts[partition]]
-        used = np.flatnonzero(np.logical_or(counts[0, :-1], counts[1, :-1]))[::-1]
+        used = np.flatnonzero(np.logical_or(*counts[:, :-1]))[::-1]
         following = edges[np.minimum(used + 1, len(edges) - 1)]
         tops = np.where(used + 1 < len(edges), -next_above(-following), np.inf)
         return Histogram(edges[used], tops, counts[0, used], counts[1, used], *counts[:, -1].tolist())
@@ -104,7 +113,7 @@ class RocAccumulator:
 
 
 def fit_edges(scores: Iterable[Floats | Doubles]) -> Doubles:
-    """Edges for scores of any range: each of a sample of the distinct scores gets a bin to itself.
+    """Unsorted edges for scores of any range: each of a sample of the distinct scores gets a bin to itself.
 
     The sample is the scores of lowest hash, so it does not depend on their order.
     """
@@ -116,7 +125,7 @@ def fit_edges(scores: Iterable[Floats | Doubles]) -> Doubles:
             hashes = scramble(kept.view(np.uint64))
             cutoff = np.partition(hashes, _SAMPLED_SCORES - 1)[_SAMPLED_SCORES - 1]
             kept = kept[hashes <= cutoff]
-    return np.union1d(kept, next_above(kept))
+    return np.append(kept, next_above(kept))
 
 
 def scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:

@@ -6,6 +6,8 @@ import threading
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
+from itertools import chain, islice
+from operator import length_hint
 from typing import Protocol, TypeVar
 
 import numpy as np
@@ -76,7 +78,10 @@ class Source(Protocol):
 
 def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:
     """Each thread makes a block and adds it while it is still in the cache."""
-    pending, turn, stop = iter(jobs), threading.Lock(), threading.Event()
+    rest = iter(jobs)
+    first = iter(list(islice(rest, threads)))
+    helpers = length_hint(first) - 1  # starting a thread takes longer than a small job
+    pending, turn, stop = chain(first, rest), threading.Lock(), threading.Event()
 
     def work() -> None:
         try:
@@ -91,7 +96,7 @@ def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:
             stop.set()
 
     with ThreadPoolExecutor(threads) as pool:
-        others = [pool.submit(work) for _ in range(threads - 1)]
+        others = [pool.submit(work) for _ in range(helpers)]
         work()
         for other in others:
             other.result()

@@ -95,7 +95,7 @@ def confirm(guesses: narrow.Windows, plans: Plans) -> bool:
 
 
 def _around(far: float, bins: Histogram) -> Window:
-    impostors = int(bins.impostor.sum())
+    impostors = bins.impostor_acquired
     root = math.sqrt(far * impostors)  # on this scale a count has a deviation of a half
     first, last = (
         math.floor(max(0, root - _DEVIATIONS / 2) ** 2) - 1,

@@ -52,7 +52,7 @@ def make_plans(histograms: RocAccumulator, targets: Targets) -> Plans:
     layout = histograms.layout
     for system in range(layout.systems):
         overall = histograms.histogram(system)
-        shared_edges, impostors = distribution_edges(overall), int(overall.impostor.sum())
+        shared_edges, impostors = distribution_edges(overall), overall.impostor_acquired
         common = targets.given_window(system)
         if common is None:
             if not impostors:

@@ -1,6 +1,7 @@
 """What one histogram tells: the curve, and AUC and EER with the bounds of their errors."""
 
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -23,10 +24,20 @@ class Histogram:
     failed_impostor: int
     failed_genuine: int
 
+    @cached_property
+    def impostors_above(self) -> Indices:
+        """Above each bin, and then in all."""
+        return np.append(0, np.cumsum(self.impostor))
+
     @property
+    def impostor_acquired(self) -> int:
+        return int(self.impostors_above[-1])
+
+    @cached_property
     def positions(self) -> Doubles:
         """A score that stands for each bin."""
-        return np.nan_to_num(np.where(np.isfinite(self.bottoms), self.bottoms, self.tops), posinf=0, neginf=0)
+        ends = np.where(np.isfinite(self.bottoms), self.bottoms, self.tops)
+        return np.where(np.isfinite(ends), ends, 0)
 
 
 @dataclass(frozen=True)
@@ -53,12 +64,12 @@ def next_above(values: Doubles) -> Doubles:
 
 
 def summarise(bins: Histogram) -> Roc:
-    acquired, genuine = int(bins.impostor.sum()), int(bins.genuine.sum()) + bins.failed_genuine
+    acquired, genuine = bins.impostor_acquired, int(bins.genuine.sum()) + bins.failed_genuine
     counts = (genuine, acquired + bins.failed_impostor, bins.failed_genuine, bins.failed_impostor)
     if acquired == 0 or genuine == 0:
         return Roc(*counts)
 
-    false_matches = np.append(0, np.cumsum(bins.impostor))
+    false_matches = bins.impostors_above
     far, tar = false_matches / acquired, np.append(0, np.cumsum(bins.genuine)) / genuine
     wide, tall = bins.impostor / acquired, bins.genuine / genuine
     # Only the order within a bin is unknown, and a bin of a single value has none.
@@ -72,7 +83,8 @@ def summarise(bins: Histogram) -> Roc:
     # For each allowed number of false matches, the lowest bin edge that keeps to it.
     allowed = np.geomspace(1, acquired, int(_POINTS_PER_DECADE * np.log10(acquired)) + 2).round()
     points = np.unique(np.searchsorted(false_matches, np.append(0, allowed), side="right") - 1)
-    thresholds = np.append(next_above(bins.tops), bins.bottoms[-1])[points]
+    above = next_above(bins.tops.take(points, mode="clip"))
+    thresholds = np.where(points < len(bins.tops), above, bins.bottoms[-1])
     curve = Curve(far[points], tar[points], thresholds)
     return Roc(*counts, float(auc), float(auc_bound), float(eer), float(eer_bound), curve)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from fractions import Fraction
+from decimal import Decimal
 
 import numpy as np
 
@@ -32,11 +32,10 @@ class Window:
     @classmethod
     def holding(cls, rank: int, bins: Histogram) -> Window:
         """The bin of the (rank + 1)-th highest impostor score."""
-        above = np.cumsum(bins.impostor)
-        at = int(np.searchsorted(above, rank, side="right"))
+        at = int(np.searchsorted(bins.impostors_above, rank, side="right")) - 1
         impostors = int(bins.impostor[at])
         ends = float(bins.bottoms[at]), float(bins.tops[at])
-        return cls(*ends, rank - int(above[at]) + impostors, impostors, impostors + int(bins.genuine[at]))
+        return cls(*ends, rank - int(bins.impostors_above[at]), impostors, impostors + int(bins.genuine[at]))
 
     @property
     def exact(self) -> bool:
@@ -52,7 +51,8 @@ class Window:
 
 def allowed_false_matches(far: float, impostors: int) -> int:
     """⌊far × impostors⌋ for the decimal that was written: 0.29 × 100 is 29, not 28.999…"""
-    return math.floor(Fraction(repr(float(far))) * impostors)
+    numerator, denominator = Decimal(repr(float(far))).as_integer_ratio()
+    return impostors * numerator // denominator
 
 
 @dataclass(frozen=True, eq=False)
