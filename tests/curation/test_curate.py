@@ -1,5 +1,6 @@
 import csv
 import shutil
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -7,7 +8,11 @@ from click.testing import CliRunner
 from PIL import Image
 
 from facecov.cli.curating import command
+from facecov.curation import gender
 from facecov.errors import InputError
+from facecov.faces.table import OK, FaceTable
+from facecov.models.card import ARCFACE_CROP
+from facecov.models.card_io import load_card
 from facecov.protocols import open_faces
 from support import commands, portraits
 
@@ -108,6 +113,18 @@ def test_embeddings_tell_another_person_from_a_misread_face(default_weights, tmp
         "clean": "no minority",
     }
     assert len(open_faces(tmp_path / "out" / "kept.csv")) == 6
+
+
+def test_a_photo_deleted_since_it_was_located_counts_for_neither_gender(tmp_path, caplog):
+    Image.new("RGB", (112, 112)).save(tmp_path / "here.png")
+    landmarks = np.array([ARCFACE_CROP.template] * 2, np.float32)
+    table = FaceTable.pending(
+        ["gone.png", "here.png"], ["a", "a"], statuses=np.array([OK, OK]), landmarks=landmarks, root=tmp_path
+    )
+    undecided = SimpleNamespace(run=lambda views: {"classes": np.ones((len(views), 2))})
+    found = gender.from_model(table, load_card("gender"), undecided, mirror=True, threads=1)
+    np.testing.assert_array_equal(found, [np.nan, 0.5])
+    assert "gone.png" in caplog.text
 
 
 def test_the_gender_model_is_matched_by_hash_and_finds_a_real_mix(shared, default_weights, tmp_path):

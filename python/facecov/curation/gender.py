@@ -1,15 +1,16 @@
 """The probability that a face is male, from a column of the table or from a gender model."""
 
+import logging
 import math
-from functools import partial
 
 import numpy as np
 from tqdm import tqdm
 
-from facecov.arrays import Doubles, Indices
+from facecov.arrays import Doubles, Indices, Pixels
 from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.faces.crops import aligned_crops
+from facecov.faces.failures import PhotoError
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.protocols.text_table import column_name
@@ -18,6 +19,8 @@ from facecov.threads import map_in_order
 
 _LABELS = {"": math.nan, "female": 0.0, "f": 0.0, "woman": 0.0, "male": 1.0, "m": 1.0, "man": 1.0}
 _BATCH = 32
+
+_log = logging.getLogger(__name__)
 
 
 def from_column(table: FaceTable, name: str) -> Doubles:
@@ -47,21 +50,36 @@ def _number(cell: str) -> float:
 def from_model(
     table: FaceTable, card: Card, session: Session, *, mirror: bool, threads: int | None
 ) -> Doubles:
-    """NaN for the rows of `table` that have no face."""
+    """NaN for the rows of `table` that have no face, or whose photo can no longer be read."""
+    assert card.crop is not None  # every gender card has one
+    crop, faults = card.crop, list[str]()
+
+    def classify(rows: Indices) -> tuple[list[int], Doubles]:
+        crops = {}
+        for row in rows.tolist():
+            try:
+                crops[row] = aligned_crops(table.take(slice(row, row + 1)), crop)[0]
+            except PhotoError as error:
+                faults.append(str(error))
+        found = _classify(np.stack(list(crops.values())), card, session, mirror) if crops else np.empty(0)
+        return list(crops), found
+
     rows = np.flatnonzero(table.acquired)
     batches = [rows[start : start + _BATCH] for start in range(0, len(rows), _BATCH)]
     probabilities = np.full(len(table), np.nan)
-    results = map_in_order(partial(_classify, table, card, session, mirror), batches, usable_cores(threads))
+    results = map_in_order(classify, batches, usable_cores(threads))
     with tqdm(total=len(rows), desc="Classifying", unit=" faces", disable=None, leave=False) as progress:
-        for batch, result in zip(batches, results, strict=True):
-            probabilities[batch] = result
+        for batch, (readable, result) in zip(batches, results, strict=True):
+            probabilities[readable] = result
             progress.update(len(batch))
+    if faults:
+        _log.warning(
+            "%d photos are unreadable and count for neither gender, such as %s", len(faults), faults[0]
+        )
     return probabilities
 
 
-def _classify(table: FaceTable, card: Card, session: Session, mirror: bool, rows: Indices) -> Doubles:
-    assert card.crop is not None  # every gender card has one
-    crops = aligned_crops(table.take(rows), card.crop)
+def _classify(crops: Pixels, card: Card, session: Session, mirror: bool) -> Doubles:
     views = np.concatenate([crops, crops[:, :, ::-1]]) if mirror else crops
     outputs = list(session.run(views).values())
     if card.output >= len(outputs) or outputs[card.output].size != len(views) * len(card.classes):
@@ -72,5 +90,5 @@ def _classify(table: FaceTable, card: Card, session: Session, mirror: bool, rows
     if card.logits:
         scores = np.exp(scores - scores.max(axis=1, keepdims=True))
     male, female = (scores[:, card.classes.index(gender)] for gender in ("male", "female"))
-    mean: Doubles = (male / (male + female)).reshape(-1, len(rows)).mean(axis=0)
+    mean: Doubles = (male / (male + female)).reshape(-1, len(crops)).mean(axis=0)
     return mean
