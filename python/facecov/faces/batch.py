@@ -4,13 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
 from facecov.arrays import Doubles, Floats, Pixels
 from facecov.faces import geometry, measure
 from facecov.faces.align import crop_source
+from facecov.faces.degradation import degradation
 from facecov.faces.detector import Detector
 from facecov.faces.failures import PhotoError
 from facecov.faces.locate import locate
@@ -30,6 +31,11 @@ _CropSources = dict[Crop, tuple[Pixels, Doubles]]
 _Crops = dict[Crop, Pixels]
 
 
+class Embedded(NamedTuple):
+    vectors: Floats  # of unit length; NaN where the network gives nothing usable
+    lengths: Doubles  # as the network gave them
+
+
 @dataclass(frozen=True)
 class Embedder:
     card: Card
@@ -40,13 +46,14 @@ class Embedder:
     def of(cls, card: Card, session: Session) -> Embedder:
         return cls(card, session, session.output_sizes(*_crop_of(card).size)[card.output])
 
-    def embed(self, crops: Pixels, copies: int) -> Floats:
-        """Unit vectors, each over `copies` consecutive crops. NaN where the network gives nothing usable."""
-        features = list(self.session.run(crops).values())[self.card.output]
+    def embed(self, crops: Pixels, copies: int) -> Embedded:
+        """One vector for each `copies` consecutive crops."""
+        output = list(self.session.run(crops).values())[self.card.output]
+        features = output.reshape(-1, copies, self.dimensions).astype(np.float64)
         with np.errstate(all="ignore"):
-            total = features.reshape(-1, copies, self.dimensions).sum(axis=1, dtype=np.float64)
-            unit: Floats = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
-        return unit
+            total = features.sum(axis=1)
+            unit = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
+            return Embedded(unit, np.linalg.norm(features, axis=2).mean(axis=1))
 
 
 @dataclass(frozen=True)
@@ -82,7 +89,7 @@ class BatchWorker:
             ):
                 crops += self._crop_group(table, group, rule)
                 group.clear()
-        if crops:  # all groups at once: a GPU pays for each new size of batch
+        if crops and self.embedders:  # all groups at once: a GPU pays for each new size of batch
             self._embed(table, crops)
         return table
 
@@ -125,10 +132,15 @@ class BatchWorker:
     def _embed(self, table: FaceTable, groups: Sequence[_Crops]) -> None:
         crops = {crop: np.concatenate([group[crop] for group in groups]) for crop in groups[0]}
         rows = np.flatnonzero(table.acquired).tolist()
+        lengths = []
         for embedder in self.embedders:
-            table.embeddings[embedder.card.name][rows] = embedder.embed(
-                crops[_crop_of(embedder.card)], self._copies
-            )
+            card = embedder.card
+            embedded = embedder.embed(crops[_crop_of(card)], self._copies)
+            table.embeddings[card.name][rows] = embedded.vectors
+            if card.typical_length:
+                lengths.append(embedded.lengths / card.typical_length)
+        unmirrored = next(iter(crops.values()))[:: self._copies]
+        table.measured["degradation"][rows] = degradation(unmirrored, table.measured["yaw"][rows], lengths)
         for row in rows:
             broken = [
                 name for name, vectors in table.embeddings.items() if not np.isfinite(vectors[row]).all()
@@ -139,7 +151,7 @@ class BatchWorker:
                     row,
                     PhotoError("bad-embedding", f"{broken[0]} gave a zero or non-finite embedding"),
                 )
-            elif crops and np.isnan(table.measured["sharpness"][row]):
+            elif np.isnan(table.measured["sharpness"][row]):
                 # All blank crops embed alike, and would match each other.
                 _fail(table, row, PhotoError("no-face", "the picture is blank where the face should be"))
 

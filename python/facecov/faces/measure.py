@@ -7,7 +7,7 @@ from facecov.arrays import Doubles, Floats, Pixels
 from facecov.models.card import ARCFACE_CROP
 
 # In the table's `measured`. Angles are degrees: roll is clockwise, and yaw is towards the picture's left.
-MEASURED = ("roll", "yaw", "face_size", "sharpness", "brightness")
+MEASURED = ("roll", "yaw", "face_size", "sharpness", "brightness", "degradation")
 
 _YAW_GAIN = 1.67
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
@@ -26,10 +26,15 @@ def pose(landmarks: Floats) -> dict[str, Doubles]:
     }
 
 
+def middle_in_gray(crops: Pixels) -> Floats:
+    """From the brows to the mouth of aligned crops."""
+    height, width = crops.shape[1:3]
+    return crops[:, height * 3 // 8 : height * 7 // 8, width // 4 : width * 3 // 4] @ _LUMA
+
+
 def texture(crops: Pixels) -> dict[str, Doubles]:
     """Brightness (0 to 1) and sharpness of the middle of aligned crops. Sharpness is NaN for a blank one."""
-    height, width = crops.shape[1:3]
-    gray = crops[:, height * 3 // 8 : height * 7 // 8, width // 4 : width * 3 // 4] @ _LUMA
+    gray = middle_in_gray(crops)
     neighbours = gray[:, 2:, 1:-1] + gray[:, :-2, 1:-1] + gray[:, 1:-1, 2:] + gray[:, 1:-1, :-2]
     detail = np.abs(neighbours - 4 * gray[:, 1:-1, 1:-1]).mean(axis=(1, 2), dtype=np.float64)
     contrast = gray.std(axis=(1, 2), dtype=np.float64)

@@ -78,6 +78,13 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
         values = [getattr(table, column.name) for table in tables]
         if isinstance(values[0], np.ndarray):
             joined[column.name] = join(values)
+        elif column.name == "measured":  # a stored table lacks what its release did not measure
+            joined[column.name] = {
+                name: join(
+                    [t.measured[name] if name in t.measured else np.full(len(t), np.nan) for t in tables]
+                )
+                for name in dict.fromkeys(name for value in values for name in value)
+            }
         elif isinstance(values[0], dict):
             joined[column.name] = {name: join([value[name] for value in values]) for name in values[0]}
     return replace(tables[0], **joined)

@@ -1,5 +1,6 @@
 """Making a card for a user's ONNX embedder, and finding by trial how it wants its input."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -120,8 +121,11 @@ def try_preprocessing(
 
 
 def _judge(embedder: Embedder, pixels: Pixels, judge: Judge) -> Trial:
-    scorer = Scorer({embedder.card.name: embedder.embed(pixels, 1)}, threads=1)
+    vectors, lengths = embedder.embed(pixels, 1)
+    scorer = Scorer({embedder.card.name: vectors}, threads=1)
     scores = np.nan_to_num(judge.scores(scorer)[0])
     eer = exact_roc(lambda: [Block.of(scores, judge.genuine)], fars=(), threads=1)[0][0][0].roc.eer
     assert eer is not None, "the judge has pairs of both kinds"
-    return Trial(embedder.card, judge.separation(scores), eer)
+    typical = float(f"{np.median(lengths):.3g}")
+    card = replace(embedder.card, typical_length=typical if 0 < typical < math.inf else None)
+    return Trial(card, judge.separation(scores), eer)

@@ -43,6 +43,7 @@ class Card:
     crop: Crop | None = None  # None for a detector
     decoder: Decoder | None = None  # a detector's
     output: int = 0  # which of the graph's outputs holds the embedding or the classes
+    typical_length: float | None = None  # of an embedding of a good photo; a shorter one shows degradation
     classes: tuple[str, ...] = ()  # a gender model's, in the order of its output
     logits: bool = False  # whether those classes still need a softmax
     random_weights: bool = False

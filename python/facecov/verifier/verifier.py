@@ -15,6 +15,7 @@ import numpy as np
 from facecov.errors import InputError
 from facecov.faces.batch import BatchWorker
 from facecov.faces.decode import PhotoSource, read_bytes, read_photo
+from facecov.faces.degradation import needed_score
 from facecov.faces.failures import Code, PhotoError
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule, Policy
@@ -31,6 +32,10 @@ Source = PhotoSource | EnrolledFace
 _Content = FaceTable | PhotoSource  # a photo to embed, or a row that is finished
 
 _REMEMBERED_PHOTOS = 4096
+_BOTH_DEGRADED = (
+    "both faces are blurred, covered or otherwise degraded, which makes strangers look alike; "
+    "replace one of the photos"
+)
 
 
 class Verifier:
@@ -155,7 +160,7 @@ class Verifier:
             return _failure("other-pack", f"it was enrolled with {difference}; enrol the photo again")
         if not all(np.isfinite(vectors).all() and vectors.any() for vectors in row.embeddings.values()):
             return _failure("bad-embedding", "its embedding is zero or not finite")
-        return replace(row, covariates={}, measured={})
+        return replace(row, covariates={})
 
     def _decide(self, sources: Sequence[Source], rows: Sequence[FaceTable]) -> Verification:
         faces = tuple(FaceReport.of(_path_of(source), row) for source, row in zip(sources, rows, strict=True))
@@ -165,12 +170,16 @@ class Verifier:
             if face.status != OK
         ]
         if not failures:
-            both = FaceTable.concatenate([replace(row, measured={}) for row in rows])
+            both = FaceTable.concatenate(rows)
             score = float(Scorer.for_pack(self.pack, both, threads=1).score([0], [1])[-1, 0])
-            if math.isfinite(score):
+            degradations = both.measured.get("degradation", np.zeros(2))
+            if not math.isfinite(score):
+                failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
+            elif self.threshold <= score < needed_score(self.threshold, *degradations):
+                failures = [("low-quality", _BOTH_DEGRADED)]
+            else:
                 decision: Decision = "match" if score >= self.threshold else "no-match"
                 return Verification(decision, score, self.threshold, self.fmr, None, None, self.device, faces)
-            failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
         reason, message = failures[0][0], "; ".join(dict.fromkeys(words for _, words in failures))
         return Verification(
             "cannot-compare", None, self.threshold, self.fmr, reason, message, self.device, faces

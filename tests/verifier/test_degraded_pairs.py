@@ -1,0 +1,101 @@
+"""Two photos that share a flaw look alike to a network, whoever they show."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image, ImageFilter
+from scipy import ndimage
+
+from facecov import Verifier
+from facecov.faces.table import FaceTable
+from facecov.verifier import EnrolledFace
+from support import portraits, scenes
+
+STRANGERS = (portraits.collins(), scenes.scaled(portraits.hopper(), 0.5))
+
+
+def blurred(pixels, sigma=5):
+    return np.asarray(Image.fromarray(pixels).filter(ImageFilter.GaussianBlur(sigma)))
+
+
+def pixelated(pixels):
+    image = Image.fromarray(pixels)
+    return np.asarray(image.reduce(7).resize(image.size, Image.Resampling.NEAREST))
+
+
+def shaken(pixels):
+    return ndimage.convolve(pixels, np.eye(13)[..., None] / 13)
+
+
+def unmeasured(face):
+    return EnrolledFace(replace(face.table, measured={}))
+
+
+@pytest.fixture(scope="module")
+def verifier(default_weights):
+    return Verifier(device="cpu")
+
+
+@pytest.fixture(scope="module")
+def lenient(default_weights):
+    """The threshold alone would let these two people's pixelated photos match."""
+    return Verifier(device="cpu", threshold=0.22)
+
+
+@pytest.mark.parametrize("flaw", [blurred, pixelated, shaken])
+def test_each_flaw_shows_and_a_sound_photo_has_none(verifier, flaw):
+    for pixels in STRANGERS:
+        sound, flawed = (
+            verifier.embed(each).table.measured["degradation"] for each in (pixels, flaw(pixels))
+        )
+        assert sound == 0
+        assert 0.3 < flawed <= 1
+
+
+def test_strangers_with_one_flaw_do_not_match(lenient):
+    faces = [lenient.embed(pixelated(pixels)) for pixels in STRANGERS]
+    assert np.vdot(*(face.table.embeddings["sface"] for face in faces)) > lenient.threshold
+    result = lenient.verify(*faces)
+    assert (result.decision, result.reason, result.score) == ("cannot-compare", "low-quality", None)
+    assert lenient.verify(*map(pixelated, STRANGERS)).reason == "low-quality"
+
+
+def test_one_sound_photo_or_a_clear_score_still_decides(verifier):
+    collins, hopper = STRANGERS
+    assert verifier.verify(collins, blurred(collins, 3)).decision == "match"
+    assert verifier.verify(blurred(collins, 3), blurred(collins[:, ::-1], 3)).decision == "match"
+    assert verifier.verify(blurred(collins), blurred(hopper)).decision == "no-match"
+
+
+def test_an_enrolled_face_keeps_its_degradation(lenient, tmp_path):
+    for name, pixels in zip("ab", STRANGERS, strict=True):
+        lenient.embed(pixelated(pixels)).save(tmp_path / f"{name}.parquet")
+    assert lenient.verify(tmp_path / "a.parquet", tmp_path / "b.parquet").reason == "low-quality"
+
+
+def test_a_stored_face_without_the_measure_may_be_as_poor_as_its_partner(lenient):
+    collins, hopper = STRANGERS
+    assert (
+        lenient.verify(unmeasured(lenient.embed(pixelated(collins))), pixelated(hopper)).reason
+        == "low-quality"
+    )
+    stored = unmeasured(lenient.embed(collins))
+    assert lenient.verify(stored, collins[:, ::-1])
+    assert lenient.verify(stored, stored)
+
+
+def test_stored_rows_without_the_measure_join_new_ones(verifier):
+    new = verifier.embed(STRANGERS[0])
+    joined = FaceTable.concatenate([unmeasured(new).table, new.table, unmeasured(new).table])
+    np.testing.assert_equal(joined.measured["degradation"], [np.nan, 0, np.nan])
+
+
+def test_blurred_lfw_strangers_do_not_match(default_weights, shared):
+    photos = [min(person.iterdir()) for person in sorted((shared / "data/lfw").glob("B*"))[:25]]
+    central = Verifier(device="cpu", face="center")
+    faces = [central.embed(blurred(np.asarray(Image.open(photo)), 4.5)) for photo in photos]
+    vectors = np.concatenate([face.table.embeddings["sface"] for face in faces])
+    alike = np.argwhere(np.triu(vectors @ vectors.T >= central.threshold, 1))
+    assert len(alike) >= 2
+    assert {central.verify(faces[a], faces[b]).decision for a, b in alike} == {"cannot-compare"}
