@@ -9,7 +9,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecov import InputError
-from facecov.protocols import text_table
+from facecov.protocols import text_file, text_table
 from facecov.protocols.text_table import TextTable
 
 CLEAN = "path,subject,face_yaw\na/1.jpg,007,12.5\nb/1.jpg,José,-3\n"
@@ -128,6 +128,6 @@ def test_an_error_in_a_late_piece_has_the_line_of_the_whole_file(tmp_path, monke
 def test_a_file_beyond_the_limit_is_refused_unread(tmp_path):
     with (tmp_path / "t.csv").open("wb") as file:
         file.write(CLEAN.encode() * 2000)
-        file.truncate(text_table.MAX_WHOLE_BYTES + 1)
+        file.truncate(text_file.MAX_WHOLE_BYTES + 1)
     with pytest.raises(InputError, match="larger than the limit"):
         read(tmp_path / "t.csv")

@@ -13,7 +13,7 @@ from facecov.faces.crops import aligned_crops
 from facecov.faces.failures import PhotoError
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
-from facecov.protocols.text_table import column_name
+from facecov.protocols.headings import column_name
 from facecov.runtime.session import Session
 from facecov.threads import map_in_order
 

@@ -19,7 +19,7 @@ from facecov.evaluation.columns import DETECTION_SCORE, MAX_SLICES, Column
 from facecov.evaluation.factors import Factor, PairValue
 from facecov.evaluation.results import CROSS, MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels, Layout
-from facecov.protocols.text_table import column_name
+from facecov.protocols.headings import column_name
 from facecov.scoring.scorer import Rows
 
 By = str | Sequence[str | Sequence[str]]

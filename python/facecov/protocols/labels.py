@@ -19,11 +19,12 @@ from facecov.faces.table_io import text_array
 from facecov.files import StrPath
 from facecov.protocols.covariates import CATEGORIES, read_covariates
 from facecov.protocols.face_lists import read_rows
+from facecov.protocols.headings import column_name
 from facecov.protocols.paths import plain_path, plain_paths
 from facecov.protocols.protocol import Protocol, ScoreProtocol
 from facecov.protocols.rows import Rows
 from facecov.protocols.score_labels import with_subject_covariates
-from facecov.protocols.text_table import column_name, read_lines
+from facecov.protocols.text_file import read_lines
 
 AnyProtocol = TypeVar("AnyProtocol", bound=Protocol | ScoreProtocol)
 

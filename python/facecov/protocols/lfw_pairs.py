@@ -7,7 +7,7 @@ from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
 from facecov.protocols.protocol import ListedPairs, Protocol
-from facecov.protocols.text_table import read_lines
+from facecov.protocols.text_file import read_lines
 
 _Photo = tuple[str, int]  # a person, and the number of their photo
 

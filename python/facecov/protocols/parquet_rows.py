@@ -9,8 +9,8 @@ import pyarrow.compute as pc
 import pyarrow.parquet as pq
 
 from facecov.errors import InputError
+from facecov.protocols.headings import column_name, distinct_names, missing_columns
 from facecov.protocols.rows import Rows
-from facecov.protocols.text_table import column_name, distinct_names, missing_columns
 
 MAX_COLUMN_BYTES = 1 << 31  # Arrow's strings have 32-bit offsets
 

@@ -15,7 +15,8 @@ from facecov.protocols.covariates import MAX_CATEGORIES, Categories, Vocabulary,
 from facecov.protocols.protocol import Codes, ScoreBlock, ScoreProtocol
 from facecov.protocols.replay import replayable
 from facecov.protocols.rows import Rows, encode
-from facecov.protocols.text_table import SPACES, TextTable, first_row
+from facecov.protocols.text_file import SPACES
+from facecov.protocols.text_table import TextTable, first_row
 
 _SUBJECTS = ("subject_a", "subject_b")
 _BOB_SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")

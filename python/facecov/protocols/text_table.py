@@ -4,15 +4,10 @@ from __future__ import annotations
 
 import codecs
 import csv
-import gzip
-import io
 import re
-import unicodedata
-import zlib
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -24,12 +19,12 @@ from pyarrow import csv as arrow_csv
 
 from facecov.cores import usable_cores
 from facecov.errors import InputError
+from facecov.protocols.headings import column_name, distinct_names, missing_columns
 from facecov.protocols.rows import Rows
+from facecov.protocols.text_file import SPACES, Chunk, open_bytes, read_whole
 
 T = TypeVar("T")
 
-MAX_WHOLE_BYTES = 1 << 30  # of a file that is read whole; pair lists and scores are streamed
-SPACES = " "  # as a delimiter: any run of spaces and tabs
 _DELIMITERS = (";", "\t", "|", ",", SPACES)
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 20  # titles and export details may stand above the header
@@ -38,17 +33,6 @@ _CHUNK_BYTES = 1 << 22
 _MAX_CHUNK_BYTES = 1 << 24
 _MAX_CELL_LINES = 1000
 _MAX_READERS = 8
-
-
-def column_name(heading: str) -> str:
-    """`Skin Tone` and `skin-tone` are both `skin_tone`."""
-    return re.sub(r"[\s-]+", "_", unicodedata.normalize("NFC", heading).strip().lower())
-
-
-def read_lines(path: Path) -> list[tuple[int, str]]:
-    """The lines of a file that are not blank, with their numbers."""
-    lines = enumerate(_Chunk(path, 0, _read_whole(path)).lines(), 1)
-    return [(number, line.strip()) for number, line in lines if line.strip()]
 
 
 class FirstRow(NamedTuple):
@@ -91,7 +75,7 @@ class TextTable:
         table = cls.find_header(path, *choices)
         if table is None:
             row = first_row(path)
-            raise missing_columns(_Chunk(path, row.start, b"").place(1), row.cells, choices)
+            raise missing_columns(Chunk(path, row.start, b"").place(1), row.cells, choices)
         return table
 
     @classmethod
@@ -100,7 +84,7 @@ class TextTable:
         return cls(path, tuple(names), row.delimiter, row.start)
 
     def read(self) -> Rows:
-        rows = self._parse(_Chunk(self.path, self.start, _read_whole(self.path)[self.start :]), {})
+        rows = self._parse(Chunk(self.path, self.start, read_whole(self.path)[self.start :]), {})
         if not len(rows):
             raise InputError(f"{self.path}: there are no rows under the header")
         return rows
@@ -114,7 +98,7 @@ class TextTable:
         `chunk_bytes` asks for larger pieces, where each one has a fixed cost.
         """
 
-        def work(chunk: _Chunk) -> T:
+        def work(chunk: Chunk) -> T:
             return convert(self._parse(chunk, types))
 
         chunks = self._chunks(min(max(chunk_bytes, _CHUNK_BYTES), _MAX_CHUNK_BYTES))
@@ -135,8 +119,8 @@ class TextTable:
             for future in running:
                 yield future.result()
 
-    def _chunks(self, size: int) -> Iterator[_Chunk]:
-        with _open(self.path) as file:
+    def _chunks(self, size: int) -> Iterator[Chunk]:
+        with open_bytes(self.path) as file:
             offset = file.seek(self.start)
             while data := file.read(size):
                 lines = [data, file.readline()]
@@ -144,10 +128,10 @@ class TextTable:
                 while quotes % 2 and len(lines) < _MAX_CELL_LINES:  # do not cut inside a quoted cell
                     lines.append(file.readline())
                     quotes += lines[-1].count(b'"')
-                yield _Chunk(self.path, offset, b"".join(lines))
+                yield Chunk(self.path, offset, b"".join(lines))
                 offset = file.tell()
 
-    def _parse(self, chunk: _Chunk, types: Mapping[str, pa.DataType]) -> Rows:
+    def _parse(self, chunk: Chunk, types: Mapping[str, pa.DataType]) -> Rows:
         def place(row: int) -> str:
             return chunk.place(next(islice(chunk.records(self.delimiter), row, None))[0])
 
@@ -189,7 +173,7 @@ class TextTable:
                 return columns
         return [column.filter(filled) for column in columns]
 
-    def _parse_untidy(self, chunk: _Chunk) -> list[pa.Array]:
+    def _parse_untidy(self, chunk: Chunk) -> list[pa.Array]:
         width = len(self.names)
         needed = max(at for at, name in enumerate(self.names, 1) if name)
         columns: list[list[str]] = [[] for _ in self.names]
@@ -201,67 +185,14 @@ class TextTable:
         return [pa.array(column, pa.string()) for column in columns]
 
 
-def distinct_names(path: Path, names: tuple[str, ...]) -> tuple[str, ...]:
-    for name in filter(None, names):
-        if names.count(name) > 1:
-            raise InputError(f"{path}: two columns are named {name!r}")
-    return names
-
-
-def missing_columns(place: str, found: Sequence[str], choices: Sequence[Sequence[str]]) -> InputError:
-    wanted = ", or ".join(" and ".join(choice) for choice in choices)
-    return InputError(
-        f"{place}: the header must have the columns {wanted}; it has {', '.join(found)[:200]!r}"
-    )
-
-
-@dataclass(frozen=True)
-class _Chunk:
-    """Whole lines of a file. Lines are counted only when an error needs a number."""
-
-    path: Path
-    offset: int
-    data: bytes
-
-    def place(self, line: int) -> str:
-        with _open(self.path) as file:
-            left = self.offset
-            while left and (data := file.read(min(left, _CHUNK_BYTES))):
-                line += data.count(b"\n") or data.count(b"\r")
-                left -= len(data)
-        return f"{self.path}, line {line}"
-
-    def lines(self) -> Iterator[str]:
-        try:
-            return io.StringIO(self.data.decode("utf-8-sig"), newline="")
-        except UnicodeDecodeError as error:
-            place = self.place(self.data.count(b"\n", 0, error.start) + 1)
-            raise InputError(f"{place}: this is not UTF-8 text; save the file as CSV in UTF-8") from None
-
-    def records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
-        """The rows that are not blank, each with the number of its first line in this chunk."""
-        if delimiter == SPACES:
-            yield from ((at, cells) for at, line in enumerate(self.lines(), 1) if (cells := line.split()))
-            return
-        reader = csv.reader(self.lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
-        line = 1
-        try:
-            for cells in reader:
-                if any(cell.strip() for cell in cells):
-                    yield line, cells
-                line = reader.line_num + 1
-        except csv.Error as error:
-            raise InputError(f"{self.place(line)}: a quote is out of place or not closed ({error})") from None
-
-
 def _head_lines(path: Path) -> Iterator[list[FirstRow]]:
     """The first lines that are not blank, each split by every delimiter, and last by spaces."""
-    with _open(path) as file:
+    with open_bytes(path) as file:
         head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)
     start = len(codecs.BOM_UTF8) if head.startswith(codecs.BOM_UTF8) else 0
     empty = True
     for line in (match[0] for match in islice(_LINE.finditer(head, start), _HEAD_LINES)):
-        text = "".join(_Chunk(path, start, line).lines()).rstrip("\r\n").replace("\0", "")
+        text = "".join(Chunk(path, start, line).lines()).rstrip("\r\n").replace("\0", "")
         if text.strip():
             empty = False
             held = [each for each in _DELIMITERS if each in text or each in (_DELIMITERS[0], SPACES)]
@@ -275,26 +206,3 @@ def _split(line: str, delimiter: str) -> list[str]:
     if delimiter == SPACES:
         return line.split()
     return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-
-
-def _read_whole(path: Path) -> bytes:
-    too_large = InputError(f"{path}: the file is larger than the limit of {MAX_WHOLE_BYTES >> 30} GiB")
-    with _open(path) as file:
-        if path.stat().st_size > MAX_WHOLE_BYTES:
-            raise too_large
-        pieces = list(islice(iter(lambda: file.read(_CHUNK_BYTES), b""), MAX_WHOLE_BYTES // _CHUNK_BYTES))
-        if file.read(1):
-            raise too_large
-    return b"".join(pieces)
-
-
-@contextmanager
-def _open(path: Path) -> Iterator[io.BufferedIOBase]:
-    if not path.is_file():
-        cause = "not a regular file (a pipe cannot be read twice)" if path.exists() else "no such file"
-        raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else cause}")
-    try:
-        with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
-            yield file
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise InputError(f"{path}: the compressed file is damaged ({error})") from None
