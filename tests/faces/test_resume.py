@@ -8,7 +8,6 @@ import numpy as np
 import pytest
 
 from facecov import InputError, protocols
-from facecov.faces import resume
 from facecov.faces.policy import FaceRule
 from facecov.faces.resume import embed_table
 from facecov.faces.table_io import read_table
@@ -149,7 +148,7 @@ def test_ctrl_c_keeps_all_that_was_done(root):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_killed_run_resumes_even_from_a_damaged_checkpoint(root, monkeypatch):
-    monkeypatch.setattr(resume, "CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("facecov.faces.store.CHECKPOINT_SECONDS", 0)
     dying = NumberPipeline(before_row=lambda row: row == 3 and os.kill(os.getpid(), signal.SIGKILL))
     process = multiprocessing.get_context("fork").Process(target=lambda: embed(root, pipeline=dying))
     process.start()

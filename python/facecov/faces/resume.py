@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-import time
 from collections.abc import Iterator
-from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -14,27 +12,18 @@ from typing import TYPE_CHECKING
 import numpy as np
 from tqdm import tqdm
 
-from facecov.arrays import Indices
 from facecov.errors import InputError
-from facecov.faces.columns import blank_like
 from facecov.faces.fingerprints import Fingerprints, fingerprint
 from facecov.faces.policy import FaceRule
+from facecov.faces.store import RETRIED, Journal, Stored, read_store, with_others
 from facecov.faces.table import PENDING, FaceTable
-from facecov.faces.table_io import is_face_table, read_with_extras, write_table
 from facecov.files import StrPath
-from facecov.models.identity import Identity
 
 if TYPE_CHECKING:
     from facecov.faces.cluster_pipeline import ClusterPipeline
     from facecov.faces.pipeline import Pipeline
 
-CHECKPOINT_SECONDS = 5.0  # the most work that a killed run loses
-
-_RETRIED = "unreadable"  # the fault may have been the disk's
-
 _log = logging.getLogger(__name__)
-
-_Stored = tuple[FaceTable, Fingerprints]
 
 
 def embed_table(
@@ -57,21 +46,21 @@ def embed_table(
         return _embed_missing(pipeline, table, rule, fingerprint(table, rule, None), [], None)
 
     path = Path(store)
-    journal = _Journal(path)
-    kept = _read_store(path, pipeline.identity)
+    journal = Journal(path)
+    kept = read_store(path, pipeline.identity)
     known = kept + journal.read(pipeline.identity)
-    prints = fingerprint(table, rule, [stored for _, stored in known])
+    prints = fingerprint(table, rule, [stored.prints for stored in known])
     result = _embed_missing(pipeline, table, rule, prints, known, journal)
     if not result.acquired.any():
         journal.discard()
         raise InputError(
             f"no photo gave a face, so {path} was not written ({result.paths[0]}: {result.messages[0]})"
         )
+    current = Stored(result, prints)
     if not keep_others or not kept:
-        write_table(result, path, prints.columns())
-    elif not _entries((result, prints)) <= _entries(kept[0]):
-        whole, all_prints = _with_others((result, prints), kept[0])
-        write_table(whole, path, all_prints.columns())
+        current.write(path)
+    elif not current.entries() <= kept[0].entries():
+        with_others(current, kept[0]).write(path)
     journal.discard()
     return result
 
@@ -100,14 +89,14 @@ def _embed_missing(
     table: FaceTable,
     rule: FaceRule,
     prints: Fingerprints,
-    known: list[_Stored],
-    journal: _Journal | None,
+    known: list[Stored],
+    journal: Journal | None,
 ) -> FaceTable:
     sources = [_unlabelled(faces) for faces, _ in known]
     position: dict[str, int] = {}
     count = 0
     for faces, stored in known:
-        readable = np.flatnonzero(faces.statuses != _RETRIED)
+        readable = np.flatnonzero(faces.statuses != RETRIED)
         position.update(zip(stored.keys[readable], (count + readable).tolist(), strict=True))
         count += len(faces)
     missing: list[int] = []
@@ -123,13 +112,9 @@ def _embed_missing(
         sources += pieces if journal is None else journal.record(pieces, prints.take(rows))
     sources = [FaceTable.concatenate(sources)]  # frees the pieces before the next copy
     found = sources[0].take(np.array([position[key] for key in prints.keys]))
-    labels = {"subjects": table.subjects, "covariates": table.covariates}
-    return replace(found, paths=table.paths, root=table.root, **labels)  # type: ignore[arg-type]
-
-
-def _entries(stored: _Stored) -> set[tuple[str, ...]]:
-    faces, prints = stored
-    return set(zip(faces.paths, faces.subjects, faces.statuses, prints.keys, strict=True))
+    return replace(
+        found, paths=table.paths, root=table.root, subjects=table.subjects, covariates=table.covariates
+    )
 
 
 def _unlabelled(table: FaceTable) -> FaceTable:
@@ -141,88 +126,3 @@ def _with_progress(pieces: Iterator[FaceTable], total: int) -> Iterator[FaceTabl
         for piece in pieces:
             yield piece
             bar.update(len(piece))
-
-
-def _read_store(path: Path, identity: Identity) -> list[_Stored]:
-    if not path.exists():
-        return []
-    if not is_face_table(path):
-        raise InputError(f"{path} exists and is not a face table of facecov's; choose another name")
-    faces, extras = read_with_extras(path)
-    if faces.identity != identity:
-        cause = faces.identity.difference(identity) if faces.identity else "no pack of facecov's"
-        _log.warning(
-            "%s was made with %s. It will be replaced once every face is embedded again.", path, cause
-        )
-        return []
-    return [(faces, Fingerprints.from_columns(extras, len(faces)))]
-
-
-def _with_others(current: _Stored, earlier: _Stored) -> _Stored:
-    """Add the earlier faces whose photos still exist and are not in the current table."""
-    (table, prints), (old, old_prints) = current, earlier
-    root, old_root = table.root.resolve(), old.root.resolve()
-    names = {os.path.normpath(root / path) for path in table.paths}
-    files = [os.path.normpath(old_root / path) for path in old.paths]
-    others: Indices = np.flatnonzero([file not in names and os.path.exists(file) for file in files])  # noqa: PTH110
-    rest = old.take(others)
-    if root != old_root:
-        rest = replace(rest, paths=np.array(files, object)[others])
-    covariates = {}
-    for name, values in table.covariates.items():
-        blank = blank_like(values, len(rest))
-        stored = rest.covariates.get(name, blank)
-        covariates[name] = stored if stored.dtype == values.dtype else blank
-    whole = FaceTable.concatenate([table, replace(rest, covariates=covariates)])
-    return whole, prints.followed_by(old_prints.take(others))
-
-
-class _Journal:
-    """A folder beside the store. It holds what a run has embedded until the store itself is written."""
-
-    def __init__(self, store: Path) -> None:
-        self._folder = store.with_name(f".{store.name}.partial")
-
-    def read(self, identity: Identity) -> list[_Stored]:
-        parts = []
-        for file in sorted(self._folder.glob("*.parquet")):
-            with suppress(InputError, FileNotFoundError):  # then its faces are embedded again
-                faces, extras = read_with_extras(file)
-                if faces.identity == identity:
-                    parts.append((faces, Fingerprints.from_columns(extras, len(faces))))
-        return parts
-
-    def record(self, pieces: Iterator[FaceTable], prints: Fingerprints) -> list[FaceTable]:
-        done: list[FaceTable] = []
-        saved_pieces = saved_rows = 0
-
-        def save() -> None:
-            nonlocal saved_pieces, saved_rows
-            part = FaceTable.concatenate(done[saved_pieces:])
-            rows = np.arange(saved_rows, saved_rows + len(part))
-            if (part.statuses != _RETRIED).any():
-                self._write(part, prints.take(rows))
-            saved_pieces, saved_rows = len(done), saved_rows + len(part)
-
-        due = 0.0  # the first piece is saved at once, so that a full or read-only disk shows early
-        try:
-            for piece in pieces:
-                done.append(piece)
-                if time.monotonic() >= due:
-                    save()
-                    due = time.monotonic() + CHECKPOINT_SECONDS
-        finally:
-            if saved_pieces < len(done):
-                save()
-        return done
-
-    def _write(self, part: FaceTable, prints: Fingerprints) -> None:
-        self._folder.mkdir(mode=0o700, parents=True, exist_ok=True)
-        with suppress(FileNotFoundError):  # another run has just finished, and cleared the folder
-            write_table(part, self._folder / f"{os.urandom(8).hex()}.parquet", prints.columns())
-
-    def discard(self) -> None:
-        with suppress(OSError):  # the store is whole; what stays here only takes up room
-            for file in self._folder.iterdir():
-                file.unlink(missing_ok=True)
-            self._folder.rmdir()
