@@ -2,6 +2,7 @@ import csv
 import io
 import json
 import os
+import re
 import subprocess
 from dataclasses import replace
 
@@ -131,3 +132,10 @@ def test_a_face_table_without_mirror_features_needs_no_photos(tmp_path, table):
     expected = load_pack("default").threshold(identity, 1e-4)
     assert overall(tmp_path / "report")["at_threshold"]["threshold"] == expected
     assert "embeds its photos again" in commands.run("facecov-eval", *line, "--mirror").stderr
+
+
+@pytest.mark.parametrize("protocol", ["demo", "scores"])
+def test_a_protocol_without_photos_offers_no_option_for_them(protocol):
+    offered = set(re.findall(r"^  (--[\w-]+)", evaluate(protocol, "--help"), re.M))
+    assert "--by" in offered
+    assert not offered & {"--model", "--models", "--device", "--mirror", "--face", "--faces", "--stress"}

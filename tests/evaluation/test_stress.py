@@ -146,7 +146,8 @@ def test_the_command_reports_every_condition(people, tmp_path):
     assert all(f"FNMR with {name}" in page and f"- {name}: " in done.stdout for name in BY_NAME)
 
 
-def test_without_photos_the_command_refuses_at_once():
-    done = commands.run("facecov-eval", "demo", "--stress")
+def test_without_photos_the_command_refuses_at_once(people, tmp_path):
+    (tmp_path / "mine.npy").touch()
+    done = commands.run("facecov-eval", "folder", people, "--embeddings", tmp_path / "mine.npy", "--stress")
     assert (done.returncode, done.stdout) == (2, "")
     assert "needs photos" in done.stderr

@@ -52,9 +52,8 @@ def command() -> None:
 def _run(name: str | None) -> NoReturn:
     """Run a command. Status 1 is a verdict, so no error may use it, as click and Python would."""
     _open_missing_streams()
-    os.environ.pop(
-        "MPLBACKEND", None
-    )  # plots go to files, and a notebook's backend may not be installed here
+    # Plots go to files, and a notebook's backend may not be installed here.
+    os.environ.pop("MPLBACKEND", None)
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     try:

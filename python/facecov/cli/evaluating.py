@@ -7,7 +7,7 @@ from typing import Any
 import click
 
 from facecov import protocols
-from facecov.cli.evaluating_options import FILE, face_options, report_options
+from facecov.cli.evaluating_options import FILE, demo_options, photo_options, report_options
 from facecov.cli.evaluating_run import run
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
@@ -20,7 +20,7 @@ def command() -> None:
 
 @command.command(epilog="Example: facecov-eval demo --by gender,indoor --out report")
 @report_options
-@face_options
+@demo_options
 def demo(**options: Any) -> None:
     """Synthetic embeddings with planted effects; needs no model."""
     run(protocols.demo, **options)
@@ -31,7 +31,7 @@ def demo(**options: Any) -> None:
 @click.option("--pairs", type=FILE, help="The list of pairs.  [default: DIR/pairs.txt]")
 @click.option("--all-pairs", is_flag=True, help="Compare each of the list's photos with every other.")
 @report_options
-@face_options
+@photo_options
 def lfw(folder: Path, pairs: Path | None, all_pairs: bool, **options: Any) -> None:
     """Labeled Faces in the Wild."""
 
@@ -52,7 +52,7 @@ def lfw(folder: Path, pairs: Path | None, all_pairs: bool, **options: Any) -> No
     help="Frontal against frontal, or against profile.",
 )
 @report_options
-@face_options
+@photo_options
 def cfp(folder: Path, setting: str, **options: Any) -> None:
     """Celebrities in Frontal-Profile, with the splits that are present."""
     run(lambda: protocols.cfp(folder, setting), **options)
@@ -66,7 +66,7 @@ def cfp(folder: Path, setting: str, **options: Any) -> None:
     help="Which 1:1 protocol.  [default: covariate, where its files are present]",
 )
 @report_options
-@face_options
+@photo_options
 def ijb(folder: Path, setting: str | None, **options: Any) -> None:
     """IJB-A, IJB-B or IJB-C, in NIST's layout or in InsightFace's."""
     run(lambda: protocols.ijb(folder, setting), **options)
@@ -75,7 +75,7 @@ def ijb(folder: Path, setting: str | None, **options: Any) -> None:
 @command.command(epilog="Example: facecov-eval folder people --labels people.csv --by glasses")
 @click.argument("people", metavar="DIR", type=_FOLDER)
 @report_options
-@face_options
+@photo_options
 def folder(people: Path, **options: Any) -> None:
     """All pairs of a folder that has one subfolder for each person."""
     run(lambda: protocols.folder(people), **options)
@@ -85,7 +85,7 @@ def folder(people: Path, **options: Any) -> None:
 @click.argument("file", metavar="FACES", type=FILE)
 @click.option("--pairs", type=FILE, help="A CSV whose columns a and b hold paths.  [default: all pairs]")
 @report_options
-@face_options
+@photo_options
 def table(file: Path, pairs: Path | None, **options: Any) -> None:
     """A CSV or Parquet table with the columns path and subject."""
     run(lambda: protocols.table(file, pairs), **options)

@@ -5,12 +5,11 @@ from pathlib import Path
 import click
 
 from facecov.cli import options
-from facecov.cli.options import Function
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS, MOST_PAIRS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
 
-_REPORT = (
+report_options = options.together(
     click.option(
         "--out",
         type=click.Path(file_okay=False, path_type=Path),
@@ -48,7 +47,7 @@ _REPORT = (
     ),
 )
 
-_FACES = (
+_vector_options = options.together(
     click.option(
         "--embeddings",
         multiple=True,
@@ -63,6 +62,17 @@ _FACES = (
     click.option(
         "--list-faces", is_flag=True, help="Print the faces, in the order of --embeddings, and stop."
     ),
+    click.option(
+        "--show-faces", is_flag=True, help="Put the worst pairs in report.html, with names and faces."
+    ),
+    click.option("--sensitivity", is_flag=True, help="Add the table of TAR over the fusion's thr and alpha."),
+)
+
+# The demo has embeddings, but no photos.
+demo_options = options.together(_vector_options, options.threads, options.scheduler)
+
+photo_options = options.together(
+    _vector_options,
     options.faces,
     click.option(
         "--stress",
@@ -75,10 +85,6 @@ _FACES = (
         help=f"How many genuine pairs --stress samples.  [default: {DEFAULT_PAIRS}]",
     ),
     click.option(
-        "--show-faces", is_flag=True, help="Put the worst pairs in report.html, with names and faces."
-    ),
-    click.option("--sensitivity", is_flag=True, help="Add the table of TAR over the fusion's thr and alpha."),
-    click.option(
         "--model",
         multiple=True,
         metavar="NAME_OR_DIR",
@@ -88,16 +94,3 @@ _FACES = (
     options.pipeline,
     options.scheduler,
 )
-
-
-def report_options(function: Function) -> Function:
-    for option in reversed(_REPORT):
-        function = option(function)
-    return function
-
-
-def face_options(function: Function) -> Function:
-    """For protocols that have faces, and not only scores."""
-    for option in reversed(_FACES):
-        function = option(function)
-    return function

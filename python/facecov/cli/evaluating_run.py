@@ -14,12 +14,13 @@ import numpy as np
 from click.core import ParameterSource
 
 import facecov
-from facecov.evaluation.entrants import PIPELINE_SETTINGS, choose_packs, is_embedded
+from facecov.evaluation.entering import choose_packs
 from facecov.evaluation.gate import Requirement, judge
 from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS
 from facecov.faces.policy import Policy
+from facecov.faces.settings import SETTING_NAMES
 from facecov.models.pack import Pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
 from facecov.report.audit import FILE_NAMES, Audit
@@ -67,7 +68,7 @@ def run(
             _list_faces(protocol)
             return
         if face is not None:
-            if is_embedded(protocol.faces) and not protocol.synthetic:
+            if protocol.faces.is_embedded:
                 _log.warning("--face does not change the faces that this table holds: give it to `embed`")
             protocol = replace(protocol, rule=replace(protocol.rule, policy=face))
 
@@ -118,7 +119,7 @@ def _stress(protocol: Protocol, results: Results, pack: Pack, pairs: int, keywor
     from facecov.evaluation.stress import stress_test
     from facecov.faces.pipeline import Pipeline
 
-    settings = {name: keywords[name] for name in PIPELINE_SETTINGS - {"mirror"}}
+    settings = {name: keywords[name] for name in SETTING_NAMES - {"mirror"}}
     assert results.faces is not None
     assert results.faces.identity is not None
     pipeline = Pipeline(pack, mirror=results.faces.identity.mirror, **settings)

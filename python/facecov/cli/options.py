@@ -8,6 +8,18 @@ import click
 
 Function = TypeVar("Function", bound=Callable[..., Any])
 
+
+def together(*options: Callable[[Any], Any]) -> Callable[[Function], Function]:
+    """One decorator for several options, which `--help` shows in this order."""
+
+    def decorate(function: Function) -> Function:
+        for option in reversed(options):
+            function = option(function)
+        return function
+
+    return decorate
+
+
 model = click.option(
     "--model",
     default="default",
@@ -46,12 +58,8 @@ scheduler = click.option(
     help="Work on this Dask cluster, such as tcp://HOST:8786, where paths and embeddings travel unencrypted.",
 )
 
-
-def pipeline(function: Function) -> Function:
-    """The options that are keywords of `Pipeline`. Take them as `**settings` and pass them on."""
-    for option in (threads, precision, mirror, device, models):
-        function = option(function)
-    return function
+# The keywords of `Pipeline`. Take them as `**settings` and pass them on.
+pipeline = together(models, device, mirror, precision, threads)
 
 
 def face(default: str | None) -> Callable[[Function], Function]:

@@ -18,10 +18,8 @@ weights_option = click.option(
     "[default: where they lie in the pack or beside the card that was given]",
 )
 
-
-def embedding_options(function: options.Function) -> options.Function:
-    """For a command that embeds the photos of its DATA."""
-    return options.faces(options.face("largest")(options.model(options.pipeline(function))))
+# For a command that embeds the photos of its DATA.
+embedding_options = options.together(options.faces, options.face("largest"), options.model, options.pipeline)
 
 
 def check_std(context: click.Context, option: click.Parameter, std: Triple | None) -> Triple | None:

@@ -4,31 +4,27 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import TYPE_CHECKING
 
 from facecov.arrays import Floats
 from facecov.cluster import connect
 from facecov.cores import usable_cores
 from facecov.errors import InputError
 from facecov.evaluation import own_embeddings, slices
-from facecov.evaluation.entrants import (
-    PIPELINE_SETTINGS,
-    Models,
-    choose_packs,
-    enter_embeddings,
-    enter_packs,
-    identity_of,
-    is_embedded,
-    require_subjects,
-)
+from facecov.evaluation.entering import Models, choose_packs, enter_embeddings, enter_packs, identity_of
 from facecov.evaluation.of_faces import FaceRun
 from facecov.evaluation.of_scores import evaluate_scores
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import DEFAULT_FMR, FARS, Results
 from facecov.evaluation.roc.exact import Targets
+from facecov.faces.settings import SETTING_NAMES, Settings
+from facecov.faces.table import FaceTable
 from facecov.files import StrPath
 from facecov.models.pack import VERIFYING_FMR, Fusion
 from facecov.protocols.protocol import Protocol, ScoreProtocol
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 
 def evaluate(
@@ -50,7 +46,7 @@ def evaluate(
     intervals: bool = True,
     default_slices: bool = True,
     scheduler: str | None = None,
-    **settings: Any,
+    **settings: Unpack[Settings],
 ) -> Results:
     """Measure each system's errors on all of a protocol's pairs and on each slice of them.
 
@@ -70,7 +66,7 @@ def evaluate(
         scheduler: The address of a Dask cluster, which then embeds the photos and scores all pairs.
         settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`.
     """
-    if unknown := sorted(settings.keys() - PIPELINE_SETTINGS):
+    if unknown := sorted(settings.keys() - SETTING_NAMES):
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
     if threshold is not None and (fmr is not None or pack_threshold):
         raise InputError("give a threshold or an FMR, not both")
@@ -103,13 +99,13 @@ def evaluate(
         return evaluate_scores(protocol, request)
 
     table = protocol.faces
-    require_subjects(table, impostors=threshold is None and not pack_threshold)
+    _require_subjects(table, impostors=threshold is None and not pack_threshold)
     if protocol.synthetic:
         _refuse({"a model": model}, "synthetic data")
     if own:
         _refuse({"a model": model, "a face table": faces}, "a run on embeddings")
     packs = {} if own else choose_packs(model, table)
-    if packs and not model and table.identity and is_embedded(table):
+    if packs and not model and table.identity and table.is_embedded:
         settings.setdefault("mirror", table.identity.mirror)  # so that the table's own embeddings serve
     if packs:
         own_rules = {"TPE matrices": tpe, "a fusion rule": fusion, "--no-fuse": not fuse}
@@ -134,6 +130,18 @@ def evaluate(
             for entrant in entrants:
                 entrant.require_faces()
         return run.results(entrants, sensitivity=sensitivity, worst=worst)
+
+
+def _require_subjects(table: FaceTable, *, impostors: bool) -> None:
+    if len(table) < 2:
+        raise InputError(f"an evaluation needs at least two faces, not {len(table)}")
+    if (missing := table.subjects == "").any():
+        raise InputError(f"{table.paths[missing.argmax()]} has no subject, so its pairs have no label")
+    if impostors and (table.subjects == table.subjects[0]).all():
+        raise InputError(
+            f"all faces are of one subject, {table.subjects[0]}, so no impostor pair can set a threshold: "
+            "add other people, or give --threshold"
+        )
 
 
 def _refuse(options: Mapping[str, object], subject: str) -> None:

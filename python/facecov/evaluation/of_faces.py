@@ -13,7 +13,7 @@ from facecov.errors import InputError
 from facecov.evaluation import cautions, slices
 from facecov.evaluation.columns import DETECTION_SCORE, column_names, face_columns
 from facecov.evaluation.comparison import Comparison
-from facecov.evaluation.entrants import Entrant, is_embedded
+from facecov.evaluation.entrants import Entrant
 from facecov.evaluation.estimates import Estimates
 from facecov.evaluation.folds import MAX_FOLDED_PAIRS, Folds
 from facecov.evaluation.request import Request
@@ -90,7 +90,7 @@ class FaceRun:
             riders=[partial(WorstFinder, worst, primary)] * (worst > 0),
             pilot=self._pilot(comparison),
         )
-        chosen_here = entrants[0].pack is not None and not is_embedded(protocol.faces)
+        chosen_here = entrants[0].pack is not None and not protocol.faces.is_embedded
         results = request.results(
             *(names, names[primary], measured, comparison.slicings, self._folds(comparison)),
             notes=[*protocol.notes, *self._notes(entrants, comparison)],

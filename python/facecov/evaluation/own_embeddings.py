@@ -63,9 +63,8 @@ def _load(name: str, source: Embedding, rows: int) -> Floats:
             advice = "it holds Python objects; save np.stack(rows)" if "allow_pickle" in str(error) else error
             raise InputError(f"{name}: not a whole .npy file of numbers ({advice})") from error
     if vectors.ndim > 2 and max(vectors.shape[1:]) == math.prod(vectors.shape[1:]):
-        vectors = vectors.reshape(
-            len(vectors), max(vectors.shape[1:])
-        )  # a network's outputs, stacked as they came
+        # A network's outputs, stacked as they came.
+        vectors = vectors.reshape(len(vectors), max(vectors.shape[1:]))
     if vectors.ndim != 2 or vectors.shape[1] == 0 or vectors.dtype.kind not in "fiu":
         raise InputError(
             f"{name}: embeddings are a matrix of numbers, not {vectors.dtype} of shape {vectors.shape}"

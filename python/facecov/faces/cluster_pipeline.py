@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -18,6 +18,7 @@ from facecov.faces.decode import read_photo
 from facecov.faces.failures import PhotoError
 from facecov.faces.pipeline import BasePipeline, Pipeline
 from facecov.faces.policy import FaceRule
+from facecov.faces.settings import Settings
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.models.identity import Identity
@@ -25,6 +26,8 @@ from facecov.models.pack import Network, Pack
 from facecov.threads import map_in_order
 
 if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
     from facecov.cluster.client import Cluster
 
 _LARGEST_SHARD = 256  # photos: a few seconds of one core
@@ -37,7 +40,9 @@ _Embedded = tuple[FaceTable, str]  # and the device that ran
 _opening = threading.Lock()
 
 
-def open_pipeline(pack: Pack, cluster: Cluster | None, **settings: Any) -> Pipeline | ClusterPipeline:
+def open_pipeline(
+    pack: Pack, cluster: Cluster | None, **settings: Unpack[Settings]
+) -> Pipeline | ClusterPipeline:
     return Pipeline(pack, **settings) if cluster is None else ClusterPipeline(pack, cluster, **settings)
 
 
@@ -55,7 +60,7 @@ class _Setup:
 class ClusterPipeline(BasePipeline):
     """Streams the rows that `Pipeline` would. This machine opens no model."""
 
-    def __init__(self, pack: Pack, cluster: Cluster, **settings: Any) -> None:
+    def __init__(self, pack: Pack, cluster: Cluster, **settings: Unpack[Settings]) -> None:
         super().__init__(pack, **settings)
         self._cluster = cluster
         self._devices: set[str] = set()

@@ -1,12 +1,14 @@
 """A pack's models, opened, and the threads that take photos through them."""
 
+from __future__ import annotations
+
 import math
 import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING
 
 from facecov.cores import usable_cores
 from facecov.errors import InputError
@@ -15,11 +17,15 @@ from facecov.faces.decode import read_photo
 from facecov.faces.detector import Detector
 from facecov.faces.photo import Photo
 from facecov.faces.policy import FaceRule
+from facecov.faces.settings import Settings
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
 from facecov.models.loading import open_model
 from facecov.models.pack import Pack
 from facecov.threads import map_in_order
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
 
 # Changes a row's photo before its face is sought.
 Edit = Callable[[Photo, int], Photo]
@@ -64,7 +70,7 @@ class BasePipeline:
 class Pipeline(BasePipeline):
     """Safe to share between threads. A row's result does not depend on the rows beside it."""
 
-    def __init__(self, pack: Pack, **settings: Any) -> None:
+    def __init__(self, pack: Pack, **settings: Unpack[Settings]) -> None:
         super().__init__(pack, **settings)
         self._workers: dict[int, BatchWorker] = {}
         self._opening = threading.Lock()

@@ -65,6 +65,10 @@ class FaceTable:
     def acquired(self) -> Flags:
         return np.asarray(self.statuses == OK)
 
+    @property
+    def is_embedded(self) -> bool:
+        return bool(self.embeddings) and not (self.statuses == PENDING).any()
+
     def take(self, rows: Indices | Flags | slice) -> FaceTable:
         return _combine([self], lambda columns: columns[0][rows])
 

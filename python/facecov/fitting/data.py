@@ -30,7 +30,7 @@ def embedded(
 ) -> FaceTable:
     """`table` itself where the pack embedded it with these settings. Otherwise its photos are read."""
     wanted = pack.identity(mirror=mirror)
-    if table.identity == wanted and not (table.statuses == PENDING).any():
+    if table.identity == wanted and table.is_embedded:
         return table
     if table.identity is not None and table.identity != wanted:
         _log.warning(

@@ -10,12 +10,10 @@ from facecov.evaluation.gate import Check
 from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress, StressCurve
 from facecov.report.numbers import factor, paired_far, percent, points, power, scientific, span
-from facecov.report.text_layout import printable
+from facecov.report.text_layout import LINE_WIDTH, printable
 
 if TYPE_CHECKING:
     from facecov.report.audit import Audit
-
-_WIDTH = 100
 
 
 def format_conclusions(audit: Audit) -> str:
@@ -95,4 +93,4 @@ def _stress(stress: Stress) -> Iterator[str]:
 
 
 def _item(text: str, bullet: str = "- ") -> str:
-    return textwrap.fill(printable(text), _WIDTH, initial_indent=bullet, subsequent_indent="  ")
+    return textwrap.fill(printable(text), LINE_WIDTH, initial_indent=bullet, subsequent_indent="  ")

@@ -25,11 +25,10 @@ from facecov.report.numbers import (
     scientific,
     threshold,
 )
-from facecov.report.text_layout import columns, printable
+from facecov.report.text_layout import LINE_WIDTH, columns, printable
 
 _FEW_ERRORS = "*"
 _UNSUPPORTED = "n/a"
-_WIDTH = 100
 _SHOWN_SLICES = 24  # of one covariate
 
 
@@ -47,7 +46,7 @@ def _heading(results: Results) -> Iterator[str]:
         f"{title}: {overall.genuine:,} genuine and {overall.impostor:,} impostor pairs{people}{folds}"
     )
     for note in run.notes:
-        yield from textwrap.wrap(printable(note), _WIDTH, subsequent_indent="  ")
+        yield from textwrap.wrap(printable(note), LINE_WIDTH, subsequent_indent="  ")
 
 
 def _systems(results: Results) -> Iterator[str]:

@@ -3,6 +3,8 @@
 import unicodedata
 from collections.abc import Sequence
 
+LINE_WIDTH = 100  # of wrapped sentences
+
 _GAP = "  "
 
 
