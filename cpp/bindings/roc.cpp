@@ -76,7 +76,7 @@ void add_places(const Array<std::uint32_t>& places, const Labels& labels, unsign
   require_shape(places, "places", {kAny});
   require_shape(counts, "counts", {kAny, 2, kAny});
   if (shift > 31 || counts.shape(2) == 0) throw py::value_error("the histogram has no bins");
-  const Partition slices = partition(labels, places.shape(0), counts.shape(0) - 1);
+  const Partition slices = partition(labels, places.shape(0), counts.shape(0) - labels.has_value());
   std::int64_t* out = counts.mutable_data();
   py::gil_scoped_release unlocked;
   count_places(places.data(), extent(places, 0), slices, shift, extent(counts, 2) - 1, out);

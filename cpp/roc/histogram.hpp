@@ -12,7 +12,7 @@
 namespace facecov {
 
 // Pairs divided among `slices`. The label `slices` puts a pair in none, and each table has a spare
-// last row for such pairs. Without labels, every pair is in slice 0.
+// last row for such pairs. Without labels, every pair is in slice 0, and a histogram needs no spare row.
 struct Partition {
   const Label* labels;
   std::size_t slices;

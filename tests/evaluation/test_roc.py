@@ -1,4 +1,5 @@
 import pickle
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -86,6 +87,31 @@ def test_crowded_windows_are_narrowed_and_stay_exact(shape, monkeypatch):
     measured, _ = measure(Replay(blocks, 2), LAYOUT, Targets(FARS, 0.05), edges=np.array([-0.1]))
     assert_equal_to_a_sort(measured, *data)
     assert 2 < len(passes) <= 10
+
+
+@pytest.mark.parametrize("same_failures", [True, False])
+def test_partitions_without_bins_count_each_systems_own_failures(same_failures):
+    scores, genuine, labels = draw(6, "cosines", 3000)
+    if same_failures:
+        scores[:, np.isnan(scores).any(axis=0)] = np.nan
+    blocks = in_blocks(scores, genuine, labels, np.arange(3000), 3)
+    measured = exact_roc(lambda: blocks, replace(LAYOUT, rates_only=frozenset({1, 2})), fmr=0.05)
+    for values, partitions in zip(scores, measured, strict=True):
+        for column, slices in zip(labels, partitions[1:], strict=True):
+            for index, found in enumerate(slices):
+                own, failed = genuine[column == index], np.isnan(values[column == index])
+                assert (found.roc.genuine, found.roc.impostor) == (own.sum(), (~own).sum())
+                assert found.roc.failed_genuine == (own & failed).sum()
+                assert found.roc.failed_impostor == (~own & failed).sum()
+
+
+def test_large_tables_add_up_and_pickle():
+    block = Block.of(np.float32([0.9, 0.1, 0.2]), [1, 0, 0])
+    accumulator = RocAccumulator()
+    accumulator.add(block)
+    total = pickle.loads(pickle.dumps(accumulator)) + accumulator
+    total.add(block)
+    assert (total.roc().genuine, total.roc().impostor, accumulator.roc().impostor) == (3, 6, 2)
 
 
 def test_ties_do_not_overstate_tar():

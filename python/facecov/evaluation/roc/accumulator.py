@@ -12,7 +12,7 @@ from numpy.typing import ArrayLike, NDArray
 from facecov import _core
 from facecov.arrays import Doubles, Floats, Indices
 from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
-from facecov.evaluation.roc.counts import Counts
+from facecov.evaluation.roc.counts import Counts, zeros
 from facecov.evaluation.roc.summary import Histogram, Roc, next_above, summarise
 
 _OVERALL_BYTES, _SLICE_BYTES = 34e6, 200e6  # for all systems together
@@ -44,7 +44,7 @@ class RocAccumulator:
         bins = [self._bins, *(1 if p in layout.rates_only else coarse for p in range(1, len(layout.sizes)))]
         self._shifts = [(self._bins // count).bit_length() - 1 for count in bins]
         self._counts = {
-            (system, p): Counts(p, np.zeros((size + 1, 2, bins[p] + 1), np.int64))
+            (system, p): Counts(p, zeros((size + (p > 0), 2, bins[p] + 1)))
             for system in range(layout.systems)
             for p, size in enumerate(layout.sizes)
         }
@@ -95,7 +95,7 @@ class RocAccumulator:
 
     def histogram(self, system: int = 0, partition: int = 0, index: int = 0) -> Histogram:
         (table,) = self._counts[system, partition].total()
-        counts = table[:-1][index]
+        counts = table[: self.layout.sizes[partition]][index]
         edges = self._edges[:: 1 << self._shifts[partition]]
         used = np.flatnonzero(np.logical_or(*counts[:, :-1]))[::-1]
         following = edges[np.minimum(used + 1, len(edges) - 1)]

@@ -2,18 +2,32 @@
 
 from __future__ import annotations
 
+import math
+import mmap
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
-from numpy.typing import NDArray
+from numpy.typing import DTypeLike, NDArray
 
 Tables = list[NDArray[Any]]
 
 # Every pair passes through partition 0, so threads would queue for a single copy of its tables.
 _COPIES_OF_OVERALL = 4
+_SMALL_BYTES = 600_000  # below it, fresh pages cost more time than they save memory
+
+
+def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> NDArray[Any]:
+    """A table that takes memory only where it is written to, and gives it back when it is dropped.
+
+    The heap would keep the first stage's tables, and fill their gaps with those of the second.
+    """
+    size = math.prod(shape) * np.dtype(dtype).itemsize
+    if size < _SMALL_BYTES:
+        return np.zeros(shape, dtype)
+    return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
 
 
 class Counts:
@@ -30,7 +44,7 @@ class Counts:
         """Tables that no other thread is writing to."""
         with self._changed:
             if not self._idle and self._partition == 0 and len(self._copies) < _COPIES_OF_OVERALL:
-                self._copies.append([np.zeros(table.shape, table.dtype) for table in self._copies[0]])
+                self._copies.append([zeros(table.shape, table.dtype) for table in self._copies[0]])
                 self._idle.append(self._copies[-1])
             self._changed.wait_for(lambda: self._idle)
             tables = self._idle.pop()

@@ -12,7 +12,7 @@ from facecov import _core
 from facecov.arrays import Indices
 from facecov.evaluation.roc.accumulator import scramble
 from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
-from facecov.evaluation.roc.counts import Counts
+from facecov.evaluation.roc.counts import Counts, zeros
 from facecov.scoring.scorer import Rows
 
 _SKETCH_BYTES = 180e6  # for all systems and slices together
@@ -47,7 +47,7 @@ class Sketching:
         return scramble(np.arange(1, self.subjects + 1, dtype=np.uint64)).astype(np.uint32) | np.uint32(1)
 
     def table(self, rows: int) -> Indices:
-        return np.zeros((rows, (2 * self.subject_cells + self.pair_cells) * self.wanted), np.int64)
+        return zeros((rows, (2 * self.subject_cells + self.pair_cells) * self.wanted))
 
     def of(self, subjects: tuple[Rows, Rows] | None) -> tuple[Rows, Rows, NDArray[np.uint32], int, int]:
         """The `subjects` argument of the kernels."""

@@ -39,15 +39,13 @@ class Tally:
             self._limits[system] = min(floor, ladder.floor), max(ceiling, ladder.ceiling)
 
     def add(self, block: Block) -> None:
-        suspects = {
-            system: self._suspects(block.scores[system], block.genuine, block.subjects, limits)
-            for system, limits in self._limits.items()
-        }
-        for partition, labels in enumerate(block.partitions):  # its labels stay cached for all systems
-            for system in suspects:
+        for system, limits in self._limits.items():
+            scores = block.scores[system]
+            suspects = self._suspects(scores, block.genuine, block.subjects, limits)
+            for partition, labels in enumerate(block.partitions):
                 key = system, partition
-                if key in self.ladders and len(within := self._count(key, suspects[system], labels)):
-                    self.keep(key, _records(block, block.scores[system], labels, within))
+                if key in self.ladders and len(within := self._count(key, suspects, labels)):
+                    self.keep(key, _records(block, scores, labels, within))
 
     def keep(self, key: Key, pairs: Kept) -> None:
         self._kept[key].append(pairs)
@@ -60,7 +58,8 @@ class Tally:
 
     def settle(self, key: Key, slices: Sequence[Sequence[Window]]) -> None:
         """Make each window exact from the kept pairs, and then count those pairs too."""
-        kept = np.concatenate([np.empty(0, _KEPT), *self._kept.pop(key)])
+        # np.concatenate is slow on many small arrays of records.
+        kept = np.frombuffer(b"".join(part.tobytes() for part in self._kept.pop(key)), _KEPT)
         scores, genuine, labels, a, b = (
             kept[name].copy() for name in ("score", "genuine", "slice", "a", "b")
         )
