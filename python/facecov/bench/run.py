@@ -90,7 +90,7 @@ def _measure(
     return Benchmark(
         pack=pack.name,
         networks=pipeline.identity.networks,
-        random_weights=any(card.random_weights for card in pack.cards),
+        random_weights=pack.random_weights,
         device=device,
         providers=tuple(PROVIDERS.get(each, CPU) for each in device.split("+")),
         precision=pipeline.identity.precision,

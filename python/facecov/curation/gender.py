@@ -51,14 +51,13 @@ def from_model(
     table: FaceTable, card: Card, session: Session, *, mirror: bool, threads: int | None
 ) -> Doubles:
     """NaN for the rows of `table` that have no face, or whose photo can no longer be read."""
-    assert card.crop is not None  # every gender card has one
-    crop, faults = card.crop, list[str]()
+    faults: list[str] = []
 
     def classify(rows: Indices) -> tuple[list[int], Doubles]:
         crops = {}
         for row in rows.tolist():
             try:
-                crops[row] = aligned_crops(table.take(slice(row, row + 1)), crop)[0]
+                crops[row] = aligned_crops(table.take(slice(row, row + 1)), card.face_crop)[0]
             except PhotoError as error:
                 faults.append(str(error))
         found = _classify(np.stack(list(crops.values())), card, session, mirror) if crops else np.empty(0)

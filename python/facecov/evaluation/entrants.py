@@ -72,7 +72,7 @@ class Entrant:
             elif len(self.table.embeddings) > 1:
                 notes.append("The embeddings are fused. To compare them with each other, add --no-fuse.")
             return notes
-        if any(card.random_weights for card in self.pack.cards):
+        if self.pack.random_weights:
             notes.append(f"{self.name} has random weights, so its results say nothing about accuracy.")
         if self.pack.fitted_subjects:
             subjects = subject_hashes(self.table.subjects)

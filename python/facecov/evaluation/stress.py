@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING
@@ -21,7 +20,7 @@ from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress, StressCurve, StressPoint
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS, MOST_PAIRS, sample_pairs
 from facecov.faces import geometry
-from facecov.faces.photo import Photo, render
+from facecov.faces.photo import Photo
 from facecov.faces.table import FaceTable
 from facecov.models.card import ARCFACE_CROP
 from facecov.protocols.protocol import Protocol
@@ -119,7 +118,8 @@ class _Trial:
 
     def run(self, condition: Condition | None, grade: float | None) -> _Errors:
         def edit(photo: Photo, row: int) -> Photo:
-            image = _reduced(photo, self._scales[row])
+            scale = self._scales[row]
+            image = Image.fromarray(photo.pixels() if scale == 1 else photo.reduced(scale))
             if condition is not None and grade is not None:
                 image = condition.change(image, self._from_crop[row], grade)
             return Photo.of_pixels(np.asarray(image))
@@ -140,13 +140,6 @@ class _Trial:
             Rate.of_genuine(self._subjects, ~matches.diagonal()),
             Rate.of_impostors(self._subjects[a], self._subjects[b], matches[a, b]),
         )
-
-
-def _reduced(photo: Photo, scale: float) -> Image.Image:
-    if scale == 1:
-        return Image.fromarray(photo.pixels())
-    size = (math.ceil(photo.width * scale), math.ceil(photo.height * scale))
-    return Image.fromarray(render([photo.source_for(geometry.scaling(scale))], size)[0])
 
 
 def _require_photos(probes: FaceTable) -> None:

@@ -4,6 +4,7 @@ import numpy as np
 
 from facecov.arrays import Indices
 from facecov.errors import InputError
+from facecov.evaluation.templates import first_faces
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import AllPairs, Protocol
 
@@ -47,10 +48,6 @@ def _genuine_pairs(
 
 def _stand_ins(protocol: Protocol, faces: FaceTable) -> Indices:
     """For each template, its first acquired face; -1 where it has none."""
-    acquired = np.flatnonzero(faces.acquired)
-    if protocol.templates is None:
-        return np.where(faces.acquired, np.arange(len(faces)), -1)
-    face = np.full(protocol.templates.count, -1)
-    templates, first = np.unique(protocol.templates.of_face[acquired], return_index=True)
-    face[templates] = acquired[first]
-    return face
+    templates, acquired = protocol.templates, faces.acquired
+    first = np.arange(len(faces)) if templates is None else first_faces(templates, acquired)
+    return np.where(acquired[first], first, -1)

@@ -44,7 +44,7 @@ class Embedder:
 
     @classmethod
     def of(cls, card: Card, session: Session) -> Embedder:
-        return cls(card, session, session.output_sizes(*_crop_of(card).size)[card.output])
+        return cls(card, session, session.output_sizes(*card.face_crop.size)[card.output])
 
     def embed(self, crops: Pixels, copies: int) -> Embedded:
         """One vector for each `copies` consecutive crops."""
@@ -114,7 +114,7 @@ class BatchWorker:
             table.boxes[row], table.landmarks[row] = face.box(), geometry.as_pairs(face.landmarks)
             if np.isnan(table.detection_scores[row]):
                 table.detection_scores[row] = face.score
-        crops = dict.fromkeys(_crop_of(embedder.card) for embedder in self.embedders)
+        crops = dict.fromkeys(embedder.card.face_crop for embedder in self.embedders)
         return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
 
     def _align(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> _Crops:
@@ -135,7 +135,7 @@ class BatchWorker:
         lengths = []
         for embedder in self.embedders:
             card = embedder.card
-            embedded = embedder.embed(crops[_crop_of(card)], self._copies)
+            embedded = embedder.embed(crops[card.face_crop], self._copies)
             table.embeddings[card.name][rows] = embedded.vectors
             if card.typical_length:
                 lengths.append(embedded.lengths / card.typical_length)
@@ -154,11 +154,6 @@ class BatchWorker:
             elif np.isnan(table.measured["sharpness"][row]):
                 # All blank crops embed alike, and would match each other.
                 _fail(table, row, PhotoError("no-face", "the picture is blank where the face should be"))
-
-
-def _crop_of(card: Card) -> Crop:
-    assert card.crop is not None, "only a detector's card has no crop"
-    return card.crop
 
 
 def _fail(table: FaceTable, row: int, error: PhotoError) -> None:

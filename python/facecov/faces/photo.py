@@ -65,6 +65,12 @@ class Photo:
         turned = stored.swapaxes(0, 1) if self._swap else stored
         return turned[:: -1 if self._flip_y else 1, :: -1 if self._flip_x else 1]
 
+    def reduced(self, scale: float) -> Pixels:
+        """The upright picture at `scale` times its size."""
+        size = (math.ceil(self.width * scale), math.ceil(self.height * scale))
+        pixels: Pixels = render([self.source_for(geometry.scaling(scale))], size)[0]
+        return pixels
+
     def source_for(self, transform: Doubles) -> tuple[Pixels, Doubles]:
         """The smallest pixels that can serve the view `transform`, and their own map onto that view."""
         spare = 1 / (geometry.magnification(transform) * _OVERSAMPLING)
@@ -81,16 +87,12 @@ class Photo:
 
 
 def render(
-    sources: Sequence[tuple[Pixels, Doubles]],
-    size: tuple[int, int],
-    *,
-    mirror: bool = False,
-    threads: int = 1,
+    sources: Sequence[tuple[Pixels, Doubles]], size: tuple[int, int], *, mirror: bool = False
 ) -> Pixels:
     """A network's batch of views, from `Photo.source_for`. With `mirror`, each is followed by its flip."""
     batch = np.empty((len(sources) * (2 if mirror else 1), size[1], size[0], 3), np.uint8)
     transforms = np.array([transform for _, transform in sources]).reshape(-1, 3, 3)[:, :2]
-    _core.align.warp([pixels for pixels, _ in sources], transforms, batch, mirror=mirror, threads=threads)
+    _core.align.warp([pixels for pixels, _ in sources], transforms, batch, mirror=mirror)
     return batch
 
 

@@ -107,8 +107,7 @@ def add_int8(fitted: Fit, table: FaceTable, folder: StrPath, *, seed: int = 0, *
     faces = table.take(examples.sample(MAX_CROPS, _INT8_FACES_EACH, np.random.default_rng(seed)).rows)
     networks = []
     for network in fitted.pack.networks:
-        assert network.card.crop is not None, "only a detector's card has no crop"
-        crops = aligned_crops(faces, network.card.crop)
+        crops = aligned_crops(faces, network.card.face_crop)
         networks.append(
             calibrate_int8(network, crops, folder, folders=settings.get("models", ()), threads=threads)
         )

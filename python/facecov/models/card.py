@@ -57,3 +57,8 @@ class Card:
     folder: Path | None = field(default=None, compare=False)  # searched first for the weights; not stored
     # The other cards of its pack, so that one failed download can list all that is needed; not stored.
     companions: tuple["Card", ...] = field(default=(), compare=False, repr=False)
+
+    @property
+    def face_crop(self) -> Crop:
+        assert self.crop is not None, "only a detector's card has no crop"
+        return self.crop

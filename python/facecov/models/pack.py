@@ -80,6 +80,10 @@ class Pack:
     def cards(self) -> tuple[Card, ...]:
         return (self.detector, *(network.card for network in self.networks))
 
+    @property
+    def random_weights(self) -> bool:
+        return any(card.random_weights for card in self.cards)
+
     def identity(self, *, mirror: bool, precision: str = "float") -> Identity:
         """Of the embeddings. It has no TPE or fusion, so a face table serves a pack fitted on it."""
         cards = [network.card_for(precision) for network in self.networks]

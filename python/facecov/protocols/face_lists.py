@@ -22,28 +22,10 @@ from facecov.protocols.rows import Rows
 from facecov.protocols.text_table import TextTable
 
 MAX_FACES = 20_000_000
-IMAGE_SUFFIXES = frozenset(
-    f".{suffix}"
-    for suffix in [
-        "avif",
-        "bmp",
-        "gif",
-        "heic",
-        "heif",
-        "jfif",
-        "jp2",
-        "jpe",
-        "jpeg",
-        "jpg",
-        "mpo",
-        "pgm",
-        "png",
-        "pnm",
-        "ppm",
-        "tif",
-        "tiff",
-        "webp",
-    ]
+
+_PHOTO_SUFFIXES = (
+    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg"),
+    *(".jpg", ".mpo", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
 )
 
 _log = logging.getLogger(__name__)
@@ -147,7 +129,7 @@ def _visible(place: StrPath) -> list[os.DirEntry[str]]:
 
 
 def is_photo(name: str) -> bool:
-    return name[name.rfind(".") :].lower() in IMAGE_SUFFIXES
+    return name.lower().endswith(_PHOTO_SUFFIXES)
 
 
 def _check_size(path: Path, rows: int) -> None:

@@ -1,18 +1,16 @@
 """The picture of one verification: both photos, their aligned crops, and the score."""
 
-import math
 from pathlib import Path
 
 import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
-from facecov.faces import geometry
 from facecov.faces.align import crop_face
 from facecov.faces.decode import read_photo
 from facecov.faces.failures import PhotoError
-from facecov.faces.photo import Photo, render
-from facecov.models.card import ARCFACE_CROP, Crop
+from facecov.faces.photo import Photo
+from facecov.models.card import Crop
 from facecov.models.pack import Pack
 from facecov.report.plot_file import new_plot
 from facecov.verifier import FaceReport, Verification
@@ -24,7 +22,7 @@ _MARK = "#00e5ff"
 
 def plot_pair(result: Verification, pack: Pack, path: Path) -> None:
     """Photos are read again from the result's paths."""
-    crop = pack.networks[0].card.crop or ARCFACE_CROP
+    crop = pack.networks[0].card.face_crop
     with new_plot(path, inches=(11, 5.5)) as figure:
         panels = figure.subplot_mosaic("AaB;AbB;sss", width_ratios=[3, 1.4, 3], height_ratios=[2, 2, 0.7])
         for face, letter in zip(result.faces, "AB", strict=True):
@@ -45,9 +43,9 @@ def _draw_face(face: FaceReport, letter: str, crop: Crop, whole: Axes, aligned: 
         whole.text(0.5, 0.5, "no photo to show", ha="center", transform=whole.transAxes)
         return
     scale = min(1, _PHOTO_SIDE / max(photo.width, photo.height))
-    size = (math.ceil(photo.width * scale), math.ceil(photo.height * scale))
-    pixels = render([photo.source_for(geometry.scaling(scale))], size)[0]
-    whole.imshow(pixels, extent=(-0.5, size[0] / scale - 0.5, size[1] / scale - 0.5, -0.5))
+    pixels = photo.reduced(scale)
+    rows, columns = pixels.shape[:2]
+    whole.imshow(pixels, extent=(-0.5, columns / scale - 0.5, rows / scale - 0.5, -0.5))
     if face.box is not None and face.landmarks is not None:
         x, y, width, height = face.box
         landmarks = np.array(face.landmarks)

@@ -92,9 +92,8 @@ def _shown(parts: Sequence[Slice]) -> list[Slice]:
 
     def interest(part: Slice) -> tuple[float, int]:
         ratios = [ratio for ratio in (part.fmr_ratio, part.fnmr_ratio) if ratio and ratio.significant]
-        return max(
-            (ratio.simultaneous_interval[0] for ratio in ratios), default=-1
-        ), part.genuine + part.impostor
+        surest = max((ratio.simultaneous_interval[0] for ratio in ratios), default=-1)
+        return surest, part.genuine + part.impostor
 
     kept = {part.value for part in sorted(parts, key=interest)[-_MOST_ROWS:]}
     return [part for part in parts if part.value in kept]

@@ -60,7 +60,7 @@ class Verifier:
     ) -> None:
         self.pack = model if isinstance(model, Pack) else load_pack(model)
         self._rule = FaceRule(face)
-        if any(card.random_weights for card in self.pack.cards):
+        if self.pack.random_weights:
             raise InputError(f"pack {self.pack.name} has random weights: it can be timed, but cannot verify")
         if threshold is None:
             fmr = VERIFYING_FMR if fmr is None else fmr
