@@ -1,6 +1,6 @@
 """Regenerate the default pack's thresholds, with and without mirror features, from all pairs of LFW.
 
-python benchmarks/calibrate_default.py ../shared/data/lfw --faces lfw.parquet
+python benchmarks/calibrate_default.py LFW_DIR --faces lfw.parquet
 """
 
 import argparse
@@ -28,9 +28,8 @@ def main() -> None:
     pack = load_pack("default")
     mirrored = embed_table(Pipeline(pack), open_faces(arguments.lfw), RULE, arguments.faces)
     mirrored = mirrored.take(mirrored.acquired)
-    plain = Pipeline(pack, mirror=False).embed(
-        mirrored, RULE
-    )  # the landmarks are known, so nothing is detected
+    # The landmarks are known, so nothing is detected.
+    plain = Pipeline(pack, mirror=False).embed(mirrored, RULE)
     both = [calibrate(pack, table, f"all pairs of {len(table):,} LFW photos") for table in (mirrored, plain)]
     save_calibrations(arguments.out, [found.calibration for found in both])
 

@@ -1,6 +1,6 @@
 """How many mixed and clean subjects each curation rule removes.
 
-python benchmarks/curation_rules.py [--shared ../shared] [--faces FOLDER]
+python benchmarks/curation_rules.py [--shared DATA_DIR] [--faces FOLDER]
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """What TPE and fusion add: fitted on CFP's splits 1 to 3, tested on all frontal-profile pairs of 4 and 5.
 
-python benchmarks/fitting_ablation.py ../shared/data/cfp --models ../shared/models --faces cfp.parquet
+python benchmarks/fitting_ablation.py CFP_DIR --models MODELS_DIR --faces cfp.parquet
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """Splits LFW into a training set with label noise and a clean set of other people.
 
-python benchmarks/noisy_lfw.py OUT [--shared ../shared]
+python benchmarks/noisy_lfw.py OUT [--shared DATA_DIR]
 """
 
 import argparse

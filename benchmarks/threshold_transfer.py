@@ -1,6 +1,6 @@
 """Whether thresholds that were set on half of the people hold on the other half.
 
-python benchmarks/threshold_transfer.py ../shared/data/lfw --faces lfw.parquet
+python benchmarks/threshold_transfer.py LFW_DIR --faces lfw.parquet
 """
 
 import argparse

@@ -1,6 +1,6 @@
 """How far the estimated yaw is from the true pan of the Pointing'04 photos.
 
-python benchmarks/yaw_error.py ../shared/data/pointing04 --labels pose.csv
+python benchmarks/yaw_error.py POINTING04_DIR --labels pose.csv
 """
 
 import re
