@@ -13,12 +13,12 @@ from facecov.evaluation.results import DEFAULT_FMR, FARS
 from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
 from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, Replay, Source
 from facecov.evaluation.roc.measured import ExactRoc, Point, Sketches
-from facecov.evaluation.roc.narrow import Windows, narrow
+from facecov.evaluation.roc.narrow import narrow
 from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
 from facecov.evaluation.roc.plans import Plans, Targets, make_plans
 from facecov.evaluation.roc.subjects import Census, Sketching
-from facecov.evaluation.roc.tally import Key, Tally
-from facecov.evaluation.roc.windows import ChangedPairsError, Ladder, Window, allowed_false_matches
+from facecov.evaluation.roc.tally import Key, Tally, Windows
+from facecov.evaluation.roc.windows import ChangedPairsError, Window, allowed_false_matches
 
 __all__ = ["Measured", "Targets", "exact_roc", "measure"]
 
@@ -59,7 +59,7 @@ def measure(
     counted = sketching or Sketching(0)
     guesses = guess_windows(pilot, layout, targets) if pilot else None
     if guesses:
-        riders = [*riders, partial(EarlyTally, _ladders(guesses), counted)]
+        riders = [*riders, partial(EarlyTally, guesses, counted)]
     first = source.sweep(partial(_FirstPass, layout, edges, sketching, riders))
     census, others, score_type = first.census, first.riders, first.histograms.score_type
     plans = make_plans(first.histograms, targets)
@@ -69,16 +69,12 @@ def measure(
     if not (guesses and isinstance(tally, EarlyTally) and tally.whole and confirm(guesses, plans)):
         del tally
         narrow(source, _windows(plans), [plans[system, 0][0].common for system in range(layout.systems)])
-        tally = source.sweep(partial(Tally, _ladders(_windows(plans)), counted))
+        tally = source.sweep(partial(Tally, _windows(plans), counted))
     return _conclude(plans, tally, census, counted, targets, score_type), others
 
 
 def _windows(plans: Plans) -> Windows:
     return {key: [plan.windows for plan in slices] for key, slices in plans.items()}
-
-
-def _ladders(windows: Windows) -> dict[Key, Ladder]:
-    return {key: Ladder.of(slices) for key, slices in windows.items()}
 
 
 def _conclude(

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
@@ -13,13 +13,11 @@ from facecov.evaluation.roc.blocks import Source
 from facecov.evaluation.roc.counts import Counts
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.roc.summary import Histogram
-from facecov.evaluation.roc.tally import Kept, Key, Tally
-from facecov.evaluation.roc.windows import ChangedPairsError, Ladder, Window
+from facecov.evaluation.roc.tally import Kept, Key, Tally, Windows
+from facecov.evaluation.roc.windows import ChangedPairsError, Window
 
 KEPT_PAIRS = 4_000_000  # in all windows together
 _PARTS = 512  # of a window; eight such steps single out any float64
-
-Windows = Mapping[Key, Sequence[Sequence[Window]]]  # for each slice
 
 
 def narrow(source: Source, windows: Windows, common: Sequence[Window]) -> None:
@@ -49,7 +47,7 @@ class _Zoom(Tally):
     """Counts the pairs of each window in finer parts, in place of keeping them."""
 
     def __init__(self, windows: Windows) -> None:
-        super().__init__({key: Ladder.of(slices) for key, slices in windows.items()}, Sketching(0))
+        super().__init__(windows, Sketching(0))
         self._windows = {key: _flat(slices) for key, slices in windows.items()}
         self._edges = {key: [_split(window) for _, window in flat] for key, flat in self._windows.items()}
         self._parts = {

@@ -6,7 +6,6 @@ The histograms then confirm the guesses. A wrong one costs the usual replay, and
 from __future__ import annotations
 
 import math
-from collections.abc import Mapping
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -19,8 +18,8 @@ from facecov.evaluation.roc.blocks import Block, Layout, Source
 from facecov.evaluation.roc.plans import Plans, Targets
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.roc.summary import Histogram
-from facecov.evaluation.roc.tally import Kept, Key, Tally
-from facecov.evaluation.roc.windows import Ladder, Window
+from facecov.evaluation.roc.tally import Kept, Key, Tally, Windows
+from facecov.evaluation.roc.windows import Window
 
 _DEVIATIONS = 4.5  # each guess misses about once in 150,000 runs
 
@@ -34,8 +33,8 @@ class Pilot:
 class EarlyTally(Tally):
     """Gives up if the guessed windows hold far more pairs than the sample promised."""
 
-    def __init__(self, ladders: Mapping[Key, Ladder], sketching: Sketching) -> None:
-        super().__init__(ladders, sketching)
+    def __init__(self, windows: Windows, sketching: Sketching) -> None:
+        super().__init__(windows, sketching)
         self._held = 0  # threads may lose an update, which only delays giving up
         self.whole = True
 
@@ -78,7 +77,7 @@ def guess_windows(pilot: Pilot, layout: Layout, targets: Targets) -> dict[Key, l
     return guesses
 
 
-def confirm(guesses: narrow.Windows, plans: Plans) -> bool:
+def confirm(guesses: Windows, plans: Plans) -> bool:
     """Whether each true window lies within its guess. If so, the plans take on the guesses they lack."""
     matched = [
         (plan, window, guess)

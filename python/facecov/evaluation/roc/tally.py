@@ -17,24 +17,25 @@ from facecov.evaluation.roc.windows import Ladder, Window
 from facecov.scoring.scorer import Rows
 
 Key = tuple[int, int]  # a system and a partition
+Windows = Mapping[Key, Sequence[Sequence[Window]]]  # for each slice
 Kept = NDArray[np.void]
 
 _KEPT = np.dtype([("score", "f8"), ("a", "i4"), ("b", "i4"), ("slice", "u2"), ("genuine", "?")])
 
 
 class Tally:
-    """Errors between the windows of each ladder. Pairs within a window go to `keep`."""
+    """Errors between each slice's windows. Pairs within a window go to `keep`."""
 
-    def __init__(self, ladders: Mapping[Key, Ladder], sketching: Sketching) -> None:
-        self.ladders = dict(ladders)
+    def __init__(self, windows: Windows, sketching: Sketching) -> None:
+        self._ladders = {key: Ladder.of(slices) for key, slices in windows.items()}
         self._sketching = sketching
-        self._kept: dict[Key, list[Kept]] = {key: [] for key in ladders}
+        self._kept: dict[Key, list[Kept]] = {key: [] for key in windows}
         self._counts = {
             key: Counts(key[1], np.zeros((len(ladder.tops), 2), np.int64), sketching.table(len(ladder.tops)))
-            for key, ladder in ladders.items()
+            for key, ladder in self._ladders.items()
         }
         self._limits: dict[int, tuple[float, float]] = {}
-        for (system, _), ladder in ladders.items():
+        for (system, _), ladder in self._ladders.items():
             floor, ceiling = self._limits.get(system, (np.inf, -np.inf))
             self._limits[system] = min(floor, ladder.floor), max(ceiling, ladder.ceiling)
 
@@ -44,7 +45,7 @@ class Tally:
             suspects = self._suspects(scores, block.genuine, block.subjects, limits)
             for partition, labels in enumerate(block.partitions):
                 key = system, partition
-                if key in self.ladders and len(within := self._count(key, suspects, labels)):
+                if key in self._ladders and len(within := self._count(key, suspects, labels)):
                     self.keep(key, _records(block, scores, labels, within))
 
     def keep(self, key: Key, pairs: Kept) -> None:
@@ -69,12 +70,12 @@ class Tally:
                 if not window.exact:
                     window.settle(impostor_scores)
         # A pair outside every window has as many exact thresholds below it as it had windows.
-        self.ladders[key] = Ladder.of(slices)
+        self._ladders[key] = Ladder.of(slices)
         self._count(key, self._suspects(scores, genuine, (a, b), (-np.inf, np.inf)), labels)
 
     def tables(self, key: Key, index: int) -> Tables:
         """A slice's rows of errors and of sketches."""
-        return [table[self.ladders[key].rows(index)] for table in self._counts[key].total()]
+        return [table[self._ladders[key].rows(index)] for table in self._counts[key].total()]
 
     def _suspects(
         self,
@@ -87,7 +88,7 @@ class Tally:
         return _core.roc.Suspects(scores, genuine, *limits, sketched)
 
     def _count(self, key: Key, suspects: _core.roc.Suspects, labels: Labels | None) -> Rows:
-        ladder, wanted = self.ladders[key], self._sketching.wanted
+        ladder, wanted = self._ladders[key], self._sketching.wanted
         with self._counts[key].writing() as (errors, sketches):
             return suspects.count_errors(
                 labels, ladder.starts, ladder.tops, ladder.bottoms, errors, sketches if wanted else None
