@@ -54,3 +54,31 @@ def test_enrolling_does_not_replace_a_table_of_many_faces(tmp_path, people, defa
     assert done.returncode == 0
     assert "--face does not change" in done.stderr
     assert facecov.evaluate(facecov.protocols.table(out)).run.face_policy is None
+
+
+def test_embedding_a_face_table_keeps_its_faces_until_the_photo_or_the_choice_changes(
+    tmp_path, people, default_weights
+):
+    def embed(data, *options):
+        done = commands.run("facecov", "embed", data, "--out", out, *options)
+        assert done.returncode == 0, done.stderr
+        return read_table(out).embeddings["sface"][:2]  # of the group photo, and of Collins alone
+
+    def draw_group(collins_x, hopper_x):
+        group = Image.new("RGB", (1500, 700))
+        group.paste(Image.fromarray(portraits.collins()).resize((200, 200)), (collins_x, 280))
+        group.paste(Image.fromarray(portraits.hopper()).resize((480, 560)), (hopper_x, 50))
+        group.save(people / "collins/0.jpg")
+
+    def shows_collins(vectors):
+        return vectors[0] @ vectors[1] > 0.6
+
+    out = tmp_path / "f.parquet"
+    draw_group(650, 0)
+    largest = embed(people)
+    assert not shows_collins(largest)
+    np.testing.assert_equal(embed(out), largest)
+    assert shows_collins(embed(out, "--face", "center"))
+    assert shows_collins(embed(out))
+    draw_group(100, 1000)
+    assert embed(out)[0] @ largest[0] > 0.6

@@ -115,6 +115,22 @@ def test_the_store_keeps_other_protocols_faces_until_their_photos_are_deleted(ro
     }
 
 
+def test_the_store_follows_corrected_labels_and_keeps_the_other_columns(root):
+    faces, store = protocols.open_faces(root), root.parent / "f.parquet"
+    ages, hats = np.array([30, np.nan, 50, 60]), np.array(["yes", "no", "", "no"], object)
+    embed(root, replace(faces, covariates={"age": ages + 1, "hat": hats}))
+    corrected = replace(faces, covariates={"age": ages})
+    assert embed(root, corrected)[1] == []
+    np.testing.assert_equal(read_table(store).covariates, {"age": ages, "hat": hats})
+    written = store.stat().st_ino
+    embed(root, corrected)
+    assert store.stat().st_ino == written
+
+    write(root / "al/0.jpg", "9")
+    embed(root)
+    np.testing.assert_equal(read_table(store).covariates, {"age": [np.nan, *ages], "hat": ["", *hats]})
+
+
 def test_a_missing_photo_is_a_row_and_is_tried_again(root):
     faces = protocols.open_faces(root)
     (root / "al/2.jpg").unlink()

@@ -40,14 +40,20 @@ def command(
     """
     from facecov.faces.cluster_pipeline import open_pipeline
     from facecov.faces.resume import embed_table
+    from facecov.faces.store import reopened
+    from facecov.faces.table_io import is_face_table
     from facecov.protocols.face_lists import is_photo, open_faces
     from facecov.verifier.enrolment import check_destination
 
     enrolling = data.is_file() and is_photo(data.name)
+    rule = FaceRule(face or ("dominant" if enrolling else "largest"))
     if enrolling:
         check_destination(out)
-    faces = FaceTable.pending([data.name], [data.stem], root=data.parent) if enrolling else open_faces(data)
-    rule = FaceRule(face or ("dominant" if enrolling else "largest"))
+        faces = FaceTable.pending([data.name], [data.stem], root=data.parent)
+    elif is_face_table(data):
+        faces = reopened(data, rule, choose_again=face is not None)
+    else:
+        faces = open_faces(data)
     pack = load_pack(model)
     with connect(scheduler) as cluster:
         table = embed_table(open_pipeline(pack, cluster, **settings), faces, rule, out, keep_others=False)

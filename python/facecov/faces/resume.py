@@ -59,7 +59,7 @@ def embed_table(
     current = Stored(result, prints)
     if not keep_others or not kept:
         current.write(path)
-    elif not current.entries() <= kept[0].entries():
+    elif not kept[0].holds(current):
         with_others(current, kept[0]).write(path)
     journal.discard()
     return result

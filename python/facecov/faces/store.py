@@ -5,7 +5,7 @@ from __future__ import annotations
 import logging
 import os
 import time
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
@@ -16,7 +16,8 @@ import numpy as np
 from facecov.arrays import Indices
 from facecov.errors import InputError
 from facecov.faces.columns import blank_like
-from facecov.faces.fingerprints import Fingerprints
+from facecov.faces.fingerprints import Fingerprints, fingerprint
+from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import is_face_table, read_with_extras, write_table
 from facecov.models.identity import Identity
@@ -40,9 +41,15 @@ class Stored(NamedTuple):
     def write(self, path: Path) -> None:
         write_table(self.faces, path, self.prints.columns())
 
-    def entries(self) -> set[tuple[str, ...]]:
+    def holds(self, other: Stored) -> bool:
+        """Whether each face of `other` is here, with the same labels."""
+        labels = other.faces.covariates.keys()
+        return labels <= self.faces.covariates.keys() and other._entries(labels) <= self._entries(labels)
+
+    def _entries(self, labels: Iterable[str]) -> set[tuple[str, ...]]:
         faces = self.faces
-        return set(zip(faces.paths, faces.subjects, faces.statuses, self.prints.keys, strict=True))
+        texts = [map(str, faces.covariates[name].tolist()) for name in labels]  # NaN equals no NaN
+        return set(zip(faces.paths, faces.subjects, faces.statuses, self.prints.keys, *texts, strict=True))
 
 
 def read_store(path: Path, identity: Identity) -> list[Stored]:
@@ -60,16 +67,38 @@ def read_store(path: Path, identity: Identity) -> list[Stored]:
     return [stored]
 
 
+def reopened(path: Path, rule: FaceRule, *, choose_again: bool) -> FaceTable:
+    """A stored table's rows, to be embedded again.
+
+    A box says which face is meant, and so overrides `rule`. It goes where the photo has changed, and where
+    `rule` chose it, so that the row counts as current.
+    """
+    old, prints = Stored.read(path)
+    table = FaceTable.pending(old.paths, old.subjects, covariates=old.covariates, root=old.root)
+    if choose_again:
+        return table
+    now = fingerprint(table, rule, [prints])
+    changed = (now.stamps != "") & (prints.stamps != "") & (now.contents != prints.contents)
+    boxed = ~changed & (now.keys != prints.keys)
+    table.boxes[boxed] = old.boxes[boxed]
+    return table
+
+
 def with_others(current: Stored, earlier: Stored) -> Stored:
-    """Add the earlier faces whose photos still exist and are not in the current table."""
+    """Add the earlier faces whose photos still exist, and the columns of labels, that `current` lacks."""
     (table, prints), (old, old_prints) = current, earlier
     root, old_root = table.root.resolve(), old.root.resolve()
-    names = {os.path.normpath(root / path) for path in table.paths}
+    listed = [os.path.normpath(root / path) for path in table.paths]
+    names = set(listed)
     files = [os.path.normpath(old_root / path) for path in old.paths]
     others: Indices = np.flatnonzero([file not in names and os.path.exists(file) for file in files])  # noqa: PTH110
     rest = old.take(others)
     if root != old_root:
         rest = replace(rest, paths=np.array(files, object)[others])
+    row_of = {face: row for row, face in enumerate(zip(files, old.subjects, strict=True))}
+    rows = [row_of.get(face, len(old)) for face in zip(listed, table.subjects, strict=True)]
+    carried = {name: np.append(each, blank_like(each, 1))[rows] for name, each in old.covariates.items()}
+    table = replace(table, covariates=carried | table.covariates)
     covariates = {}
     for name, values in table.covariates.items():
         blank = blank_like(values, len(rest))
