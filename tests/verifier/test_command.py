@@ -141,3 +141,8 @@ def test_a_warm_start_loads_no_heavy_library(photos):
     loaded = {line.split("|")[-1].strip() for line in log.splitlines()}
     assert "onnxruntime" in loaded
     assert not loaded & {"onnx", "pyarrow", "matplotlib", "requests", "tqdm", "jinja2", "torch", "cv2"}
+
+
+def test_the_plot_says_why_a_pair_cannot_be_compared(photos, tmp_path):
+    commands.run("facecov-verify", "id.jpg", "wall.jpg", "--plot", tmp_path / "p.svg", cwd=photos)
+    assert "cannot compare: no-face" in (tmp_path / "p.svg").read_text()

@@ -28,9 +28,8 @@ def plot_pair(result: Verification, pack: Pack, path: Path) -> None:
         for face, letter in zip(result.faces, "AB", strict=True):
             _draw_face(face, letter, crop, panels[letter], panels[letter.lower()])
         _draw_score(result, panels["s"])
-        figure.suptitle(
-            result.decision.replace("-", " "), color=_COLOURS[result.decision], size=16, weight="bold"
-        )
+        title = result.decision.replace("-", " ") + (f": {result.reason}" if result.reason else "")
+        figure.suptitle(title, color=_COLOURS[result.decision], size=16, weight="bold")
 
 
 def _draw_face(face: FaceReport, letter: str, crop: Crop, whole: Axes, aligned: Axes) -> None:
