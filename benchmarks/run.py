@@ -4,9 +4,9 @@ DATA_DIR holds data/lfw/, and SCRFD's weights below models/. The peers are insta
 first run. Linux only.
 
 \b
-  python benchmarks/run.py ../shared > figures.md
-  python benchmarks/run.py ../shared --only align,pipeline --scale 0.2
-  python benchmarks/run.py ../shared --device cuda
+  python benchmarks/run.py DATA_DIR > figures.md
+  python benchmarks/run.py DATA_DIR --only align,pipeline --scale 0.2
+  python benchmarks/run.py DATA_DIR --device cuda
 """
 
 import subprocess

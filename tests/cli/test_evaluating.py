@@ -138,4 +138,5 @@ def test_a_face_table_without_mirror_features_needs_no_photos(tmp_path, table):
 def test_a_protocol_without_photos_offers_no_option_for_them(protocol):
     offered = set(re.findall(r"^  (--[\w-]+)", evaluate(protocol, "--help"), re.M))
     assert "--by" in offered
-    assert not offered & {"--model", "--models", "--device", "--mirror", "--face", "--faces", "--stress"}
+    assert not offered & {"--model", "--face", "--faces", "--stress"}
+    assert ("--device" in offered) == (protocol == "demo")

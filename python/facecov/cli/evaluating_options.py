@@ -68,8 +68,8 @@ _vector_options = options.together(
     click.option("--sensitivity", is_flag=True, help="Add the table of TAR over the fusion's thr and alpha."),
 )
 
-# The demo has embeddings, but no photos.
-demo_options = options.together(_vector_options, options.threads, options.scheduler)
+# The demo has no photos, but a script may give every command the same device and models.
+demo_options = options.together(_vector_options, options.pipeline, options.scheduler)
 
 photo_options = options.together(
     _vector_options,
