@@ -132,6 +132,9 @@ def test_a_face_table_without_mirror_features_needs_no_photos(tmp_path, table):
     expected = load_pack("default").threshold(identity, 1e-4)
     assert overall(tmp_path / "report")["at_threshold"]["threshold"] == expected
     assert "embeds its photos again" in commands.run("facecov-eval", *line, "--mirror").stderr
+    assert (
+        "is not written" in commands.run("facecov-eval", *line, "--faces", tmp_path / "copy.parquet").stderr
+    )
 
 
 @pytest.mark.parametrize("protocol", ["demo", "scores"])

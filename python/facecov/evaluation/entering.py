@@ -98,6 +98,8 @@ def _enter_pack(
     """Embeds the photos, unless the table already holds this pack's embeddings."""
     table, identity = protocol.faces, identity_of(pack, settings)
     if table.identity == identity and table.is_embedded:
+        if store is not None:
+            _log.warning("The face table already holds these embeddings, so %s is not written.", store)
         return Entrant(name, table, pack)
 
     # Imported here, since evaluating embeddings or scores needs no inference library.

@@ -55,8 +55,8 @@ class RocAccumulator:
                 f"a block needs the scores of {self.layout.systems} systems and the labels of "
                 f"{len(self.layout.slices)} partitions, not {len(block.scores)} and {len(block.labels)}"
             )
-        for labels, size in zip(block.labels, self.layout.slices, strict=True):
-            if labels.shape != block.genuine.shape or labels.max(initial=0) > size:
+        for given, size in zip(block.labels, self.layout.slices, strict=True):
+            if given.shape != block.genuine.shape or given.max(initial=0) > size:
                 raise ValueError(f"each pair needs a label from 0 to {size}")
         if block.scores.dtype == np.float64:
             self.score_type = np.float64
