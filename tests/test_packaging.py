@@ -15,10 +15,18 @@ PROJECT = read_toml(Path(__file__).parents[1] / "pyproject.toml")["project"]
 DISTRIBUTIONS = {"PIL": "pillow", "google": "protobuf"}  # where the module has another name
 IMPORTED_FOR_EXTRAS = {"training": {"torch", "safetensors"}, "cluster": {"distributed"}}
 STANDARD = sys.stdlib_module_names | {"tomllib"}
+FOR_TYPE_CHECKERS = {"typing_extensions"}
 
 
 def imports(file):
-    for node in ast.walk(ast.parse(file.read_bytes())):
+    tree = ast.parse(file.read_bytes())
+    guards = (
+        node for node in tree.body if isinstance(node, ast.If) and ast.unparse(node.test) == "TYPE_CHECKING"
+    )
+    unexecuted = {node for guard in guards for node in guard.body}
+    for node in ast.walk(tree):
+        if node in unexecuted and getattr(node, "module", None) in FOR_TYPE_CHECKERS:
+            continue
         if isinstance(node, ast.Import):
             yield from (alias.name.split(".")[0] for alias in node.names)
         elif isinstance(node, ast.ImportFrom) and not node.level:
