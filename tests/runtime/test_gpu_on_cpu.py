@@ -3,6 +3,7 @@
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
+from weakref import WeakSet
 
 import numpy as np
 import onnx
@@ -17,6 +18,7 @@ from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
 from facecov.models.pack_io import load_pack
 from facecov.runtime import gpu, gpu_session, session
+from facecov.runtime.gpu_errors import OUT_OF_MEMORY, cause_of
 from facecov.runtime.gpu_session import BATCH_SIZES, detector_batch, embedder_batch
 from facecov.runtime.graph.gpu_forms import gpu_forms
 from facecov.runtime.graph.top_rows import STRIDES, TOP_ROWS
@@ -64,6 +66,7 @@ def device(cache, monkeypatch):
     monkeypatch.setattr(session, "gpu_fault", lambda name: None)
     monkeypatch.setattr(gpu, "inference_on", fake.inference_on)
     monkeypatch.setattr(gpu_session, "_MEMORY", "cpu")
+    monkeypatch.setattr(gpu_session.GpuSession, "_open", WeakSet())
     return fake
 
 
@@ -141,8 +144,45 @@ def test_out_of_memory_halves_the_batch_down_to_one(device, file):
     assert_same(cuda.run(images(256)), stock(file, images(256)), FLOAT16)
     assert device.shapes[-1][0] == 32
     device.max_batch = 0
-    with pytest.raises(FacecovError, match=r"--device cpu.*allocate"):
+    with pytest.raises(
+        FacecovError, match=r"^cuda failed: the GPU is out of memory; --device cpu avoids it$"
+    ):
         cuda.run(images(16))
+
+
+def test_out_of_memory_takes_room_from_the_other_models_too(device, file):
+    greedy, modest = opened(file), opened(file)
+    greedy.run(images(256))
+    device.max_batch = 2
+    assert_same(modest.run(images(4)), stock(file, images(4)), FLOAT16)
+    assert not greedy._lanes
+    assert_same(greedy.run(images(9)), stock(file, images(9)), FLOAT16)
+
+
+def test_waiting_batches_do_not_run_out_of_memory_one_after_another(device, file):
+    cuda = opened(file)
+    device.max_batch = 40
+    device.options.clear()
+    with ThreadPoolExecutor(8) as pool:
+        for outputs in pool.map(cuda.run, [images(64)] * 8):
+            assert_same(outputs, stock(file, images(64)), FLOAT16)
+    assert len(device.options) == 2  # sessions, for batches of 64 and of 32
+
+
+NOISE = "/src/cuda_call.cc:154 std::conditional_t<THRW, void> CudaCall(ERRTYPE, int) [with ERRTYPE = T; THRW = true] "
+
+
+@pytest.mark.parametrize(
+    ("error", "cause"),
+    [
+        (f"{NOISE}CUBLAS failure 3: the resource allocation failed ; GPU=0 ; line=266", OUT_OF_MEMORY),
+        (f"{NOISE}CUDA failure 2: out of memory ; GPU=0", OUT_OF_MEMORY),
+        (f"{NOISE}CUDA failure 209: no kernel image ; GPU=0", "CUDA failure 209: no kernel image"),
+        ("/src/bridge.cc:12 void Load(int) Failed to load libcudnn.so\nmore", "Failed to load libcudnn.so"),
+    ],
+)
+def test_an_error_is_cut_to_its_cause(error, cause):
+    assert cause_of(RuntimeError(error)) == cause
 
 
 def test_weights_that_float16_breaks_keep_float32(device, tmp_path):

@@ -1,7 +1,6 @@
 """Which device can really run a network, and why another cannot."""
 
 import io
-import re
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cache
@@ -10,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from facecov.runtime.driver import DriverError, find_gpu
+from facecov.runtime.gpu_errors import OUT_OF_MEMORY, cause_of
 from facecov.runtime.ort import ERRORS, ort, session_options
 
 Provider = tuple[str, dict[str, Any]]
@@ -19,8 +19,6 @@ PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProv
 
 NO_GPU = "no NVIDIA GPU was found"
 
-# onnxruntime starts an error with the file, line and signature of the C++ function that raised it.
-_SOURCE_PLACE = re.compile(r"^\S+\.cc:\d+ [^(]*\([^)]*\) ")
 _LIBRARY_ADVICE = {
     "cuda": 'install CUDA and cuDNN with `pip install "onnxruntime-gpu[cuda,cudnn]"`, or JetPack on a Jetson',
     "tensorrt": "install TensorRT 10 and put its libraries on LD_LIBRARY_PATH, or use --device cuda",
@@ -69,6 +67,8 @@ def gpu_fault(device: str) -> str | None:
     try:
         run_example(PROVIDERS[device])
     except ERRORS as error:
-        cause = _SOURCE_PLACE.sub("", (complaints.getvalue() or str(error)).strip().splitlines()[0])
+        cause = cause_of(complaints.getvalue() or error)
+        if cause == OUT_OF_MEMORY:
+            return cause
         return f"onnxruntime cannot use the {gpu.name} ({cause}); {_LIBRARY_ADVICE[device]}"
     return None

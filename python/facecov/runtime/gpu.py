@@ -11,6 +11,7 @@ from facecov.errors import FacecovError
 from facecov.runtime.base import GRAPH_FILE, Session, Signature, open_cached
 from facecov.runtime.devices import PROVIDERS, inference_on
 from facecov.runtime.driver import find_gpu
+from facecov.runtime.gpu_errors import cause_of
 from facecov.runtime.gpu_session import BATCH_SIZES, GpuSession, Shape, on_gpu_thread
 from facecov.runtime.graph_spec import FREE_AXES, GraphSpec
 from facecov.runtime.ort import ERRORS, session_options
@@ -56,7 +57,7 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
                     if form.passes(load(folder).run):
                         return
                 except _DEVICE_ERRORS as error:
-                    fault = str(error)
+                    fault = cause_of(error)
         raise UnusableGpuError(f"{source().name} does not run on {device}: {fault}")
 
     def load(folder: Path) -> Session:

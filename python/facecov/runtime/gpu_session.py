@@ -1,11 +1,13 @@
 """Running a graph on a GPU: a few fixed batch shapes, pinned uploads, and bound memory."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from functools import cache
 from queue import SimpleQueue
-from typing import Any, TypeVar
+from typing import Any, ClassVar, TypeVar
+from weakref import WeakSet
 
 import numpy as np
 
@@ -13,6 +15,7 @@ from facecov.arrays import Floats, Pixels
 from facecov.errors import FacecovError
 from facecov.runtime.base import Session, Signature, join
 from facecov.runtime.driver import pinned_bytes
+from facecov.runtime.gpu_errors import OUT_OF_MEMORY, cause_of
 from facecov.runtime.ort import ERRORS, ort
 
 Result = TypeVar("Result")
@@ -28,7 +31,6 @@ _BATCH_BYTES = 256 * 160 * 160 * 3
 _STAGING_BUFFERS = 3  # one on the GPU, one waiting, one being filled
 _MEMORY = "cuda"  # where inputs and outputs are bound, under TensorRT too
 _MAX_LANES = 24  # each holds device memory
-_OUT_OF_MEMORY = ("failed to allocate memory", "available memory of", "out of memory", "alloc_failed")
 
 # onnxruntime keeps CUDA graphs for each thread, and another thread's allocation breaks a capture.
 _gpu_thread = ThreadPoolExecutor(1, thread_name_prefix="facecov-gpu")
@@ -90,6 +92,8 @@ class _Lane:
 class GpuSession(Session):
     """Callers fill pinned buffers on their own threads while the GPU works on another batch."""
 
+    _open: ClassVar["WeakSet[GpuSession]"] = WeakSet()  # they share the GPU's memory
+
     def __init__(
         self,
         device: str,
@@ -105,6 +109,7 @@ class GpuSession(Session):
         self._max_bytes = _BATCH_BYTES
         self._lanes: dict[Shape, _Lane] = {}  # the least recently used first
         self._staging = on_gpu_thread(_staging_buffers)
+        on_gpu_thread(self._open.add, self)
 
     def output_sizes(self, width: int, height: int) -> Sequence[int]:
         return self._output_sizes  # a trial would compile a shape that may never come again
@@ -113,17 +118,11 @@ class GpuSession(Session):
         parts = []
         while len(images):
             size = self._next_batch(images)
-            try:
-                with self._staged(images[:size], size) as batch:
-                    outputs = on_gpu_thread(self._infer, batch)
-            except ERRORS as error:
-                if size == 1 or not any(sign in str(error).lower() for sign in _OUT_OF_MEMORY):
-                    raise FacecovError(f"{self.device} failed; --device cpu avoids it: {error}") from error
-                self._max_bytes = min(self._max_bytes, size // 2 * images[0].nbytes)
-                on_gpu_thread(self._lanes.clear)
-                continue
-            parts.append([output[: len(images)] for output in outputs])
-            images = images[size:]
+            with self._staged(images[:size], size) as batch:
+                outputs = on_gpu_thread(self._attempt, batch)
+            if outputs is not None:
+                parts.append([output[: len(images)] for output in outputs])
+                images = images[size:]
         return join(parts)
 
     def _next_batch(self, images: Pixels) -> int:
@@ -146,6 +145,26 @@ class GpuSession(Session):
             yield batch
         finally:
             self._staging.put(buffer)
+
+    def _attempt(self, batch: Pixels) -> list[Floats] | None:
+        """None where the images must come again in smaller batches."""
+        if len(batch) > 1 and batch.nbytes > self._max_bytes:  # memory ran out while it waited
+            return None
+        try:
+            return self._infer(batch)
+        except ERRORS as error:
+            if (cause := cause_of(error)) == OUT_OF_MEMORY and self._make_room(batch.shape):
+                return None
+            raise FacecovError(f"{self.device} failed: {cause}; --device cpu avoids it") from error
+
+    def _make_room(self, wanted: Shape) -> bool:
+        """Frees every model's lanes, and halves the largest batch. False where all held single images."""
+        shapes = [wanted, *(shape for session in self._open for shape in session._lanes)]
+        largest = max((math.prod(shape) for shape in shapes if shape[0] > 1), default=0)
+        for session in self._open if largest else ():
+            session._max_bytes = min(session._max_bytes, largest // 2)
+            session._lanes.clear()
+        return largest > 0
 
     def _infer(self, batch: Pixels) -> list[Floats]:
         lane = self._lanes.pop(batch.shape, None)
