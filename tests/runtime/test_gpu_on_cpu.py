@@ -169,7 +169,7 @@ def test_waiting_batches_do_not_run_out_of_memory_one_after_another(device, file
     assert len(device.options) == 2  # sessions, for batches of 64 and of 32
 
 
-NOISE = "/src/cuda_call.cc:154 std::conditional_t<THRW, void> CudaCall(ERRTYPE, int) [with ERRTYPE = T; THRW = true] "
+NOISE = "/src/cuda_call.cc:154 conditional_t<THRW, void> CudaCall(ERRTYPE) [with ERRTYPE = T; THRW = true] "
 
 
 @pytest.mark.parametrize(
