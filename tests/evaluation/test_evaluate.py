@@ -276,6 +276,12 @@ def test_estimated_yaw_has_bins_of_thirty_degrees(table):
     assert all(part.estimated and part.at_threshold.fmr_interval is None for part in parts)
 
 
+def test_degradation_has_bins_though_most_faces_have_none(table):
+    measured = {"degradation": np.where(np.arange(FACES) % 20, 0, 0.7)}
+    results = evaluate(Protocol("test", replace(table, measured=measured)), by="degradation", intervals=False)
+    assert [part.value for part in results.systems["x"].covariates["degradation"]] == ["0–0.1", "0.3–1"]
+
+
 def test_files_of_embeddings_are_named_by_their_stems(table, tmp_path):
     for name, vectors in table.embeddings.items():
         np.save(tmp_path / f"{name}.npy", np.asfortranarray(vectors, np.float64))

@@ -35,7 +35,10 @@ _DEFAULTS = (
     *("indoor,yaw_difference", "face_size", "sharpness", "brightness", DETECTION_SCORE),
 )
 _EDGES = {"yaw": (0, 15, 30, 45, 90), "roll": (0, 15, 30, 45, 180), "age": (0, 20, 35, 50, 65, 120)}
-_ESTIMATED_YAW_EDGES = (0, 30, 60, 90)  # five landmarks give yaw to about 8 degrees
+_ESTIMATED_EDGES = _EDGES | {
+    "yaw": (0, 30, 60, 90),  # five landmarks give it to about 8 degrees
+    "degradation": (0, 0.1, 0.3, 1),  # mostly 0, so it has no quartiles
+}
 _DEFAULT_MATRICES = ("gender", "age", "skin_tone")
 _MAX_MATRIX_GROUPS = 12
 
@@ -176,7 +179,7 @@ class _Planner:
                 )
             return factors.shared_category(source, column)
         quantity = term.name.removesuffix(_DIFFERENCE)
-        usual = _ESTIMATED_YAW_EDGES if quantity == "yaw" and column.estimated else _EDGES.get(quantity)
+        usual = (_ESTIMATED_EDGES if column.estimated else _EDGES).get(quantity)
         edges = term.edges or (None if term.name == "age_difference" else usual)
         return factors.binned(source, column, PairValue.difference if derived else PairValue.mean, edges)
 
