@@ -53,6 +53,13 @@ def test_each_flaw_shows_and_a_sound_photo_has_none(verifier, flaw):
         assert 0.3 < flawed <= 1
 
 
+def test_a_bar_over_the_eyes_shows(verifier):
+    pixels = STRANGERS[0].copy()
+    (left, y), (right, _) = verifier.embed(pixels).table.landmarks[0, :2].round().astype(int)
+    pixels[y - 12 : y + 14, left - 20 : right + 20] = 90
+    assert verifier.embed(pixels).table.measured["degradation"] > 0.8
+
+
 def test_strangers_with_one_flaw_do_not_match(lenient):
     faces = [lenient.embed(pixelated(pixels)) for pixels in STRANGERS]
     assert np.vdot(*(face.table.embeddings["sface"] for face in faces)) > lenient.threshold

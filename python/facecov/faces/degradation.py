@@ -17,6 +17,7 @@ _PROFILE_SHORTENING = 0.25  # which is no flaw
 # Camera shake leaves the length alone, so detail is measured too. Nearly all LFW photos have this much.
 _SOUND_DETAIL = 0.15
 _DETAIL_SIDE = 28  # coarse enough that noise does not pass for detail
+_EYE_ALLOWANCE = 2  # the eyes have the most detail, so they count apart only where something hides them
 
 
 def degradation(crops: Pixels, yaw: Doubles, lengths: Sequence[Doubles]) -> Doubles:
@@ -49,5 +50,7 @@ def _least_detail(crops: Pixels) -> Doubles:
         (coarse[:, 2:, 2:] + coarse[:, :-2, :-2] - middle) / 2,
         (coarse[:, 2:, :-2] + coarse[:, :-2, 2:] - middle) / 2,
     ]
-    least = np.abs(curvatures).mean(axis=(2, 3), dtype=np.float64).min(axis=0)
+    by_row = np.abs(curvatures).mean(axis=3, dtype=np.float64)
+    eyes = by_row[..., : 1 + rows // 4].mean(axis=2)
+    least = np.minimum(by_row.mean(axis=2), _EYE_ALLOWANCE * eyes).min(axis=0)
     return np.asarray(least / np.maximum(coarse.std(axis=(1, 2), dtype=np.float64), 1))
