@@ -1,7 +1,6 @@
-import os
 import shutil
 import threading
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ from facecov.faces.table_io import write_table
 from facecov.models.pack_io import load_pack
 from support import populations, weights
 from support.commands import run
+from support.servers import machine_without_weights, serving
 
 
 @pytest.fixture(scope="package")
@@ -57,19 +57,7 @@ def hub(tmp_path, default_weights):
         def log_message(self, *arguments):
             pass
 
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.asked, server.stalls, server.started, server.cache = (
-            [],
-            False,
-            threading.Event(),
-            tmp_path / "cache",
-        )
-        server.env = {
-            "FACECOV_CACHE": os.fspath(server.cache),
-            "FACECOV_MODELS": "",
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "no_proxy": "127.0.0.1",
-        }
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with serving(Handler) as server:
+        server.stalls, server.started, server.cache = False, threading.Event(), tmp_path / "cache"
+        server.env = machine_without_weights(server, server.cache)
         yield server
-        server.shutdown()

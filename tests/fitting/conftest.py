@@ -1,11 +1,11 @@
 import os
-import threading
 from functools import partial
-from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
+from http.server import SimpleHTTPRequestHandler
 
 import pytest
 
 from support import populations
+from support.servers import machine_without_weights, serving
 
 
 @pytest.fixture(scope="session")
@@ -21,16 +21,7 @@ def device(tmp_path):
         def log_message(self, *arguments):
             server.asked.append(self.path)
 
-    with ThreadingHTTPServer(
-        ("127.0.0.1", 0), partial(Handler, directory=os.fspath(tmp_path / "hub"))
-    ) as server:
-        server.asked, server.folder = [], tmp_path / "hub"
-        server.env = {
-            "FACECOV_CACHE": tmp_path / "empty cache",
-            "FACECOV_MODELS": "",
-            "HF_ENDPOINT": f"http://127.0.0.1:{server.server_port}",
-            "no_proxy": "127.0.0.1",
-        }
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
+    with serving(partial(Handler, directory=os.fspath(tmp_path / "hub"))) as server:
+        server.folder = tmp_path / "hub"
+        server.env = machine_without_weights(server, tmp_path / "empty cache")
         yield server
-        server.shutdown()

@@ -2,11 +2,10 @@
 
 import hashlib
 import io
-import threading
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from http.server import BaseHTTPRequestHandler
 
 import pytest
 import requests
@@ -18,6 +17,7 @@ from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
 from facecov.models.pack_io import load_pack
 from facecov.models.weights import downloads_folder, find_weights, obtain_weights
+from support.servers import serving
 
 CONTENT = bytes(range(256)) * 100
 PATH = "/maker/model/resolve/main/net.onnx"
@@ -64,15 +64,11 @@ def empty_cache(tmp_path, monkeypatch):
 
 @pytest.fixture
 def hub(monkeypatch):
-    with ThreadingHTTPServer(("127.0.0.1", 0), Handler) as server:
-        server.files, server.asked, server.withheld = {PATH: CONTENT}, [], 0
-        server.tokens = []
-        server.url = f"http://127.0.0.1:{server.server_port}"
+    with serving(Handler) as server:
+        server.files, server.tokens, server.withheld = {PATH: CONTENT}, [], 0
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
-        threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
-        server.shutdown()
 
 
 @pytest.fixture
