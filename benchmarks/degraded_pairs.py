@@ -30,6 +30,10 @@ def pixelate(image, from_crop, block):
     return image.reduce(block).resize(image.size, Image.Resampling.NEAREST)
 
 
+def squeeze(image, from_crop, percent):
+    return image.resize((image.width * percent // 100, image.height))
+
+
 def add_noise(image, from_crop, sigma):
     pixels = np.asarray(image)
     noisy = np.random.default_rng(pixels.sum()).normal(pixels, sigma)
@@ -37,7 +41,13 @@ def add_noise(image, from_crop, sigma):
 
 
 CHANGES = {condition.name: condition.change for condition in CONDITIONS}
-CHANGES |= {"shake": shake, "pixelation": pixelate, "noise": add_noise, "none": lambda image, *_: image}
+CHANGES |= {
+    "shake": shake,
+    "pixelation": pixelate,
+    "noise": add_noise,
+    "squeeze": squeeze,
+    "none": lambda image, *_: image,
+}
 FLAWS = (
     ("none", 0),
     ("blur", 3),
@@ -48,6 +58,7 @@ FLAWS = (
     ("JPEG loss", 2),
     ("noise", 50),
     ("overexposure", 3),
+    ("squeeze", 56),
     ("covered eyes", 100),
     ("covered nose and mouth", 100),
 )
