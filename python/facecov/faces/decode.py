@@ -19,6 +19,7 @@ from facecov.arrays import Pixels
 from facecov.errors import InputError
 from facecov.faces.colour import to_rgb
 from facecov.faces.failures import PhotoError
+from facecov.faces.heic import open_heic
 from facecov.faces.photo import Photo
 from facecov.faces.screening import screen
 from facecov.files import StrPath
@@ -149,10 +150,7 @@ def _open(data: bytes) -> ImageFile.ImageFile:
     name = _format_of(data)
     stream: IO[bytes] = BytesIO(data)
     if name == "HEIF":
-        from pi_heif import HeifImageFile
-
-        heif: ImageFile.ImageFile = HeifImageFile(stream, "")
-        return heif
+        return open_heic(stream)
     try:
         return Image.OPEN[name][0](stream, "")
     except Image.DecompressionBombError:  # the openers of WebP and GIF apply it themselves
