@@ -1,9 +1,66 @@
-"""The exceptions that facecov raises on purpose. Their messages are written for the user."""
+"""The exceptions that facecov raises on purpose. Their messages are for the user, and may be logged."""
+
+import re
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+# A longer name or value may be a photo in base64, so only its ends are repeated.
+LONGEST_NAME = 255
+_KEPT_OF_A_NAME = 40
+_LONGEST_LINE, _KEPT_OF_A_LINE = 800, 120
+_LONGEST_MESSAGE = 2000
+_LONG_VALUE = re.compile(
+    rf"""\S*(?:[\w+/-]{{60,76}}\s{{1,2}}){{3,}}\S*  # base64 in lines
+    | (?<!\w)'[^'\n]{{{LONGEST_NAME + 1},}}'(?!\w)
+    | \S{{{LONGEST_NAME + 4},}}  # with room for quotes and a colon""",
+    re.VERBOSE,
+)
 
 
 class FacecovError(Exception):
     """Something that the user can mend: a device, a download, a cache."""
 
+    def __init__(self, *args: object) -> None:
+        super().__init__(*(short_message(each) if isinstance(each, str) else each for each in args))
+        shorten_causes(sys.exc_info()[1])  # which a logged traceback shows too
+
 
 class InputError(FacecovError, ValueError):
     """A bad file or argument. The message names it and the cause."""
+
+
+def short_name(name: str) -> str:
+    """A path or another value of the user's, as a message or a result may repeat it."""
+    return _ends(name, LONGEST_NAME, _KEPT_OF_A_NAME)
+
+
+def short_message(message: str) -> str:
+    """Without the middle of any long value that it repeats."""
+    message = _ends(message, 4 * _LONGEST_MESSAGE, 2 * _LONGEST_MESSAGE)  # bounds the search
+    message = _LONG_VALUE.sub(lambda value: short_name(value[0]), message)
+    message = "\n".join(_ends(line, _LONGEST_LINE, _KEPT_OF_A_LINE) for line in message.split("\n"))
+    return _ends(message, _LONGEST_MESSAGE, _KEPT_OF_A_LINE)
+
+
+def shorten_causes(error: BaseException | None) -> None:
+    """Shorten, in place, what an exception and those that led to it repeat of their input."""
+    while error is not None:
+        if isinstance(error, OSError) and len(str(error.filename)) > LONGEST_NAME:
+            error.filename = short_name(str(error.filename))
+        error.args = tuple(short_message(each) if isinstance(each, str) else each for each in error.args)
+        error = error.__context__
+
+
+@contextmanager
+def short_errors() -> Iterator[None]:
+    """For public calls, through which the errors of Python and of other libraries pass."""
+    try:
+        yield
+    except Exception as error:
+        shorten_causes(error)
+        raise
+
+
+def _ends(text: str, longest: int, kept: int) -> str:
+    return text if len(text) <= longest else f"{text[:kept]}...{text[-kept:]}"

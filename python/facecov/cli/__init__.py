@@ -6,13 +6,14 @@ import sys
 import traceback
 from contextlib import suppress
 from importlib import import_module
+from io import StringIO
 from pathlib import Path
 from typing import NoReturn
 
 import click
 
 from facecov import __version__
-from facecov.errors import FacecovError
+from facecov.errors import FacecovError, short_message, shorten_causes
 
 ERROR = 2
 
@@ -85,12 +86,16 @@ def _interrupt(number: int, _: object) -> NoReturn:
 
 
 def _show(error: BaseException) -> None:
-    if isinstance(error, click.ClickException):
+    shorten_causes(error)
+    if type(error).__name__ == "NoArgsIsHelpError":  # the whole help; click 8.1 has no such class
         error.show()
+    elif isinstance(error, click.ClickException):
+        error.show(text := StringIO())
+        click.echo(short_message(text.getvalue()), err=True, nl=False)
     elif not isinstance(error, BrokenPipeError):
         if os.environ.get("FACECOV_DEBUG"):
             traceback.print_exception(error)
-        click.echo(f"Error: {_describe(error)}", err=True)
+        click.echo(f"Error: {short_message(_describe(error))}", err=True)
 
 
 def _invoke(name: str | None) -> int:

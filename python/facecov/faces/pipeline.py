@@ -22,7 +22,7 @@ from facecov.faces.table import FaceTable
 from facecov.files import StrPath
 from facecov.models.loading import open_model
 from facecov.models.pack import Pack
-from facecov.threads import map_in_order
+from facecov.threads import map_in_order, notify_after_fork
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -44,7 +44,7 @@ def _existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
     for folder in folders:
         if not folder.is_dir():
             raise InputError(f"{folder}: no such folder of models")
-    return folders
+    return [folder.absolute() for folder in folders]  # a service may change its directory
 
 
 class BasePipeline:
@@ -66,6 +66,10 @@ class BasePipeline:
         self._folders = _existing_folders(models)
         self._requested_device = device
 
+    @property
+    def folders(self) -> list[Path]:
+        return self._folders
+
 
 class Pipeline(BasePipeline):
     """Safe to share between threads. A row's result does not depend on the rows beside it."""
@@ -76,6 +80,10 @@ class Pipeline(BasePipeline):
         self._opening = threading.Lock()
         self._detector = open_model(pack.detector, folders=self._folders, device=self._requested_device)
         self.on_gpu = self._detector.device != "cpu"
+        notify_after_fork(self)
+
+    def after_fork(self) -> None:
+        self._opening = threading.Lock()  # a thread of the parent may have held it
 
     @property
     def device(self) -> str:

@@ -1,5 +1,6 @@
 """What the sessions of all devices share."""
 
+import ctypes
 import hashlib
 import logging
 from abc import ABC, abstractmethod
@@ -12,9 +13,11 @@ import numpy as np
 
 from facecov import __version__
 from facecov.arrays import Floats, Pixels
+from facecov.errors import FacecovError
 from facecov.runtime.cache import cache_folder, cached
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, ort
+from facecov.threads import notify_after_fork
 
 GRAPH_FILE = "graph.onnx"
 
@@ -42,9 +45,21 @@ class Session(ABC):
     def __init__(self, device: str, signature: Signature) -> None:
         self.device = device  # "cpu", "cuda" or "tensorrt": the one that really runs it
         self.signature = signature
+        self._inherited = False  # from the process that forked this one
+        notify_after_fork(self)
+
+    def after_fork(self) -> None:
+        """Never free what the parent opened: onnxruntime would wait for threads that are not here."""
+        ctypes.pythonapi.Py_IncRef(ctypes.py_object(dict(vars(self))))
+        self._inherited = True
 
     def run(self, images: Pixels) -> dict[str, Floats]:
         """Outputs by name, in the graph's order, for uint8 RGB images (N, height, width, 3)."""
+        if self._inherited and self.device != "cpu":
+            raise FacecovError(
+                "CUDA does not work in a process that was forked after the models were opened: "
+                "make the Verifier in each worker, or start the workers with spawn"
+            )
         shape = self.signature.shape
         fits = images.ndim == len(shape) and all(
             wanted in (None, axis) for wanted, axis in zip(shape[1:], images.shape[1:], strict=True)

@@ -1,43 +1,58 @@
 """Sessions on the CPU, opened from a graph that onnxruntime has already optimised for this processor."""
 
 import platform
+import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from typing import Any
 
 from facecov.arrays import Floats, Pixels
+from facecov.errors import FacecovError
 from facecov.runtime.base import GRAPH_FILE, Session, Signature, join, open_cached
 from facecov.runtime.graph_spec import GraphSpec
-from facecov.runtime.ort import cpu_inference, session_options
+from facecov.runtime.ort import ERRORS, cpu_inference, session_options
 
 # For each thread. A larger batch pushes the first layers out of the processor's cache, and a
 # smaller one reads an embedder's last weights, or pays for a detector's many small nodes, more often.
 _EMBEDDER_BATCH_PIXELS = 2 * 112 * 112
 _DETECTOR_BATCH_PIXELS = 2 * 160 * 160
 _CPU_INFO = Path("/proc/cpuinfo")
+_OUT_OF_MEMORY = re.compile("bad_alloc|Failed to allocate memory")
 
 
 class CpuSession(Session):
-    def __init__(self, inference: Any, threads: int = 1) -> None:
+    def __init__(self, open_inference: Callable[[], Any], threads: int = 1) -> None:
+        inference = open_inference()
         image = inference.get_inputs()[0]
         shape = [axis if isinstance(axis, int) else None for axis in image.shape]
         super().__init__(
             "cpu", Signature(image.name, shape, [output.name for output in inference.get_outputs()])
         )
-        self._inference = inference
+        self._inference, self._open_inference, self._threads = inference, open_inference, threads
         self._batch_pixels = threads * (_EMBEDDER_BATCH_PIXELS if shape[1] else _DETECTOR_BATCH_PIXELS)
 
     def _run(self, images: Pixels) -> list[Floats]:
+        if self._inherited and self._threads > 1:
+            self._inherited = False
+            # For threads of its own. Where it can no longer read the files, it computes on the caller's.
+            with suppress(OSError, FacecovError, *ERRORS):
+                self._inference = self._open_inference()
         count, height, width, _ = images.shape
         step = max(1, self._batch_pixels // (height * width)) if self.signature.batched else 1
         batches = (images[start : start + step] for start in range(0, count, step))
-        return join([self._inference.run(None, {self.signature.input: batch}) for batch in batches])
+        try:
+            return join([self._inference.run(None, {self.signature.input: batch}) for batch in batches])
+        except ERRORS as error:
+            if _OUT_OF_MEMORY.search(str(error)):
+                raise MemoryError from error
+            raise
 
 
 def open_uncached(spec: GraphSpec, file: Path, threads: int = 1) -> Session:
     """Prepare a graph in memory, and leave nothing in the cache."""
-    return CpuSession(_prepare(spec, file, session_options(threads)), threads)
+    return CpuSession(lambda: _prepare(spec, file, session_options(threads)), threads)
 
 
 def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Session:
@@ -51,9 +66,8 @@ def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Se
         _prepare(spec, source(), options)
 
     def load(folder: Path) -> Session:
-        return CpuSession(
-            cpu_inference(str(folder / GRAPH_FILE), session_options(threads, optimise=False)), threads
-        )
+        graph = str(folder / GRAPH_FILE)
+        return CpuSession(lambda: cpu_inference(graph, session_options(threads, optimise=False)), threads)
 
     return open_cached(spec, _processor(), build, load, lambda: open_uncached(spec, source(), threads))
 

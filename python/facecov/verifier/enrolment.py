@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.faces.table import OK, FaceTable
 from facecov.files import StrPath
 
@@ -23,6 +23,7 @@ class EnrolledFace:
         if table.statuses[0] != OK:
             raise InputError(f"this table holds no face ({table.messages[0] or table.statuses[0]})")
 
+    @short_errors()
     def save(self, path: StrPath) -> None:
         """As a face table that only its owner may read. No other kind of file is replaced."""
         from facecov.faces.table_io import write_table
@@ -31,6 +32,7 @@ class EnrolledFace:
         write_table(self.table, path)
 
     @classmethod
+    @short_errors()
     def load(cls, path: StrPath) -> EnrolledFace:
         from facecov.faces.table_io import read_table
 

@@ -6,12 +6,14 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
+from typing import TextIO
 
 from facecov.verifier.result import Verification
 from facecov.verifier.verifier import Source, Verifier
 
 BAD_LINE = "bad-line"
 STANDARD_INPUT = "-"
+_LONGEST_LINE = 1 << 17  # what the csv module takes in one field
 
 
 def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
@@ -23,8 +25,8 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
         # Not sys.stdin: at exit Python would wait for the thread that is reading it.
         source = 0 if file == STANDARD_INPUT else Path(file)
         with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as lines:
-            for number, line in enumerate(lines, 1):
-                if not line.strip(" ,;\t\n"):
+            for number, line in enumerate(_cut_lines(lines), 1):
+                if len(line) <= _LONGEST_LINE and not line.strip(" ,;\t\n"):
                     continue
                 pair = _split(line)
                 faults.append(None if pair else f"{name}, line {number}: expected two paths, as A,B in UTF-8")
@@ -35,8 +37,17 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
         yield result if fault is None else replace(result, reason=BAD_LINE, message=fault, faces=())
 
 
+def _cut_lines(file: TextIO) -> Iterator[str]:
+    """Of a line that is too long only the start is held, since the whole may not fit in memory."""
+    while line := file.readline(_LONGEST_LINE + 1):
+        rest = line
+        while rest and not rest.endswith("\n"):
+            rest = file.readline(_LONGEST_LINE)
+        yield line
+
+
 def _split(line: str) -> tuple[str, str] | None:
-    if "\0" in line or len(line) > csv.field_size_limit():
+    if "\0" in line or len(line) > _LONGEST_LINE:
         return None
     readings = []
     for delimiter in "\t,;":  # spreadsheets save all three

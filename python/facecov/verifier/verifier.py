@@ -5,14 +5,16 @@ import math
 import os
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Iterator, Sequence, Sized
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
+from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
+from typing import Any, TypeVar
 
 import numpy as np
 
-from facecov.errors import InputError
+from facecov.errors import LONGEST_NAME, InputError, short_errors, short_name
 from facecov.faces.batch import BatchWorker
 from facecov.faces.decode import PhotoSource, read_bytes, read_photo
 from facecov.faces.degradation import needed_score
@@ -24,14 +26,18 @@ from facecov.files import StrPath
 from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer
-from facecov.threads import map_in_order
+from facecov.threads import SharedPool
 from facecov.verifier.enrolment import EnrolledFace, is_enrolled_file
 from facecov.verifier.result import Decision, FaceReport, Verification
 
 Source = PhotoSource | EnrolledFace
 _Content = FaceTable | PhotoSource  # a photo to embed, or a row that is finished
+_Photo = TypeVar("_Photo")
+_Outcome = TypeVar("_Outcome")
 
 _REMEMBERED_PHOTOS = 4096
+_NO_MEMORY = "there is not enough memory for this photo"
+_NOT_A_PATH = "no such file; a string is taken for a path, so decode base64 and pass the bytes"
 _BOTH_DEGRADED = (
     "both faces are blurred, covered or otherwise degraded, which makes strangers look alike; "
     "replace one of the photos"
@@ -39,12 +45,13 @@ _BOTH_DEGRADED = (
 
 
 class Verifier:
-    """Compares pairs of faces. Safe to share between threads.
+    """Compares pairs of faces. Threads may share it, a forked child may use it, and it pickles.
 
     A photo is a path, a file's bytes, a uint8 RGB array, or what `embed` gave. The threshold is the
     pack's for `fmr` (1e-4 by default), unless `threshold` gives your own.
     """
 
+    @short_errors()
     def __init__(
         self,
         model: StrPath | Pack = "default",
@@ -76,6 +83,22 @@ class Verifier:
         # A pair's two threads share the networks' own, which take the other cores.
         self._pair_worker = self._pipeline.worker(max(1, self._pipeline.threads - 1))
         self.device = self._pipeline.device
+        self._pool = SharedPool(self._pipeline.threads)
+        self._settings = {
+            "model": self.pack,
+            "device": device,
+            "fmr": fmr,
+            "threshold": self._threshold if fmr is None else None,
+            "face": face,
+            "models": self._pipeline.folders,
+            "mirror": mirror,
+            "precision": precision,
+            "threads": threads,
+        }
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """The copy opens the models again, and holds nothing of any photo."""
+        return partial(Verifier, **self._settings), ()
 
     # Both are read-only, or a result could state an FMR that its threshold does not give.
     @property
@@ -88,14 +111,10 @@ class Verifier:
 
     def verify(self, a: Source, b: Source) -> Verification:
         """A photo without a usable face gives "cannot-compare". An argument of the wrong type raises."""
-        worker, first, second = self._pair_worker, self._open(a), self._open(b)
-        if self._pipeline.on_gpu:  # where a call costs more than a photo in it
-            return self._decide((a, b), self._faces((first, second), worker))
-        if self._pipeline.threads == 1:
-            return self._decide((a, b), self._faces([first], worker) + self._faces([second], worker))
-        with ThreadPoolExecutor(1) as helper:
-            other = helper.submit(self._faces, [second], worker)
-            return self._decide((a, b), self._faces([first], worker) + other.result())
+        # On a GPU a call costs more than a photo in it.
+        batches = [(a, b)] if self._pipeline.on_gpu else [(a,), (b,)]
+        futures = [self._pool.submit(self._read_faces, batch) for batch in batches]
+        return self._decide((a, b), [row for future in futures for row in future.result()])
 
     def verify_many(self, pairs: Iterable[tuple[Source, Source]]) -> Iterator[Verification]:
         """`verify` on each pair, in order and on all cores. A photo that recurs is embedded once."""
@@ -105,20 +124,48 @@ class Verifier:
             """Before the next pair is asked for, which may overwrite this one's buffer or file."""
             if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
                 raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
-            return tuple(pair), [_copied(self._open(source)) for source in pair]
+            return tuple(pair), [self._copy(source) for source in pair]
 
         def verify(taken: tuple[Sequence[Source], list[_Content]]) -> Verification:
             sources, opened = taken
-            return self._decide(sources, self._faces(opened, worker, recent))
+            rows = self._within_memory(lambda some: self._faces(some, worker, recent), opened)
+            return self._decide(sources, rows)
 
-        return map_in_order(verify, map(take, pairs), self._pipeline.threads)
+        return self._pool.map(verify, map(take, pairs))
 
     def embed(self, photo: PhotoSource) -> EnrolledFace:
         """The photo's face, which `verify` takes in its place. Raises PhotoError where there is none."""
-        [row], path = self._faces([self._open(photo)], self._pair_worker), _path_of(photo)
+        [row], path = self._pool.submit(self._read_faces, [photo]).result(), _path_of(photo)
         if row.statuses[0] != OK:
             raise PhotoError(row.statuses[0], row.messages[0], path)
         return EnrolledFace(replace(row, paths=np.array([path or ""], object)))
+
+    def _read_faces(self, sources: Sequence[Source]) -> list[FaceTable]:
+        return self._within_memory(
+            lambda some: self._faces([self._open(source) for source in some], self._pair_worker), sources
+        )
+
+    def _copy(self, source: Source) -> _Content:
+        def copies(some: Sequence[Source]) -> list[_Content]:
+            return [_copied(self._open(each)) for each in some]
+
+        with suppress(MemoryError):
+            return copies([source])[0]
+        return self._within_memory(copies, [source])[0]
+
+    def _within_memory(
+        self, work: Callable[[Sequence[_Photo]], Sequence[_Outcome]], photos: Sequence[_Photo]
+    ) -> list[_Outcome | FaceTable]:
+        """A photo fails for lack of memory only if it does so alone: another may have taken it all."""
+        with suppress(MemoryError):
+            return list(self._pool.run(partial(work, photos)))
+        outcomes: list[_Outcome | FaceTable] = []
+        for photo in photos:
+            try:
+                outcomes += self._pool.run(partial(work, [photo]), alone=True)
+            except MemoryError:
+                outcomes.append(_failure("too-large", _NO_MEMORY))
+        return outcomes
 
     def _faces(
         self, opened: Sequence[_Content], worker: BatchWorker, recent: "_RecentFaces | None" = None
@@ -145,6 +192,8 @@ class Verifier:
         if isinstance(source, FaceTable):  # it would pass for a finished row, unchecked
             raise InputError("a photo is a path, bytes, a uint8 RGB array or an enrolled face, not FaceTable")
         if isinstance(source, str | os.PathLike):
+            if _is_no_path(os.fspath(source)):
+                return _failure("unreadable", _NOT_A_PATH)
             try:
                 path = Path(source)
                 source = EnrolledFace.load(path) if is_enrolled_file(path) else read_bytes(path)
@@ -165,7 +214,7 @@ class Verifier:
     def _decide(self, sources: Sequence[Source], rows: Sequence[FaceTable]) -> Verification:
         faces = tuple(FaceReport.of(_path_of(source), row) for source, row in zip(sources, rows, strict=True))
         failures = [
-            (face.status, f"{face.path or place}: {row.messages[0]}")
+            (face.status, f"{short_name(face.path or place)}: {row.messages[0]}")
             for face, row, place in zip(faces, rows, ("the first photo", "the second photo"), strict=True)
             if face.status != OK
         ]
@@ -211,7 +260,15 @@ def _copied(content: _Content) -> _Content:
 
 
 def _path_of(source: Source) -> str | None:
-    return os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    if not isinstance(source, str | os.PathLike):
+        return None
+    path = os.fspath(source)
+    return short_name(path) if _is_no_path(path) else path
+
+
+def _is_no_path(text: str) -> bool:
+    """Then it may be a photo in base64, which no result should repeat."""
+    return len(text) > LONGEST_NAME and not os.path.lexists(text)
 
 
 def _failure(code: Code, cause: str) -> FaceTable:
