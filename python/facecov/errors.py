@@ -48,6 +48,8 @@ def shorten_causes(error: BaseException | None) -> None:
     while error is not None:
         if isinstance(error, OSError) and len(str(error.filename)) > LONGEST_NAME:
             error.filename = short_name(str(error.filename))
+        if isinstance(error, OSError) and error.strerror:  # pyarrow puts the name there
+            error.strerror = short_message(error.strerror)
         error.args = tuple(short_message(each) if isinstance(each, str) else each for each in error.args)
         error = error.__context__
 

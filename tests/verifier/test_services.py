@@ -13,7 +13,7 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from facecov import FacecovError, InputError, Verifier
+from facecov import FacecovError, InputError, Verifier, protocols
 from facecov.faces import batch
 from facecov.faces.failures import PhotoError
 from facecov.runtime.base import Session, Signature
@@ -165,7 +165,7 @@ def test_no_call_repeats_a_photo_given_as_text(verifier, photos, text):
     face = verifier.embed(photos / "id.jpg")
     keywords = ("model", "device", "face", "models", "precision")
     calls = [lambda text, name=name: Verifier(**{name: text}) for name in keywords]
-    for call in (verifier.embed, EnrolledFace.load, face.save, *calls):
+    for call in (verifier.embed, EnrolledFace.load, face.save, protocols.lfw, protocols.scores, *calls):
         with pytest.raises((FacecovError, OSError)) as caught:
             call(text)
         assert_no_echo("".join(traceback.format_exception(caught.value)) + repr(caught.value))

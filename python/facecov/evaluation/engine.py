@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from facecov.arrays import Floats
 from facecov.cluster import connect
 from facecov.cores import usable_cores
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.evaluation import own_embeddings, slices
 from facecov.evaluation.entering import Models, choose_packs, enter_embeddings, enter_packs, identity_of
 from facecov.evaluation.of_faces import FaceRun
@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from typing_extensions import Unpack
 
 
+@short_errors()
 def evaluate(
     protocol: Protocol | ScoreProtocol,
     *,

@@ -46,6 +46,12 @@ _PLUGINS = {
     "AVIF": "Avif",
 }
 _pillow_settings = threading.Lock()
+# A child forked while another thread held it would wait for ever.
+os.register_at_fork(
+    before=_pillow_settings.acquire,
+    after_in_parent=_pillow_settings.release,
+    after_in_child=_pillow_settings.release,
+)
 
 
 def read_photo(source: PhotoSource) -> Photo:

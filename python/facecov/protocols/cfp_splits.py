@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 
 from facecov.arrays import Indices
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
@@ -17,6 +17,7 @@ from facecov.protocols.text_table import TextTable
 SPLITS = 10
 
 
+@short_errors()
 def cfp(folder: StrPath, setting: str = "fp") -> Protocol:
     """Frontal against profile (`fp`) or against frontal (`ff`). The folder holds Data/ and Protocol/."""
     if setting not in ("ff", "fp"):

@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from facecov.arrays import Indices
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.faces.columns import blank_like
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
@@ -67,6 +67,7 @@ class _Split:
     matches: Path
 
 
+@short_errors()
 def ijb(folder: StrPath, setting: str | None = None) -> Protocol:
     """The 1:1 protocol in `folder`. `setting` is `covariate`, the default where it is there, or `plain`."""
     if setting not in (None, *SETTINGS):

@@ -12,7 +12,7 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from facecov.arrays import Doubles, Indices, Texts
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.faces.columns import blank_like
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import text_array
@@ -31,6 +31,7 @@ AnyProtocol = TypeVar("AnyProtocol", bound=Protocol | ScoreProtocol)
 _NOWHERE, _SEVERAL = -1, -2
 
 
+@short_errors()
 def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
     """Add the covariates of `labels`, which may cover more or fewer faces than the protocol has.
 

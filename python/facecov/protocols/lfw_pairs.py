@@ -2,7 +2,7 @@
 
 from pathlib import Path
 
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.files import StrPath
@@ -12,6 +12,7 @@ from facecov.protocols.text_file import read_lines
 _Photo = tuple[str, int]  # a person, and the number of their photo
 
 
+@short_errors()
 def lfw(folder: StrPath, pairs: StrPath | None = None) -> Protocol:
     """The pairs of `pairs`, by default the folder's `pairs.txt`. The folder has a subfolder per person."""
     root = Path(folder)

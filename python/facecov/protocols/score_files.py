@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from facecov.arrays import Doubles, Flags, Texts
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.files import StrPath
 from facecov.protocols.covariates import MAX_CATEGORIES, Categories, Vocabulary, holds_numbers
 from facecov.protocols.protocol import Codes, ScoreBlock, ScoreProtocol
@@ -32,6 +32,7 @@ _LABELS = dict.fromkeys(_GENUINE, 1) | dict.fromkeys(_IMPOSTOR, 0)
 _LABEL_NUMBERS = {1.0: 1, 0.0: 0, -1.0: 0}
 
 
+@short_errors()
 def scores(
     file: StrPath | None = None,
     *,
