@@ -17,9 +17,10 @@ signal.signal(signal.SIGINT, signal.default_int_handler)
 
 @pytest.fixture(scope="session", autouse=True)
 def private_cache(tmp_path_factory):
-    """Keeps tests away from the developer's own cache and models."""
+    """Keeps tests away from the developer's own cache, keys and models."""
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("FACECOV_CACHE", str(tmp_path_factory.mktemp("cache")))
+        patch.setenv("FACECOV_KEYS", str(tmp_path_factory.mktemp("keys")))
         patch.delenv("FACECOV_MODELS", raising=False)
         patch.delenv("FACECOV_DEBUG", raising=False)
         yield

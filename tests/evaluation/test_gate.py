@@ -8,8 +8,9 @@ import facecov
 from facecov import InputError, protocols
 from facecov.evaluation.gate import Requirement, judge
 from facecov.faces.table_io import write_table
-from facecov.models.pack import Calibration, subject_hashes
+from facecov.models.pack import Calibration
 from facecov.models.pack_io import load_pack, save_pack
+from facecov.models.subjects import subject_hashes
 from support import commands
 from support.audits import THRESHOLD, Page, counted
 

@@ -9,8 +9,8 @@ import facecov
 from facecov import evaluate, protocols
 from facecov.faces import cluster_pipeline
 from facecov.faces.table import FaceTable
-from facecov.models.pack import subject_hashes
 from facecov.models.pack_io import load_pack
+from facecov.models.subjects import subject_hashes
 from facecov.protocols.protocol import Protocol
 from support import portraits, scenes
 

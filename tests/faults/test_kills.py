@@ -91,8 +91,8 @@ def test_fitting_over_an_older_pack(data, tmp_path):
     save_pack(old := load_pack("default"), out)
     states = crash_states(out, "fit", data / "faces.parquet", "--out", out, "--thresholds-only")
     new = load_pack(out)
-    found = {(pack.calibrations == new.calibrations, pack.fitted_subjects) for pack in map(load_pack, states)}
-    assert found <= {(False, old.fitted_subjects), (True, new.fitted_subjects)}
+    found = {(pack.calibrations == new.calibrations, pack.keyed_subjects) for pack in map(load_pack, states)}
+    assert found <= {(False, old.keyed_subjects), (True, new.keyed_subjects)}
     assert len(states) > 5
     for state in states:
         save_pack(new, state)

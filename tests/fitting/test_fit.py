@@ -6,7 +6,8 @@ import pytest
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
 from facecov.fitting import fit
-from facecov.models.pack import Calibration, subject_hashes
+from facecov.models.pack import Calibration
+from facecov.models.subjects import subject_hashes
 from support.populations import pack_of, population
 
 ONE, TWO = pack_of("net"), pack_of("a", "b")

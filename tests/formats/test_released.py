@@ -1,6 +1,7 @@
 """Files in each released format still open, and mean what they meant. Never edit the samples: add more."""
 
 import base64
+import hashlib
 from dataclasses import replace
 from pathlib import Path
 
@@ -9,8 +10,9 @@ import pytest
 
 from facecov.faces import table_io
 from facecov.models import manifest
-from facecov.models.pack import Fusion, subject_hashes
-from facecov.models.pack_io import load_pack
+from facecov.models.pack import Fusion
+from facecov.models.pack_io import load_pack, save_pack
+from facecov.models.subjects import subject_hashes
 from facecov.scoring.scorer import Scorer
 from support.report_keys import report_keys
 
@@ -61,10 +63,33 @@ def test_a_pack_of_format_1_keeps_its_thresholds_and_scores(sample):
     np.testing.assert_allclose(scorer.score(np.array([0]), np.array([1]))[:, 0], [a, b, fused], rtol=1e-5)
 
 
+def test_a_pack_of_format_2_knows_its_people_only_with_its_key(sample, monkeypatch):
+    pack, old = load_pack(sample("pack-2")), load_pack(sample("pack-1"))
+    identity = replace(old.identity(mirror=True), pipeline=1)
+    assert (pack.scoring_digest(identity), pack.threshold(identity, 1e-3)) == (
+        old.scoring_digest(identity),
+        0.5,
+    )
+    assert (pack.fitted_on(["007", "é"]), bool(pack.missing_keys())) == (set(), True)
+    monkeypatch.setenv("FACECOV_KEYS", str(sample("pack-2-keys")))
+    assert (pack.fitted_on(["007", "7", "é"]), pack.missing_keys()) == ({"007", "é"}, "")
+
+
+def test_saving_a_pack_of_format_1_drops_its_guessable_hashes(sample):
+    folder = sample("pack-1")
+    save_pack(load_pack(folder), folder)
+    assert hashlib.sha256(b"007").hexdigest()[:16].encode() not in b"".join(
+        map(Path.read_bytes, folder.iterdir())
+    )
+    assert load_pack(folder).fitted_on(["007", "7", "é"]) == {"007", "é"}
+
+
 def test_a_checkpoint_of_format_1(sample):
     checkpoint = pytest.importorskip("facecov.training.checkpoint", reason="needs the train extra")
     assert (SAMPLES / f"checkpoint-{checkpoint.FORMAT}").is_dir()
     found = checkpoint.load_checkpoint(sample("checkpoint-1"))
+    checkpoint.save_checkpoint(found)
+    assert found.file.stat().st_mode & 0o777 == 0o600
     recipe = found.progress.recipe
     assert (recipe.design.architecture, recipe.epochs, found.progress.step) == ("cnn1", 3, 7)
     assert (found.progress.history[0].auc, found.part("model.network.")["w"].tolist()) == (0.5, [1, 2])

@@ -14,8 +14,9 @@ from facecov.models.card import ARCFACE_CROP
 from facecov.models.card_io import CATALOGUE, catalogue, load_card, save_card
 from facecov.models.identity import Identity
 from facecov.models.loading import open_model
-from facecov.models.pack import Calibration, Fusion, Network, Pack, subject_hashes
+from facecov.models.pack import Calibration, Fusion, Network, Pack
 from facecov.models.pack_io import load_pack, save_calibrations, save_pack, shipped_packs
+from facecov.models.subjects import subject_hashes
 from support import graphs
 
 THRESHOLDS = {1e-2: 0.3, 1e-3: 0.4}
@@ -141,7 +142,7 @@ def test_a_pack_survives_saving_and_a_windows_editor(pack, saved):
     assert (loaded.cards, loaded.fusion, loaded.calibrations) == (pack.cards, pack.fusion, pack.calibrations)
     assert loaded.threshold(loaded.identity(mirror=True), 1e-3) == 0.4
     np.testing.assert_array_equal(loaded.networks[0].tpe, pack.networks[0].tpe)
-    assert len(loaded.fitted_subjects & subject_hashes(["Zoë", "7"])) == 1
+    assert loaded.fitted_on(["Zoë", "7"]) == {"Zoë"}
     assert not list(saved.glob("*.onnx"))
 
 
@@ -170,7 +171,7 @@ def test_every_truncation_of_the_manifest_is_an_error(saved):
     ("old", "new", "message"),
     [
         ("threshold = 0.4", "threshold = 0.1", "does not match its checksum"),
-        ("format = 1", "format = 2\nnovelty = true", "format 2.*upgrade facecov"),
+        ("format = 2", "format = 3\nnovelty = true", "format 3.*upgrade facecov"),
     ],
 )
 def test_a_changed_or_newer_manifest(saved, old, new, message):

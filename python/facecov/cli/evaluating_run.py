@@ -5,6 +5,7 @@ import logging
 import shlex
 import sys
 from collections.abc import Callable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -93,7 +94,9 @@ def run(
         **keywords,
     )
     verdict = judge(results, requirements, pack=pack) if requirements else None
-    audit = Audit(results, verdict, command=shlex.join([Path(sys.argv[0]).name, *sys.argv[1:]]))
+    audit = Audit(
+        results, verdict, command=shlex.join([Path(sys.argv[0]).name, *map(_without_folders, sys.argv[1:])])
+    )
     try:
         if stress and pack is not None and isinstance(protocol, Protocol):
             audit = replace(
@@ -148,3 +151,13 @@ def _list_faces(protocol: Protocol) -> None:
         writer = csv.writer(stdout, lineterminator="\n")
         writer.writerow(columns)
         writer.writerows(zip(*columns.values(), strict=True))
+
+
+def _without_folders(argument: str) -> str:
+    """A report is handed on, and the folders above a file often name a user, a client or a site."""
+    option = argument[: argument.find("=") + 1] if argument.startswith("--") else ""
+    path = Path(argument.removeprefix(option))
+    with suppress(OSError):  # too long for a path
+        if len(path.parts) > 1 and (path.is_absolute() or path.parent.is_dir()):
+            return f"{option}.../{path.name}"
+    return argument

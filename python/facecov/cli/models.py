@@ -81,6 +81,21 @@ def pack(
     click.echo(printable(f"{out} is a pack. For thresholds, run: {fit}"))
 
 
+@command.command(epilog="Example: facecov models clean packs/ours")
+@click.argument("folder", metavar="PACK", type=click.Path(exists=True, file_okay=False, path_type=Path))
+@click.option("--out", type=click.Path(path_type=Path), help="Write a clean copy here.  [default: PACK]")
+def clean(folder: Path, out: Path | None) -> None:
+    """Rewrite a PACK fitted by facecov 0.1.0, from which its people's names can be guessed.
+
+    Its scores and thresholds stay the same, and this machine still recognises its people.
+    """
+    old = load_pack(folder.absolute())
+    save_pack(old, out or folder, weights=out is not None and holds_weights(old))
+    click.echo(printable(f"{out or folder} holds nothing from which names can be guessed."))
+    if old.fitted_subjects:
+        click.echo("Earlier copies still do: replace them.")
+
+
 def _terms(card: Card) -> str:
     notes = [
         card.licence,

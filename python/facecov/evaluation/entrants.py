@@ -2,7 +2,7 @@
 
 import logging
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -10,7 +10,7 @@ from facecov.arrays import Floats
 from facecov.errors import InputError
 from facecov.evaluation.results import Source
 from facecov.faces.table import FaceTable
-from facecov.models.pack import Fusion, Pack, subject_hashes
+from facecov.models.pack import Fusion, Pack
 from facecov.scoring.scorer import Scorer
 
 _log = logging.getLogger(__name__)
@@ -74,14 +74,10 @@ class Entrant:
             return notes
         if self.pack.random_weights:
             notes.append(f"{self.name} has random weights, so its results say nothing about accuracy.")
-        if self.pack.fitted_subjects:
-            subjects = subject_hashes(self.table.subjects)
-            if seen := len(subjects & self.pack.fitted_subjects):
-                notes.append(
-                    f"{seen:,} of the {len(subjects):,} subjects have the names of people that "
-                    f"{self.name} was fitted on. If they are the same people, its results here are too good."
-                )
-                _log.warning("%s", notes[-1])
+        if self.pack.fitted_subjects or self.pack.keyed_subjects:
+            for note in self._overlap_notes(self.pack):
+                notes.append(note)
+                _log.warning("%s", note)
         elif (
             pack_threshold and self.table.identity and (origin := self.pack.calibration(self.table.identity))
         ):
@@ -90,6 +86,19 @@ class Entrant:
                 "Only other people can test it."
             )
         return notes
+
+    def _overlap_notes(self, pack: Pack) -> Iterator[str]:
+        subjects = set(self.table.subjects)
+        if seen := len(pack.fitted_on(subjects)):
+            yield (
+                f"{seen:,} of the {len(subjects):,} subjects have the names of people that "
+                f"{self.name} was fitted on. If they are the same people, its results here are too good."
+            )
+        if keys := pack.missing_keys():
+            yield (
+                f"Not checked: whether {self.name} was fitted on these people. Its key ({keys}) is not on "
+                "this machine. If it was, its results here are too good."
+            )
 
     def _failures(self) -> dict[str, int]:
         return dict(sorted(Counter(self.table.statuses[~self.table.acquired].tolist()).items()))

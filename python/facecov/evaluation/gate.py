@@ -11,7 +11,7 @@ from typing import Literal
 from facecov.errors import InputError
 from facecov.evaluation import slices
 from facecov.evaluation.results import CROSS, Interval, Ratio, Result, Results, Slice
-from facecov.models.pack import Pack, subject_hashes
+from facecov.models.pack import Pack
 
 Outcome = Literal["pass", "fail", "inconclusive"]
 _SEVERITY: tuple[Outcome, ...] = ("pass", "inconclusive", "fail")
@@ -76,23 +76,29 @@ def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack |
     for requirement in requirements:
         check = _worst(requirement, _checks(results, requirement))
         if overlap and check.outcome == "pass":
-            check = replace(check, outcome="inconclusive", reason=f"{overlap}; test it on other people")
+            check = replace(check, outcome="inconclusive", reason=overlap)
         checks.append(check)
     return Verdict(max((check.outcome for check in checks), key=_SEVERITY.index), tuple(checks))
 
 
 def _overlap(results: Results, pack: Pack) -> str | None:
-    """Why the pack's threshold is not independent of these people, where that can be told."""
+    """Why the pack's threshold may not be independent of these people, and what to do."""
     faces = results.faces
     if faces is None:
         return None
-    if pack.fitted_subjects:
-        seen = len(pack.fitted_subjects & subject_hashes(faces.subjects))
-        return f"the pack was fitted on {seen:,} of these subjects" if seen else None
+    if seen := len(pack.fitted_on(faces.subjects)):
+        return f"the pack was fitted on {seen:,} of these subjects; test it on other people"
+    if keys := pack.missing_keys():
+        return (
+            "cannot tell whether the pack was fitted on these subjects; copy its key "
+            f"({keys}) from the machine that fitted it or, if they are other people, give --threshold"
+        )
+    if pack.fitted_subjects or pack.keyed_subjects:
+        return None
     # A shipped pack lists no people, but its calibration names the data set.
     calibration = faces.identity and pack.calibration(faces.identity)
     if calibration and results.run.protocol.upper() in calibration.description.split():
-        return f"the pack's threshold comes from {calibration.description}"
+        return f"the pack's threshold comes from {calibration.description}; test it on other people"
     return None
 
 

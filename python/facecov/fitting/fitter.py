@@ -18,7 +18,8 @@ from facecov.fitting.data import listed_people
 from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
 from facecov.fitting.steps import Step, learn
-from facecov.models.pack import VERIFYING_FMR, Calibration, Pack, subject_hashes
+from facecov.models.pack import UNNAMED_DATA, VERIFYING_FMR, Calibration, Pack, data_label
+from facecov.models.subjects import subject_hashes
 
 FEWEST_TO_LEARN = 90  # people with two faces or more; half of them learn and judge
 
@@ -54,7 +55,7 @@ class Fit:
 def fit(
     pack: Pack,
     table: FaceTable,
-    description: str = "labelled faces",
+    description: str = UNNAMED_DATA,
     *,
     seed: int = 0,
     thresholds_only: bool = False,
@@ -77,6 +78,8 @@ def fit(
         judge = Judge(rest.divide(_JUDGING_SHARE, random)[0], random)
         split = Split(rest.without(judge.people), judge.people, calibrating)
         pack, steps = learn(pack, table, split.learning, judge, random, threads)
+    if division is not None or not (_has_learned(pack) or pack.calibrations):
+        pack = replace(pack, fitted_subjects=frozenset(), keyed_subjects=())  # no earlier fit remains
     pack = replace(pack, fitted_subjects=pack.fitted_subjects | subject_hashes(table.subjects[everyone.rows]))
     found = calibration.calibrate(pack, table, description, split.calibrating, threads)
 
@@ -145,15 +148,25 @@ def _divide(everyone: People, random: np.random.Generator) -> tuple[People, Peop
     return next(reaching, divisions[0])
 
 
+def _has_learned(pack: Pack) -> bool:
+    weights = {network.weight for network in pack.networks}
+    return len(weights) > 1 or pack.fusion.alpha != 1 or any(each.tpe is not None for each in pack.networks)
+
+
 def _unseen_by(pack: Pack, table: FaceTable, people: People) -> People:
     """Without those on whom the pack may have learned, since their scores flatter it."""
-    weights = {network.weight for network in pack.networks}
-    if len(weights) == 1 and pack.fusion.alpha == 1 and all(each.tpe is None for each in pack.networks):
+    if not _has_learned(pack):
         return people
+    if keys := pack.missing_keys():
+        _log.warning(
+            "cannot tell whether pack %s learned on these people, since its key (%s) is not on this machine. "
+            "If it did, the thresholds will allow more false matches than they state",
+            pack.name,
+            keys,
+        )
     names = table.subjects[people.rows[people.starts]]
-    unseen = people.take(
-        np.flatnonzero([not subject_hashes([name]) & pack.fitted_subjects for name in names])
-    )
+    seen = pack.fitted_on(names)
+    unseen = people.take(np.flatnonzero([name not in seen for name in names]))
     if len(unseen) < len(people):
         _log.warning(
             "leaving out %d people: pack %s was fitted on their names", len(people) - len(unseen), pack.name
@@ -163,11 +176,15 @@ def _unseen_by(pack: Pack, table: FaceTable, people: People) -> People:
 
 def _of_same_data(pack: Pack, table: FaceTable, people: People, description: str) -> tuple[Calibration, ...]:
     """The thresholds for other settings that may stay. Two sites may both call their folder `people`."""
-    if not subject_hashes(table.subjects[people.rows]) <= pack.fitted_subjects:
+    names = set(table.subjects[people.rows])
+    if pack.fitted_on(names) != names:
         return ()
-    data = description, len(people), people.impostor_pairs
+    hidden = bool(pack.fitted_on([data_label(description)]))
     return tuple(
-        old for old in pack.calibrations if (old.description, old.subjects, old.impostor_pairs) == data
+        old
+        for old in pack.calibrations
+        if old.description == (UNNAMED_DATA if hidden else description)
+        and (old.subjects, old.impostor_pairs) == (len(people), people.impostor_pairs)
     )
 
 

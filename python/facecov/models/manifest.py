@@ -10,7 +10,7 @@ from facecov.models.identity import digest_of
 from facecov.models.pack import Calibration, Fusion
 from facecov.models.records import from_table, read_toml, to_table, write_toml
 
-FORMAT = 1
+FORMAT = 2
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,12 @@ class NetworkEntry:
     weight: float = 1.0
     tpe: str | None = None  # the SHA-256 of its .npy file
     int8: Card | None = None
+
+
+@dataclass(frozen=True)
+class SubjectsEntry:
+    key: str
+    sha256: str  # of the file that lists their keyed hashes
 
 
 @dataclass(frozen=True)
@@ -63,7 +69,8 @@ class Manifest:
     networks: tuple[NetworkEntry, ...]
     description: str = ""
     fusion: Fusion = field(default_factory=Fusion)
-    fitted_subjects: str | None = None  # the SHA-256 of the file that lists their hashes
+    fitted_subjects: str | None = None  # format 1 only: the SHA-256 of a file of hashes without a key
+    keyed_subjects: tuple[SubjectsEntry, ...] | None = None
     calibrations: tuple[CalibrationEntry, ...] = ()
 
 
@@ -96,5 +103,6 @@ def written_by_facecov(file: Path) -> bool:
 def write_manifest(manifest: Manifest, file: Path) -> None:
     table = to_table(manifest)
     from_table(Manifest, table, file)  # never write what would not open
+    version = FORMAT if manifest.keyed_subjects else 1  # so that older devices open what they can
     # The checksum comes first, so that a truncated file keeps it.
-    write_toml(file, {"format": FORMAT, "checksum": digest_of(table), **table})
+    write_toml(file, {"format": version, "checksum": digest_of(table), **table})

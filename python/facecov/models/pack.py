@@ -11,11 +11,11 @@ from facecov.arrays import Floats
 from facecov.errors import InputError
 from facecov.models.card import Card
 from facecov.models.identity import Identity, card_digest, digest_of
+from facecov.models.subjects import KeyedSubjects, keyed_hash, read_key, subject_hash
 
 PRECISIONS = ("float", "int8")
 VERIFYING_FMR = 1e-4  # of the threshold that a pack gives unless another is asked for
-
-_SUBJECT_HASH_DIGITS = 16
+UNNAMED_DATA = "labelled faces"
 
 
 @dataclass(frozen=True, eq=False)
@@ -57,14 +57,6 @@ class Calibration:
     subjects: int = 0
 
 
-def subject_hashes(subjects: Iterable[str]) -> frozenset[str]:
-    """Stands in for names in a pack, so that an overlap with later test data can be seen."""
-    return frozenset(
-        hashlib.sha256(subject.encode(errors="surrogateescape")).hexdigest()[:_SUBJECT_HASH_DIGITS]
-        for subject in set(subjects)
-    )
-
-
 @dataclass(frozen=True, eq=False)
 class Pack:
     name: str
@@ -73,8 +65,10 @@ class Pack:
     fusion: Fusion = Fusion()
     calibrations: tuple[Calibration, ...] = ()
     folder: Path | None = None  # where it was loaded from; None for a shipped pack
-    fitted_subjects: frozenset[str] = frozenset()  # subject_hashes of the people in its fit
+    # The subject_hashes of a fit that is not yet saved, or of format 1. Saving turns them into keyed ones.
+    fitted_subjects: frozenset[str] = frozenset()
     description: str = ""
+    keyed_subjects: tuple[KeyedSubjects, ...] = ()
 
     @property
     def cards(self) -> tuple[Card, ...]:
@@ -83,6 +77,19 @@ class Pack:
     @property
     def random_weights(self) -> bool:
         return any(card.random_weights for card in self.cards)
+
+    def fitted_on(self, subjects: Iterable[str]) -> set[str]:
+        """Those of `subjects` who were in its fit. Where `missing_keys` has any, there may be more."""
+        hashes = {subject: subject_hash(subject) for subject in set(subjects)}
+        found = {subject for subject, each in hashes.items() if each in self.fitted_subjects}
+        for people in self.keyed_subjects:
+            if key := read_key(people.key):
+                found |= {name for name, each in hashes.items() if keyed_hash(key, each) in people.hashes}
+        return found
+
+    def missing_keys(self) -> str:
+        """The files that `fitted_on` needs and this user lacks, as text for a message."""
+        return ", ".join(f"{people.key}.key" for people in self.keyed_subjects if not read_key(people.key))
 
     def identity(self, *, mirror: bool, precision: str = "float") -> Identity:
         """Of the embeddings. It has no TPE or fusion, so a face table serves a pack fitted on it."""
@@ -129,6 +136,11 @@ class Pack:
                 f"Give --fmr {lowest:g}, or fit it on more people"
             )
         return calibration.thresholds[max(stricter)]
+
+
+def data_label(description: str) -> str:
+    """Stands among a pack's subjects for the name of their folder or table, which is hidden as they are."""
+    return f"\0{description}"
 
 
 def _matrix_digest(matrix: Floats | None) -> str | None:

@@ -19,13 +19,15 @@ from facecov.models.card_io import CATALOGUE, catalogue, check_card, load_card
 from facecov.models.manifest import (
     Manifest,
     NetworkEntry,
+    SubjectsEntry,
     calibration_entries,
     read_manifest,
     write_manifest,
     written_by_facecov,
 )
-from facecov.models.pack import Calibration, Fusion, Network, Pack
-from facecov.models.weights import obtain_weights, stored_name
+from facecov.models.pack import UNNAMED_DATA, Calibration, Fusion, Network, Pack, data_label
+from facecov.models.subjects import KeyedSubjects, apply_key, subject_hash
+from facecov.models.weights import obtain_weights, sha256_of, stored_name
 
 MANIFEST = "pack.toml"
 
@@ -67,7 +69,7 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
     """Write a pack's folder, with copies of the weights if asked. `folders` are searched for them.
 
     Each part is named by its hash and pack.toml comes last, so a save that is cut short leaves the
-    pack that was there before.
+    pack that was there before. Its people are written only under a key, which stays outside the folder.
     """
     file = Path(folder) / MANIFEST
     _check(pack, file)
@@ -77,6 +79,7 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
     copied = [*(pack.cards if weights else ()), *(network.int8 for network in pack.networks if network.int8)]
     sources = {card: obtain_weights(card, folders) for card in copied}
     file.parent.mkdir(parents=True, exist_ok=True)
+    pack = _without_names(pack, file.parent)
     for card, source in sources.items():
         if not source.resolve().is_relative_to(file.parent.resolve()):
             with atomic_path(file.with_name(stored_name(card))) as draft:
@@ -104,14 +107,36 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
             for network in pack.networks
         ),
         fusion=Fusion(float(pack.fusion.thr), float(pack.fusion.alpha)),
-        fitted_subjects=store(_SUBJECTS, np.array(sorted(pack.fitted_subjects), "S"))
-        if pack.fitted_subjects
-        else None,
+        keyed_subjects=tuple(
+            SubjectsEntry(people.key, store(_SUBJECTS, np.array(sorted(people.hashes), "S")))
+            for people in pack.keyed_subjects
+        )
+        or None,
         calibrations=calibration_entries(pack.calibrations),
     )
     write_manifest(manifest, file)
-    for name in old_parts - _part_names(manifest):
+    for name in (old_parts | _subject_files(file.parent)) - _part_names(manifest):
         file.with_name(name).unlink(missing_ok=True)
+
+
+def _without_names(pack: Pack, folder: Path) -> Pack:
+    """With a key on its people's hashes, and on the name of their folder, which `facecov fit` notes."""
+    if not pack.fitted_subjects:
+        return pack
+    hashes = pack.fitted_subjects
+    origin, noted, data = pack.description.partition(", fitted on ")
+    if noted:
+        hashes |= {subject_hash(data_label(data))}
+        calibrations = tuple(replace(each, description=UNNAMED_DATA) for each in pack.calibrations)
+        pack = replace(pack, description=f"{origin}, fitted", calibrations=calibrations)
+    keyed = dict.fromkeys([*pack.keyed_subjects, apply_key(hashes, folder)])
+    return replace(pack, fitted_subjects=frozenset(), keyed_subjects=tuple(keyed))
+
+
+def _subject_files(folder: Path) -> set[str]:
+    """All that facecov wrote, with those that an interrupted save left outside any manifest."""
+    files = (file for file in folder.glob(_SUBJECTS.format("*")) if file.is_file())
+    return {file.name for file in files if file.name == _part_name(_SUBJECTS, sha256_of(file))}
 
 
 def check_destination(folder: StrPath) -> None:
@@ -138,6 +163,7 @@ def _part_name(pattern: str, sha256: str) -> str:
 
 def _part_names(manifest: Manifest) -> set[str]:
     parts = [(_SUBJECTS, manifest.fitted_subjects), *((_TPE, entry.tpe) for entry in manifest.networks)]
+    parts += [(_SUBJECTS, entry.sha256) for entry in manifest.keyed_subjects or ()]
     int8 = {stored_name(entry.int8) for entry in manifest.networks if entry.int8}
     return {_part_name(pattern, sha256) for pattern, sha256 in parts if sha256} | int8
 
@@ -158,7 +184,9 @@ def _read(file: Path, folder: Path | None) -> Pack:
             raise InputError(f"{part} is damaged: it does not match its SHA-256 in {file.name}")
         return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
 
-    subjects = array(_SUBJECTS, manifest.fitted_subjects) if manifest.fitted_subjects else ()
+    def hashes(sha256: str | None) -> frozenset[str]:
+        return frozenset(each.decode() for each in array(_SUBJECTS, sha256)) if sha256 else frozenset()
+
     pack = Pack(
         name=manifest.name,
         detector=detector,
@@ -174,7 +202,10 @@ def _read(file: Path, folder: Path | None) -> Pack:
         fusion=manifest.fusion,
         calibrations=tuple(entry.calibration() for entry in manifest.calibrations),
         folder=folder,
-        fitted_subjects=frozenset(subject.decode() for subject in subjects),
+        fitted_subjects=hashes(manifest.fitted_subjects),
+        keyed_subjects=tuple(
+            KeyedSubjects(entry.key, hashes(entry.sha256)) for entry in manifest.keyed_subjects or ()
+        ),
         description=manifest.description,
     )
     _check(pack, file)

@@ -63,7 +63,7 @@ class Checkpoint:
 def save_checkpoint(checkpoint: Checkpoint) -> None:
     header = json.dumps({"format": FORMAT, **asdict(checkpoint.progress)})
     tensors = {name: value.contiguous() for name, value in checkpoint.tensors.items()}
-    with atomic_path(checkpoint.file) as draft:
+    with atomic_path(checkpoint.file, private=True) as draft:  # its classifier has a row for each person
         draft.write_bytes(safetensors.torch.save(tensors, {_KEY: header}))
 
 
