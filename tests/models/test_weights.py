@@ -2,10 +2,15 @@
 
 import hashlib
 import io
+import re
+import socket
+import time
 import zipfile
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
+from email.utils import formatdate
 from http.server import BaseHTTPRequestHandler
+from types import SimpleNamespace
 
 import pytest
 import requests
@@ -13,7 +18,7 @@ import requests
 from facecov.errors import FacecovError
 from facecov.models import download
 from facecov.models.card import Source
-from facecov.models.card_io import load_card
+from facecov.models.card_io import catalogue, load_card
 from facecov.models.loading import open_model
 from facecov.models.pack_io import load_pack
 from facecov.models.weights import downloads_folder, find_weights, obtain_weights
@@ -36,6 +41,10 @@ class Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         self.server.asked.append(self.path)
         self.server.tokens.append(self.headers["Authorization"])
+        self.server.ranges.append(self.headers["Range"])
+        if self.server.faults:
+            self.server.faults.pop(0)(self)
+            return
         content = self.server.files.get(self.path)
         if isinstance(content, str):
             self.send_response(302)
@@ -62,10 +71,19 @@ def empty_cache(tmp_path, monkeypatch):
     monkeypatch.delenv("FACECOV_MODELS", raising=False)
 
 
+@pytest.fixture(autouse=True)
+def waits(monkeypatch):
+    """The pauses between attempts, which take no time."""
+    seconds = []
+    monkeypatch.setattr("urllib3.util.retry.time", SimpleNamespace(sleep=seconds.append, time=time.time))
+    return seconds
+
+
 @pytest.fixture
 def hub(monkeypatch):
     with serving(Handler) as server:
         server.files, server.tokens, server.withheld = {PATH: CONTENT}, [], 0
+        server.faults, server.ranges = [], []
         monkeypatch.setenv("HF_ENDPOINT", server.url)
         monkeypatch.setenv("no_proxy", "127.0.0.1,localhost")
         yield server
@@ -133,9 +151,8 @@ def test_one_failure_lists_all_of_a_packs_files(hub):
     pack = load_pack("default")
     with pytest.raises(FacecovError) as failure:
         open_model(pack.detector, device="cpu")
-    assert all(
-        f"{hub.url}/{card.source.repo}/resolve/main/{card.file}" in str(failure.value) for card in pack.cards
-    )
+    for card in pack.cards:
+        assert re.search(rf"{hub.url}/{card.source.repo}/resolve/\w+/{card.file}", str(failure.value))
 
 
 def test_fetching_a_non_commercial_model_says_so(hub, caplog):
@@ -223,3 +240,94 @@ def test_offline_mode_asks_no_server(hub, monkeypatch):
     with pytest.raises(FacecovError, match=r"HF_HUB_OFFLINE is set.*--models DIR"):
         obtain_weights(CARD)
     assert not hub.asked
+
+
+def busy(status, retry_after=None):
+    def answer(handler):
+        handler.send_response(status)
+        if retry_after:
+            handler.send_header("Retry-After", retry_after)
+        handler.end_headers()
+
+    return answer
+
+
+def hang_up(handler):
+    pass
+
+
+def send_until(end, ranges=True):
+    def answer(handler):
+        start = int(handler.headers.get("Range", "bytes=0-")[6:-1]) if ranges else 0
+        handler.send_response(206 if start else 200)
+        handler.send_header("Content-Length", len(CONTENT) - start)
+        handler.end_headers()
+        handler.wfile.write(CONTENT[start:end])
+
+    return answer
+
+
+@pytest.mark.parametrize("fault", [busy(429), busy(503), busy(503, "soon"), hang_up, send_until(0)])
+def test_a_passing_fault_is_retried_also_behind_a_redirect(hub, waits, fault):
+    hub.faults = [fault] * 3
+    with serving(Handler) as front:
+        front.files, front.tokens, front.ranges, front.faults = {"/moved": hub.url + PATH}, [], [], []
+        card = replace(CARD, source=Source(url=f"{front.url}/moved"))
+        assert obtain_weights(card).read_bytes() == CONTENT
+    assert waits == [1, 2]
+
+
+def test_retry_after_is_honoured_in_seconds_and_as_a_date(hub, waits):
+    hub.faults = [busy(429, "7"), busy(503, formatdate(time.time() + 100, usegmt=True))]
+    assert obtain_weights(CARD).read_bytes() == CONTENT
+    assert waits == [7, pytest.approx(90, abs=10)]
+
+
+def test_a_long_retry_after_fails_at_once(hub, waits):
+    hub.faults = [busy(429, "3600")]
+    with pytest.raises(FacecovError, match=r"wait of over 120 s.*--models DIR"):
+        obtain_weights(CARD)
+    assert (len(hub.asked), waits) == (1, [])
+
+
+@pytest.mark.parametrize(("fault", "cause"), [(busy(503), "503"), (hang_up, "connection failed")])
+def test_a_lasting_fault_ends_the_retries(hub, waits, fault, cause):
+    hub.faults = [fault] * 50
+    with pytest.raises(FacecovError, match=cause):
+        obtain_weights(CARD)
+    assert (len(hub.asked), sum(waits), kept()) == (6, 15, [])
+
+
+@pytest.mark.parametrize("ranges", [True, False])
+def test_a_download_resumes_for_as_long_as_it_gains(hub, ranges):
+    ends = range(2000, len(CONTENT), 2000)
+    hub.faults = [send_until(end, ranges) for end in (*ends, None)]
+    assert obtain_weights(CARD).read_bytes() == CONTENT
+    assert hub.ranges == [None, *(f"bytes={end}-" for end in ends)]
+
+
+def test_a_server_that_cannot_be_reached_or_stays_silent_is_tried_once(hub, waits, monkeypatch):
+    monkeypatch.setattr(download, "_TIMEOUT_SECONDS", 0.1)
+    with socket.socket() as ours:
+        ours.bind(("127.0.0.1", 0))
+        monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{ours.getsockname()[1]}")
+        with pytest.raises(FacecovError, match="connection failed"):
+            obtain_weights(CARD)
+        ours.listen()
+        with pytest.raises(FacecovError, match="connection failed"):
+            obtain_weights(CARD)
+    assert waits == []
+
+
+def test_the_catalogue_asks_the_hub_for_commits():
+    addresses = [download.address(card) for card in catalogue() if card.source and card.source.repo]
+    assert addresses
+    assert [url for url in addresses if not re.search("/resolve/[0-9a-f]{40}/", url)] == []
+
+
+def test_the_commit_is_asked_for_and_main_only_where_it_is_gone(hub):
+    card, pinned = replace(CARD, source=Source("maker/model", revision="abc")), PATH.replace("main", "abc")
+    obtain_weights(card).unlink()
+    assert hub.asked == [pinned, PATH]
+    hub.files = {pinned: CONTENT, PATH: b"a later version"}
+    assert obtain_weights(card).read_bytes() == CONTENT

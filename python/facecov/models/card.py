@@ -31,6 +31,7 @@ class Source:
     repo: str | None = None
     url: str | None = None
     archive_sha256: str | None = None  # set where `url` is a zip archive that holds the file
+    revision: str | None = None  # the commit of `repo`; None follows its main branch
 
 
 @dataclass(frozen=True)

@@ -68,6 +68,7 @@ def check_card(card: Card, path: Path) -> None:
             "classes must name female and male",
         ),
         (not source or (source.repo is None) != (source.url is None), "source needs either repo or url"),
+        (not source or source.revision is None or source.repo, "source.revision needs source.repo"),
     ]
     for holds, fault in rules:
         if not holds:

@@ -4,8 +4,9 @@ import hashlib
 import logging
 import os
 import zipfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import ExitStack
+from dataclasses import replace
 from functools import cache
 from http import HTTPStatus
 from pathlib import Path, PurePosixPath
@@ -13,11 +14,13 @@ from tempfile import TemporaryDirectory
 from typing import Any
 
 import requests
+import urllib3
+from requests.adapters import HTTPAdapter
 from tqdm import tqdm
 
 from facecov.errors import FacecovError
 from facecov.files import atomic_path
-from facecov.models.card import Card
+from facecov.models.card import Card, Source
 from facecov.models.weights import CHUNK_BYTES, downloads_folder, sha256_of, stored_name
 from facecov.runtime.cache import locked
 
@@ -25,6 +28,8 @@ MAX_BYTES = 2**31  # of a download, and of a file taken from an archive
 
 _HUB = "https://huggingface.co"
 _TIMEOUT_SECONDS = (10, 60)  # to connect, and between two chunks
+_LONGEST_WAIT_SECONDS = 120  # that a server may ask for
+_CONNECTION_ERRORS = requests.RequestException, urllib3.exceptions.HTTPError
 
 _log = logging.getLogger(__name__)
 
@@ -33,10 +38,39 @@ class _RefusedError(Exception):
     """The bytes are not the card's, or may not be fetched."""
 
 
+class _Retry(urllib3.Retry):
+    def increment(self, *arguments: Any, **details: Any) -> Any:
+        if isinstance(error := details.get("error"), urllib3.exceptions.ReadTimeoutError):
+            raise error  # silence has cost its timeout already, and is how some firewalls refuse
+        return super().increment(*arguments, **details)
+
+    def parse_retry_after(self, retry_after: str) -> float:
+        try:
+            seconds = super().parse_retry_after(retry_after)
+        except urllib3.exceptions.InvalidHeader:
+            return 0  # the usual pause applies
+        if seconds > _LONGEST_WAIT_SECONDS:
+            raise _RefusedError(f"the server is busy, and asks for a wait of over {_LONGEST_WAIT_SECONDS} s")
+        _log.warning("the server is busy, so the download waits %.0f s", seconds)
+        return seconds
+
+
+_RETRY = _Retry(
+    total=5,
+    connect=0,  # an offline machine fails at once
+    other=0,  # and so does a bad certificate or a proxy's refusal
+    status_forcelist=(408, 429, 500, 502, 503, 504),
+    backoff_factor=0.5,
+    raise_on_status=False,
+)
+
+
 def address(card: Card) -> str | None:
-    if card.source is None:
-        return None
-    return card.source.url or f"{_hub()}/{card.source.repo}/resolve/main/{card.file}"
+    return None if card.source is None else _address(card.source, card.file)
+
+
+def _address(source: Source, file: str) -> str:
+    return source.url or f"{_hub()}/{source.repo}/resolve/{source.revision or 'main'}/{file}"
 
 
 def _hub() -> str:
@@ -50,6 +84,11 @@ def _is_on_hub(url: str | None) -> bool:
 
 class _Session(requests.Session):
     """The token goes to the hub alone: requests drops it on the redirect to the host of the files."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        for scheme in ("http://", "https://"):
+            self.mount(scheme, HTTPAdapter(max_retries=_RETRY))
 
     def send(self, request: requests.PreparedRequest, **options: Any) -> requests.Response:
         # Set any earlier, it would give way to a login in ~/.netrc, at the start and at each redirect.
@@ -78,12 +117,12 @@ def fetch(card: Card, archive: Path | None = None, note: str = "") -> Path:
         target = folder / stored_name(card)
         try:
             if card.source.archive_sha256 is None:
-                _download(url, target, card.sha256)
+                _download_file(card, card.source, target)
             else:
                 # Kept, since one archive holds several models.
                 sha256 = card.source.archive_sha256
                 _extract(archive or _download(url, folder / f"{sha256[:16]}.zip", sha256), card, target)
-        except (requests.RequestException, zipfile.BadZipFile, _RefusedError) as error:
+        except (*_CONNECTION_ERRORS, zipfile.BadZipFile, _RefusedError) as error:
             urls = dict.fromkeys(filter(None, map(address, (card, *card.companions))))
             raise FacecovError(
                 f"cannot download {card.name}: {_cause(error)}. Put these files in a folder, and give that "
@@ -101,7 +140,7 @@ def _scratch() -> "TemporaryDirectory[str]":
 def _cause(error: Exception) -> str:
     if isinstance(error, requests.HTTPError) and error.response is not None:
         return _refusal(error.response)
-    if isinstance(error, requests.RequestException):
+    if isinstance(error, _CONNECTION_ERRORS):
         return f"the connection failed ({type(error).__name__})"
     return str(error)
 
@@ -116,16 +155,52 @@ def _refusal(response: requests.Response) -> str:
     return cause
 
 
+def _download_file(card: Card, source: Source, target: Path) -> None:
+    """A mirror, or a repository whose history was squashed, may lack the commit and still have the file."""
+    try:
+        _download(_address(source, card.file), target, card.sha256)
+    except requests.HTTPError as error:
+        if not source.revision or error.response.status_code != HTTPStatus.NOT_FOUND:
+            raise
+        _download(_address(replace(source, revision=None), card.file), target, card.sha256)
+
+
 def _download(url: str, target: Path, sha256: str) -> Path:
     if target.is_file() and sha256_of(target) == sha256:  # another process fetched it meanwhile
         return target
     if os.environ.get("HF_HUB_OFFLINE", "").lower() in ("1", "on", "true", "yes"):
         raise _RefusedError("HF_HUB_OFFLINE is set")
-    with _Session() as session, session.get(url, stream=True, timeout=_TIMEOUT_SECONDS) as response:
-        response.raise_for_status()
-        length = response.headers.get("Content-Length", "")
-        _store(response.iter_content(CHUNK_BYTES), int(length) if length.isdigit() else None, target, sha256)
+    progress = tqdm(desc=target.name, unit="B", unit_scale=True, leave=False, disable=None)
+    with progress, _Session() as session:
+        _store(_receive(session, url, progress), target, sha256)
     return target
+
+
+def _receive(session: _Session, url: str, progress: "tqdm[Any]") -> Iterator[bytes]:
+    """The file's bytes. urllib3 retries a request, but not a body that breaks off: that resumes here."""
+    received, retry, answered = 0, _RETRY, False
+    while True:
+        headers = {"Accept-Encoding": "identity"} | ({"Range": f"bytes={received}-"} if received else {})
+        try:
+            with session.get(url, headers=headers, stream=True, timeout=_TIMEOUT_SECONDS) as response:
+                response.raise_for_status()
+                answered = True
+                # A server may ignore the range, and send the file from its start.
+                position = received if response.status_code == HTTPStatus.PARTIAL_CONTENT else 0
+                if response.raw.length_remaining:
+                    progress.total = _within_limit(position + response.raw.length_remaining)
+                while chunk := response.raw.read1(CHUNK_BYTES, decode_content=True):
+                    position += len(chunk)
+                    if position > received:
+                        yield chunk[received - position :]
+                        progress.update(position - received)
+                        received, retry = position, _RETRY
+                return
+        except (requests.ConnectionError, requests.Timeout, urllib3.exceptions.HTTPError):
+            if not answered or not retry.total:
+                raise
+            retry = retry.increment()
+            retry.sleep()
 
 
 def _extract(archive: Path, card: Card, target: Path) -> None:
@@ -137,19 +212,22 @@ def _extract(archive: Path, card: Card, target: Path) -> None:
         )
         if member is None:
             raise _RefusedError(f"{archive} does not hold {wanted}")
+        _within_limit(member.file_size)
         with opened.open(member) as content:
-            _store(iter(lambda: content.read(CHUNK_BYTES), b""), member.file_size, target, card.sha256)
+            _store(iter(lambda: content.read(CHUNK_BYTES), b""), target, card.sha256)
 
 
-def _store(chunks: Iterable[bytes], size: int | None, target: Path, sha256: str) -> None:
+def _within_limit(size: int) -> int:
+    if size > MAX_BYTES:
+        raise _RefusedError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+    return size
+
+
+def _store(chunks: Iterable[bytes], target: Path, sha256: str) -> None:
     digest, written = hashlib.sha256(), 0
-    progress = tqdm(desc=target.name, total=size, unit="B", unit_scale=True, leave=False, disable=None)
-    with progress, atomic_path(target) as draft, draft.open("wb") as file:
+    with atomic_path(target) as draft, draft.open("wb") as file:
         for chunk in chunks:
-            written += file.write(chunk)
-            if max(written, size or 0) > MAX_BYTES:
-                raise _RefusedError(f"it is larger than the limit of {MAX_BYTES:,} bytes")
+            written = _within_limit(written + file.write(chunk))
             digest.update(chunk)
-            progress.update(len(chunk))
         if digest.hexdigest() != sha256:
             raise _RefusedError(f"what arrived has the SHA-256 {digest.hexdigest()}, not {sha256}")
