@@ -21,7 +21,7 @@ _LOOPBACK = "127.0.0.1"
 
 
 @contextmanager
-def local_cluster(workers, folder):
+def local_cluster(workers, folder, memory_limit=0):
     """A client. Each worker is a process, and is started again when it dies."""
     settings = {
         "temporary-directory": str(folder),
@@ -37,7 +37,7 @@ def local_cluster(workers, folder):
             host=_LOOPBACK,
             n_workers=workers,
             threads_per_worker=1,
-            memory_limit=0,
+            memory_limit=memory_limit,
             dashboard_address=None,
             worker_dashboard_address=None,
             # Without a dashboard the scheduler still serves its health over HTTP, by default on a fixed port.

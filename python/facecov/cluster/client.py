@@ -15,7 +15,8 @@ from typing import Any, NamedTuple, TypeVar
 import distributed
 
 import facecov
-from facecov.cluster.tasks import open_shared, require_version, run_shard, unpack
+from facecov.cluster.privacy import NoMessageLog
+from facecov.cluster.tasks import hold, open_shared, require_version, run_shard, unpack
 from facecov.errors import FacecovError, InputError
 
 CONNECT_SECONDS = 10
@@ -73,6 +74,8 @@ class Cluster:
         self._surveyed = -float("inf")
         self._empty_since: float | None = None
         self._survey()
+        with self._reporting():
+            client.register_plugin(NoMessageLog())
 
     @property
     def threads(self) -> int:
@@ -86,7 +89,7 @@ class Cluster:
         whole = pickle.dumps(value, pickle.HIGHEST_PROTOCOL)
         starts = range(0, len(whole), _PIECE_BYTES)
         with self._reporting():
-            pieces = [self._client.submit(bytes, whole[at : at + _PIECE_BYTES], pure=False) for at in starts]
+            pieces = [self._client.submit(hold, whole[at : at + _PIECE_BYTES], pure=False) for at in starts]
             return self._client.submit(open_shared, facecov.__version__, *pieces, pure=False)
 
     def run(self, shards: Iterable[Callable[..., _Result]], *shared: Shared) -> Iterator[tuple[int, _Result]]:
