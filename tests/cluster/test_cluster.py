@@ -183,7 +183,7 @@ def test_a_stopped_run_resumes_and_models_are_opened_once(
     ("target", "value", "message"),
     [
         ("pathlib.Path.is_file", clusters.no_photo_is_a_file, "cannot be read there"),
-        ("zlib.crc32", len, "is not the file that this machine sees"),
+        ("facecov.faces.cluster_pipeline.sha256_of", str, "is not the file that this machine sees"),
         ("facecov.faces.pipeline.read_photo", clusters.failing_disk, "opens here, but not on a worker"),
         ("facecov.models.pack.Identity", clusters.LATER_IDENTITY, "would embed with pipeline version 99"),
         ("facecov.__version__", "0.0.1", "it has facecov 0.0.1"),
@@ -194,6 +194,23 @@ def test_a_worker_that_differs_is_an_error(tmp_path, people, client, address, ta
     with patched_worker(client, target, value), pytest.raises(FacecovError, match=message):
         embed(people, address, tmp_path / "f.parquet")
     assert not (tmp_path / "f.parquet").exists()
+
+
+def test_a_worker_s_copy_that_differs_only_at_its_end_is_an_error(tmp_path, default_weights):
+    class WithAnotherCopy:
+        threads = 1
+
+        def run(self, shards):
+            (shard,) = shards
+            photo.write_bytes(photo.read_bytes()[:-3] + b"\1\2\3")
+            yield 0, shard()
+
+    photo = tmp_path / "hopper/0.bmp"
+    photo.parent.mkdir()
+    Image.fromarray(portraits.hopper()).save(photo)
+    pipeline = ClusterPipeline(load_pack("default"), WithAnotherCopy(), device="cpu")
+    with pytest.raises(FacecovError, match="is not the file that this machine sees"):
+        list(pipeline.stream(protocols.open_faces(tmp_path), FaceRule()))
 
 
 def test_each_shard_checks_the_version_again(client, address):

@@ -9,6 +9,7 @@ from PIL import Image
 
 from facecov.cli.curating import command
 from facecov.curation import gender
+from facecov.curation.output import write_face_csv
 from facecov.errors import InputError
 from facecov.faces.table import OK, FaceTable
 from facecov.models.card import ARCFACE_CROP
@@ -22,7 +23,7 @@ def curate(*arguments):
 
 
 def evidence(out):
-    with (out / "subjects.csv").open(newline="", encoding="utf-8") as file:
+    with (out / "subjects.csv").open(newline="", encoding="utf-8-sig") as file:
         return {row["subject"]: row for row in csv.DictReader(file)}
 
 
@@ -156,3 +157,15 @@ def test_the_gender_model_is_matched_by_hash_and_finds_a_real_mix(shared, defaul
     }
     assert int(rows["man"]["male"]) >= 5 <= int(rows["woman"]["female"])
     assert before == {photo: photo.read_bytes() for photo in tmp_path.rglob("*.jpg")}
+
+
+def test_a_face_list_is_safe_in_excel_and_reads_back_unchanged(tmp_path):
+    texts = ["Zoë 2×", "=1+1", "'=1+1", "@ann", "-1", "'t Hooft"]
+    cells = np.array(texts, object)
+    table = FaceTable.pending([f"{row}.jpg" for row in range(6)], cells, covariates={"=note": cells})
+    write_face_csv(table, range(6), tmp_path / "kept.csv")
+    lines = (tmp_path / "kept.csv").read_text("utf-8").splitlines()
+    assert lines[0] == "\ufeffpath,subject,'=note"
+    assert [row[1] for row in csv.reader(lines[1:])] == ["Zoë 2×", "'=1+1", "''=1+1", "'@ann", *texts[4:]]
+    found = open_faces(tmp_path / "kept.csv")
+    assert list(found.subjects) == list(found.covariates["=note"]) == texts

@@ -35,7 +35,7 @@ def folder(results, tmp_path_factory):
 
 
 def rows(file):
-    with file.open(encoding="utf-8", newline="") as stream:
+    with file.open(encoding="utf-8-sig", newline="") as stream:
         return list(csv.DictReader(stream))
 
 
@@ -58,6 +58,10 @@ def test_the_csv_files_hold_the_numbers_of_the_json(folder):
     assert [float(row["tar"]) if row["tar"] else None for row in points] == [
         at["tar"] for at in stored["tar_at_far"]
     ]
+
+
+def test_excel_is_told_that_the_csv_files_are_utf_8(folder):
+    assert {file.read_bytes()[:3] for file in folder.glob("*.csv")} == {b"\xef\xbb\xbf"}
 
 
 def test_formulas_are_escaped_in_csv_and_numbers_and_json_are_not(folder):

@@ -1,9 +1,9 @@
 """A curation as tables."""
 
-import csv
 import math
 import os
 from collections.abc import Iterable, Iterator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -66,15 +66,15 @@ def write_face_csv(table: FaceTable, rows: Iterable[int], file: Path) -> None:
         columns["detection_score"] = table.detection_scores
     columns |= table.covariates
     root = str(table.root.resolve())
-    with (
-        atomic_path(file) as draft,
-        draft.open("w", encoding="utf-8", errors="surrogateescape", newline="") as text,
-    ):
-        writer = csv.writer(text)
-        writer.writerow(["path", *columns])
-        for row in rows:
-            path = os.path.join(root, table.paths[row])  # noqa: PTH118 (a Path would double the time)
-            writer.writerow([path, *(_cell(values[row]) for values in columns.values())])
+    cells = (
+        [
+            os.path.join(root, table.paths[row]),  # noqa: PTH118 (a Path would double the time)
+            *(_cell(values[row]) for values in columns.values()),
+        ]
+        for row in rows
+    )
+    with atomic_path(file) as draft:
+        write_csv(draft, chain([["path", *columns]], cells), errors="surrogateescape")
 
 
 def _cell(value: str | float) -> str | float:

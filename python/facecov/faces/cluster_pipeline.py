@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import os
 import threading
-import zlib
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
@@ -14,7 +12,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from facecov.errors import FacecovError
-from facecov.faces.decode import read_photo
+from facecov.faces.decode import MAX_FILE_BYTES, read_photo
 from facecov.faces.failures import PhotoError
 from facecov.faces.pipeline import BasePipeline, Pipeline
 from facecov.faces.policy import FaceRule
@@ -23,6 +21,7 @@ from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.models.identity import Identity
 from facecov.models.pack import Network, Pack
+from facecov.models.weights import sha256_of
 from facecov.threads import map_in_order
 
 if TYPE_CHECKING:
@@ -32,9 +31,7 @@ if TYPE_CHECKING:
 
 _LARGEST_SHARD = 256  # photos: a few seconds of one core
 _SHARDS_PER_THREAD = 4  # at least, so that a small table too is spread evenly
-_GLANCE_BYTES = 16_384
 
-_Glance = tuple[int, int] | None
 _Embedded = tuple[FaceTable, str]  # and the device that ran
 
 _opening = threading.Lock()
@@ -83,7 +80,7 @@ class ClusterPipeline(BasePipeline):
             rows = table.take(span)
             blank = np.full(len(rows), "", object)
             unnamed = replace(rows, subjects=blank, covariates={}, embeddings={}, root=rows.root.absolute())
-            return partial(_embed, self._setup, unnamed, rule, _glances(rows))
+            return partial(_embed, self._setup, unnamed, rule, _checksums(rows))
 
         early: dict[int, FaceTable] = {}
         due = 0
@@ -99,17 +96,14 @@ class ClusterPipeline(BasePipeline):
                 due += 1
 
 
-def _glances(rows: FaceTable) -> list[_Glance]:
-    return [_glance(rows.file(row)) for row in range(len(rows))]
+def _checksums(rows: FaceTable) -> list[str | None]:
+    return [_checksum(rows.file(row)) for row in range(len(rows))]
 
 
-def _glance(file: Path) -> _Glance:
-    """A file's size and a checksum of its start, which tell another file at its path. None if unreadable."""
+def _checksum(file: Path) -> str | None:
+    """Tells another file at the same path. None for one that cannot or will not be read."""
     try:
-        if not file.is_file():
-            return None
-        with file.open("rb") as stream:
-            return os.fstat(stream.fileno()).st_size, zlib.crc32(stream.read(_GLANCE_BYTES))
+        return sha256_of(file) if file.is_file() and file.stat().st_size <= MAX_FILE_BYTES else None
     except OSError:
         return None
 
@@ -124,9 +118,9 @@ def _confirm_unreadable(found: FaceTable) -> None:
         raise FacecovError(f"{found.file(row)} opens here, but not on a worker: {found.messages[row]}")
 
 
-def _embed(setup: _Setup, rows: FaceTable, rule: FaceRule, expected: list[_Glance]) -> _Embedded:
+def _embed(setup: _Setup, rows: FaceTable, rule: FaceRule, expected: list[str | None]) -> _Embedded:
     """Runs on a worker."""
-    for row, (seen, wanted) in enumerate(zip(_glances(rows), expected, strict=True)):
+    for row, (seen, wanted) in enumerate(zip(_checksums(rows), expected, strict=True)):
         if seen != wanted:
             fault = "cannot be read there" if seen is None else "is not the file that this machine sees"
             raise FacecovError(f"{rows.file(row)} {fault}. Each worker needs the photos at the same path")

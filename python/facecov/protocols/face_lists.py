@@ -4,9 +4,11 @@ import logging
 import os
 import unicodedata
 from collections.abc import Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
+import pyarrow as pa
 
 from facecov.arrays import Texts
 from facecov.errors import InputError
@@ -18,7 +20,7 @@ from facecov.protocols.pair_files import read_pairs
 from facecov.protocols.parquet_rows import parquet_rows
 from facecov.protocols.paths import plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
-from facecov.protocols.rows import Rows
+from facecov.protocols.rows import Rows, unescape_formulas
 from facecov.protocols.text_table import TextTable
 
 MAX_FACES = 20_000_000
@@ -63,6 +65,10 @@ def _read_table(path: Path) -> FaceTable:
     if is_face_table(path):
         return read_table(path)
     rows = read_rows(path, ("path", "subject"))
+    if not is_parquet(path):  # it may be one that `write_face_csv` wrote
+        names = unescape_formulas(pa.array(rows.columns.keys(), pa.string())).to_pylist()
+        cells = map(unescape_formulas, rows.columns.values())
+        rows = replace(rows, columns=dict(zip(names, cells, strict=True)))
     codes, subjects = rows.ids("subject")
     _warn_of_near_twins(path, subjects)
     paths = rows.filled("path")

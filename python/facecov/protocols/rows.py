@@ -16,6 +16,8 @@ from facecov.protocols.protocol import Codes
 
 NO_NUMBER = pa.array(["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "unknown"])
 NUMBER = r"(?i)^[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+# What a spreadsheet would run. Earlier apostrophes count, so that adding one more can be undone.
+FORMULA = "'*(?:[\\s\u00a0\u3000]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
 _PROBE_CELLS = 1000
 _PADDING = " \t\r\n\0\u00a0\u3000\ufeff"
@@ -86,6 +88,13 @@ class Rows:
         if not self.decimal_comma or matches(r"\.").any() or not (commas & ~matches(_THOUSANDS)).any():
             self.refuse(commas, name, f"may have a decimal comma or a thousands comma; {advice}")
         return pc.replace_substring(text, ",", ".")
+
+
+def unescape_formulas(text: pa.Array) -> pa.Array:
+    """Without the apostrophe that keeps a spreadsheet from running a cell."""
+    if not pc.starts_with(text, "'").true_count:
+        return text
+    return pc.replace_substring_regex(text, f"^'({FORMULA})", r"\1")
 
 
 def _parsed(column: pa.Array) -> Doubles | None:

@@ -13,6 +13,7 @@ from typing import Any, get_args, get_origin, get_type_hints
 from facecov.evaluation import results as found
 from facecov.evaluation.results import Result, Results
 from facecov.evaluation.stress_results import Stress, StressPoint
+from facecov.protocols.rows import FORMULA
 from facecov.report.folder import MARK
 
 _Row = Sequence[Any]
@@ -20,7 +21,7 @@ _Route = tuple[str | int, ...]  # attributes and indices that lead from a record
 
 _SLICE = ("system", "covariate", "value")
 _UNPREFIXED = ("at_threshold",)
-_FORMULA = re.compile(r"\s*[=+\-@\uff1d\uff0b\uff0d\uff20]|[\t\r]")
+_FORMULA = re.compile(FORMULA)
 _NUMBER = re.compile(r"[+-]?\d+(\.\d+)?")
 
 
@@ -34,9 +35,12 @@ def write_data_files(results: Results, folder: Path, extra: Mapping[str, Any] = 
             write_csv(folder / name, [header, *rows])
 
 
-def write_csv(path: Path, rows: Iterable[_Row]) -> None:
-    """Text that a spreadsheet would run as a formula gets an apostrophe in front."""
-    with path.open("w", encoding="utf-8", errors="backslashreplace", newline="") as file:
+def write_csv(path: Path, rows: Iterable[_Row], errors: str = "backslashreplace") -> None:
+    """Text that a spreadsheet would run as a formula gets an apostrophe in front.
+
+    Excel takes a file for UTF-8 only if it starts with a byte order mark.
+    """
+    with path.open("w", encoding="utf-8-sig", errors=errors, newline="") as file:
         csv.writer(file).writerows([_cell(value) for value in row] for row in rows)
 
 
