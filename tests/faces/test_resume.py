@@ -3,6 +3,7 @@ import os
 import shutil
 import signal
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -91,28 +92,109 @@ def test_photos_that_were_copied_or_given_to_another_person_are_reused(root):
     embed(root)
     copy = shutil.copytree(root, root.with_name("copy"))
     (copy / "al/1.jpg").rename(copy / "bo/9.jpg")
-    assert embed(copy, keep_others=False) == ([2, 3, 4, 1], [])
+    assert embed(copy, mode="update") == ([2, 3, 4, 1], [])
     assert list(read_table(root.parent / "f.parquet").subjects) == ["al", "bo", "bo", "bo"]
 
 
-def test_another_identity_is_never_reused(root, caplog):
+def stored(root, name="f.parquet"):
+    table = read_table(root.parent / name)
+    names = [Path(*Path(path).parts[-2:]).as_posix() for path in table.paths]
+    return sorted(zip(names, table.embeddings["n"][:, 0].tolist(), strict=True))
+
+
+WHOLE = list(zip(PHOTOS, [1, 2, 3, 4], strict=True))
+
+
+def test_another_identity_gets_a_table_of_its_own(root, caplog):
     embed(root)
+    before = (root.parent / "f.parquet").read_bytes()
     assert embed(root, pipeline=NumberPipeline(mirror=False))[1] == PHOTOS
     assert "mirror on, not off" in caplog.text
-    assert not read_table(root.parent / "f.parquet").identity.mirror
+    assert (root.parent / "f.parquet").read_bytes() == before
+    assert embed(root, pipeline=NumberPipeline(mirror=False)) == ([1, 2, 3, 4], [])
 
 
-def test_the_store_keeps_other_protocols_faces_until_their_photos_are_deleted(root):
+def test_the_store_keeps_other_protocols_faces_while_their_photos_are_absent(root, caplog):
     faces = protocols.open_faces(root)
-    embed(root, faces.take(slice(3)))
+    embed(root, replace(faces.take(slice(3)), covariates={"hat": np.array([1, np.nan, 2.5])}))
     (root / "al/1.jpg").unlink()
     embed(root, replace(faces.take(slice(3, 4)), covariates={"hat": np.array(["yes"], object)}))
-    stored = read_table(root.parent / "f.parquet")
-    assert dict(zip(stored.paths, stored.covariates["hat"], strict=True)) == {
-        "bo/4.jpg": "yes",
-        "al/2.jpg": "",
-        "bo/3.jpg": "",
-    }
+    assert stored(root) == WHOLE
+    assert list(read_table(root.parent / "f.parquet").covariates["hat"]) == ["yes", "1", "", "2.5"]
+    assert "al/1.jpg" in caplog.text
+
+
+@pytest.mark.parametrize("spoil", [Path.unlink, lambda file: file.write_text("")])
+def test_a_photo_that_is_lost_does_not_spoil_its_row(root, spoil):
+    faces = protocols.open_faces(root)
+    embed(root)
+    spoil(root / "al/2.jpg")
+    embed(root, faces)
+    assert stored(root) == WHOLE
+    write(root / "al/2.jpg", "2")
+    assert embed(root, faces) == ([1, 2, 3, 4], [])
+
+
+def test_an_absent_copy_keeps_its_row_and_a_renamed_photo_has_one(root):
+    write(root / "bo/5.jpg", "4")
+    embed(root)
+    (root / "bo/5.jpg").unlink()
+    (root / "al/1.jpg").rename(root / "al/0.jpg")
+    assert embed(root)[1] == []
+    assert stored(root) == [("al/0.jpg", 1), *WHOLE[1:], ("bo/5.jpg", 4)]
+
+
+class OtherFaces(NumberPipeline):
+    def stream(self, table, rule):
+        for piece in super().stream(table, rule):
+            yield replace(piece, embeddings={"n": piece.embeddings["n"] + 10})
+
+
+def test_another_choice_of_face_does_not_displace_the_stored_one(root):
+    embed(root)
+    assert embed(root, rule=FaceRule("center"), pipeline=OtherFaces())[0] == [11, 12, 13, 14]
+    assert stored(root) == WHOLE
+
+
+def test_that_choice_is_refused_where_the_table_is_the_result_and_then_resumes(root):
+    embed(root)
+    with pytest.raises(InputError, match=r"another face of al/1\.jpg.*--replace"):
+        embed(root, rule=FaceRule("center"), pipeline=OtherFaces(), mode="update")
+    assert stored(root) == WHOLE
+    assert embed(root, rule=FaceRule("center"), mode="replace") == ([11, 12, 13, 14], [])
+
+
+def test_the_faces_of_one_photo_are_kept_apart(root):
+    faces = protocols.open_faces(root)
+    embed(root)
+    second = replace(
+        faces.take(slice(1)), subjects=np.array(["cy"], object), boxes=np.ones((1, 4), np.float32)
+    )
+    embed(root, second, pipeline=OtherFaces())
+    assert stored(root) == sorted([*WHOLE, ("al/1.jpg", 11)])
+
+
+def test_runs_that_overlap_keep_each_others_faces(root):
+    faces = protocols.open_faces(root)
+    meanwhile = NumberPipeline(before_row=lambda row: row or embed(root, faces.take(slice(2))))
+    embed(root, faces.take(slice(2, 4)), pipeline=meanwhile)
+    assert stored(root) == WHOLE
+
+
+def test_a_stopped_runs_work_outlasts_a_run_on_other_photos(root):
+    faces = protocols.open_faces(root)
+    with pytest.raises(ZeroDivisionError):
+        embed(root, faces.take(slice(2)), pipeline=NumberPipeline(before_row=lambda row: 1 / (row - 1)))
+    embed(root, faces.take(slice(2, 4)))
+    assert embed(root)[1] == ["al/2.jpg"]
+    assert sorted(file.name for file in root.parent.iterdir()) == ["f.parquet", "photos"]
+
+
+def test_labels_that_cover_some_faces_leave_the_others_theirs(root):
+    faces = protocols.open_faces(root)
+    embed(root, replace(faces, covariates={"age": np.array([30.0, 40, 50, 60])}))
+    embed(root, replace(faces, covariates={"age": np.array([31, np.nan, np.nan, np.nan])}))
+    assert read_table(root.parent / "f.parquet").covariates["age"].tolist() == [31, 40, 50, 60]
 
 
 def test_the_store_follows_corrected_labels_and_keeps_the_other_columns(root):

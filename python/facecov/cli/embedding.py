@@ -25,21 +25,32 @@ _SHOWN_FAILURES = 5
     type=click.Path(dir_okay=False, path_type=Path),
     help="The face table to write, or to bring up to date. Only you can read it.",
 )
+@click.option(
+    "--replace",
+    is_flag=True,
+    help="Leave exactly this run's rows in --out, and discard any other embedding that it holds.",
+)
 @options.model
 @options.face(None)
 @options.pipeline
 @options.scheduler
 def command(
-    data: Path, out: Path, model: str, face: Policy | None, scheduler: str | None, **settings: Any
+    data: Path,
+    out: Path,
+    replace: bool,
+    model: str,
+    face: Policy | None,
+    scheduler: str | None,
+    **settings: Any,
 ) -> None:
     """Embed DATA: a folder with one subfolder for each person, a CSV or Parquet table, or one photo.
 
     A run that was stopped resumes, and a second run embeds only what changed. A photo that gives no
     face becomes a row with the reason. The face is the largest one; in a single photo, which is enrolled
-    for facecov-verify, it is the dominant one.
+    for facecov-verify, it is the dominant one. Stored faces stay, unless you give --replace.
     """
     from facecov.faces.cluster_pipeline import open_pipeline
-    from facecov.faces.resume import embed_table
+    from facecov.faces.resume import Mode, embed_table
     from facecov.faces.store import reopened
     from facecov.faces.table_io import is_face_table
     from facecov.protocols.face_lists import is_photo, open_faces
@@ -47,16 +58,20 @@ def command(
 
     enrolling = data.is_file() and is_photo(data.name)
     rule = FaceRule(face or ("dominant" if enrolling else "largest"))
+    mode: Mode = "update"
     if enrolling:
         check_destination(out)
         faces = FaceTable.pending([data.name], [data.stem], root=data.parent)
     elif is_face_table(data):
         faces = reopened(data, rule, choose_again=face is not None)
+        if face is not None and out.exists() and out.samefile(data):
+            mode = "rechoose"
     else:
         faces = open_faces(data)
     pack = load_pack(model)
     with connect(scheduler) as cluster:
-        table = embed_table(open_pipeline(pack, cluster, **settings), faces, rule, out, keep_others=False)
+        pipeline = open_pipeline(pack, cluster, **settings)
+        table = embed_table(pipeline, faces, rule, out, mode="replace" if replace else mode)
 
     failed = np.flatnonzero(~table.acquired)
     for row in failed[:_SHOWN_FAILURES]:

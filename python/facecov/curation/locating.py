@@ -3,6 +3,7 @@
 from dataclasses import replace
 from typing import Any
 
+from facecov.faces.crops import without_replaced
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule
 from facecov.faces.resume import embed_table
@@ -22,7 +23,7 @@ def with_faces(
 ) -> FaceTable:
     """`table` with landmarks and, if asked, embeddings. `settings` are keywords of `Pipeline`."""
     if not (table.statuses == PENDING).any() and (table.embeddings or not embeddings):
-        return table
+        return without_replaced(table)
     pack = load_pack(model)
     return embed_table(
         Pipeline(pack if embeddings else replace(pack, networks=()), **settings), table, rule, store

@@ -6,7 +6,6 @@ import logging
 import os
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import numpy as np
@@ -26,8 +25,6 @@ if TYPE_CHECKING:
     from facecov.cluster.client import Cluster
 
 Models = StrPath | Pack | Sequence[StrPath | Pack] | None
-
-_STORE_DIGITS = 8  # of the digest in the name of a further pack's face table
 
 _log = logging.getLogger(__name__)
 
@@ -67,12 +64,11 @@ def enter_packs(
 ) -> list[Entrant]:
     """Packs that make the same embeddings, such as a pack and its fit, embed the photos once."""
     identities = [identity_of(pack, settings) for pack in packs.values()]
-    stores = _stores(Path(faces), identities) if faces is not None else {}
     embedded: dict[Identity, Entrant] = {}
     entrants = []
     for (name, pack), identity in zip(packs.items(), identities, strict=True):
         if identity not in embedded:
-            embedded[identity] = _enter_pack(name, pack, protocol, stores.get(identity), settings, cluster)
+            embedded[identity] = _enter_pack(name, pack, protocol, faces, settings, cluster)
         entrants.append(replace(embedded[identity], name=name, pack=pack))
     return entrants
 
@@ -93,7 +89,12 @@ def enter_embeddings(
 
 
 def _enter_pack(
-    name: str, pack: Pack, protocol: Protocol, store: Path | None, settings: Settings, cluster: Cluster | None
+    name: str,
+    pack: Pack,
+    protocol: Protocol,
+    store: StrPath | None,
+    settings: Settings,
+    cluster: Cluster | None,
 ) -> Entrant:
     """Embeds the photos, unless the table already holds this pack's embeddings."""
     table, identity = protocol.faces, identity_of(pack, settings)
@@ -118,16 +119,3 @@ def _screened(table: FaceTable, threads: int) -> FaceTable:
     for vectors in table.embeddings.values():
         bad |= np.isnan(Vectors.of(vectors, threads).scales)
     return replace(table, statuses=np.where(bad & table.acquired, "bad-embedding", table.statuses))
-
-
-def _stores(path: Path, identities: Sequence[Identity]) -> dict[Identity, Path]:
-    """A face table for each, or they would replace each other's. `path` stays with the pack that made it."""
-    from facecov.faces.table_io import is_face_table, read_table  # only a stored table needs pyarrow
-
-    contested = len(set(identities)) > 1 and path.is_file() and is_face_table(path)
-    maker = read_table(path).identity if contested else None
-    keeper = maker if maker in identities else identities[0]
-    return {
-        each: path if each == keeper else path.with_stem(f"{path.stem}.{each.digest[:_STORE_DIGITS]}")
-        for each in identities
-    }

@@ -20,6 +20,7 @@ from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress, StressCurve, StressPoint
 from facecov.evaluation.stress_sample import DEFAULT_PAIRS, MOST_PAIRS, sample_pairs
 from facecov.faces import geometry
+from facecov.faces.fingerprints import replaced_photos
 from facecov.faces.photo import Photo
 from facecov.faces.table import FaceTable
 from facecov.models.card import ARCFACE_CROP
@@ -102,6 +103,11 @@ class _Trial:
         threshold: float,
     ) -> None:
         self._pipeline, self._rule, self._threshold = pipeline, protocol.rule, threshold
+        if (stale := changed[replaced_photos(faces.take(changed))]).size:
+            raise InputError(
+                f"{faces.file(stale[0])}: a stress test needs the photo that was embedded, and it has been "
+                "replaced. `facecov embed TABLE --out TABLE` brings the table up to date"
+            )
         self._references = faces.take(kept)
         self._subjects = np.unique(faces.subjects[kept], return_inverse=True)[1]
         to_crop = np.tile(np.eye(3), (len(changed), 1, 1))
@@ -109,10 +115,12 @@ class _Trial:
         self._scales = np.minimum(1, [_MOST_DETAIL * geometry.magnification(each) for each in to_crop])
         self._from_crop: Doubles = np.array([*map(geometry.scaling, self._scales)]) @ np.linalg.inv(to_crop)
         # Only a box that the protocol gives may guide the detector, as in the run itself.
+        given = protocol.faces.take(changed)
+        boxes = np.where(replaced_photos(given)[:, None], np.nan, given.boxes)
         self._probes = FaceTable.pending(
             faces.paths[changed],
             faces.subjects[changed],
-            boxes=(protocol.faces.boxes[changed] * self._scales[:, None]).astype(np.float32),
+            boxes=(boxes * self._scales[:, None]).astype(np.float32),
             root=faces.root,
         )
 

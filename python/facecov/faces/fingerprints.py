@@ -13,12 +13,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from facecov.arrays import Indices, Texts
+from facecov.arrays import Flags, Indices, Texts
 from facecov.cores import usable_cores
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 
-_COLUMNS = ("resume.key", "resume.stamp", "resume.content")
+_COLUMNS = ("key", "stamp", "content")
 _DIGITS = 32
 _READ_BYTES = 1 << 20
 _BATCH_FILES = 256
@@ -39,6 +39,10 @@ class Fingerprints:
 
     def take(self, rows: Indices) -> Fingerprints:
         return Fingerprints(*(values[rows] for values in self.columns().values()))
+
+    def replace_those_of(self, earlier: Fingerprints) -> Flags:
+        """Which rows' files were read both times, and differ."""
+        return np.asarray((self.stamps != "") & (earlier.stamps != "") & (self.contents != earlier.contents))
 
     def followed_by(self, other: Fingerprints) -> Fingerprints:
         pairs = zip(self.columns().values(), other.columns().values(), strict=True)
@@ -64,6 +68,23 @@ def fingerprint(table: FaceTable, rule: FaceRule, earlier: Sequence[Fingerprints
         for content, given in zip(contents, geometry, strict=True)
     ]
     return Fingerprints(np.array(keys, object), stamps, contents)
+
+
+def replaced_photos(table: FaceTable) -> Flags:
+    """Which rows' files now hold other bytes than those in which their faces were found."""
+    if not table.fingerprints:
+        return np.zeros(len(table), bool)
+    then = Fingerprints.from_columns(table.fingerprints, len(table))
+    return fingerprint(table, FaceRule(), [then]).replace_those_of(then)
+
+
+def is_replaced(table: FaceTable, row: int) -> bool:
+    """As `replaced_photos`, for one row."""
+    stamp, content = (table.fingerprints[name][row] if table.fingerprints else "" for name in _COLUMNS[1:])
+    if not stamp:
+        return False
+    new_stamp, new_content = _describe(table.file(row), {stamp: content})
+    return bool(new_stamp) and new_content != content
 
 
 def _describe_all(root: Path, paths: list[str], known: dict[str, str]) -> list[tuple[str, str]]:

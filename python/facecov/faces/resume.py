@@ -7,21 +7,36 @@ import os
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 from tqdm import tqdm
 
 from facecov.errors import InputError
-from facecov.faces.fingerprints import Fingerprints, fingerprint
+from facecov.faces.fingerprints import Fingerprints, fingerprint, replaced_photos
+from facecov.faces.merging import merge
 from facecov.faces.policy import FaceRule
-from facecov.faces.store import RETRIED, Journal, Stored, read_store, with_others
+from facecov.faces.store import (
+    HOW_TO_REPLACE,
+    RETRIED,
+    Journal,
+    Stored,
+    read_store,
+    sole_writer,
+    store_for,
+    version_of,
+)
 from facecov.faces.table import PENDING, FaceTable
 from facecov.files import StrPath
 
 if TYPE_CHECKING:
     from facecov.faces.cluster_pipeline import ClusterPipeline
     from facecov.faces.pipeline import Pipeline
+
+# add: the store is a cache, so what it cannot take without a loss goes beside it, or is not stored.
+# update: the store is the result, so that is an error. rechoose: the same, but a photo's face may change.
+# replace: the store becomes exactly this run's rows. No other mode loses an embedding.
+Mode = Literal["add", "update", "rechoose", "replace"]
 
 _log = logging.getLogger(__name__)
 
@@ -32,12 +47,9 @@ def embed_table(
     rule: FaceRule,
     store: StrPath | None = None,
     *,
-    keep_others: bool = True,
+    mode: Mode = "add",
 ) -> FaceTable:
-    """`table`, embedded. Nothing is written without `store`, the face table to reuse and bring up to date.
-
-    With `keep_others` the store keeps the faces that `table` lacks, as long as their photos exist.
-    """
+    """`table`, embedded. Nothing is written without `store`, the face table to reuse and bring up to date."""
     if not any(os.path.isfile(table.file(row)) for row in range(len(table))):  # noqa: PTH113
         example = f", such as {table.file(0)}" if len(table) else ""
         raise InputError(f"none of the {len(table):,} photos exists{example}")
@@ -45,31 +57,62 @@ def embed_table(
     if store is None:
         return _embed_missing(pipeline, table, rule, fingerprint(table, rule, None), [], None)
 
-    path = Path(store)
-    journal = Journal(path)
-    kept = read_store(path, pipeline.identity)
-    known = kept + journal.read(pipeline.identity)
-    prints = fingerprint(table, rule, [stored.prints for stored in known])
-    result = _embed_missing(pipeline, table, rule, prints, known, journal)
+    identity, replacing = pipeline.identity, mode == "replace"
+    path = store_for(Path(store), identity) if mode == "add" else Path(store)
+    journal, version = Journal(path), version_of(path)
+    kept, unfinished = read_store(path, identity, replacing=replacing), journal.read(identity)
+    prints = fingerprint(table, rule, [stored.prints for stored in kept + unfinished])
+    result = _embed_missing(pipeline, table, rule, prints, kept + unfinished, journal)
+    current = Stored(result, prints)
     if not result.acquired.any():
-        journal.discard()
+        journal.discard(current)
         raise InputError(
             f"no photo gave a face, so {path} was not written ({result.paths[0]}: {result.messages[0]})"
         )
-    current = Stored(result, prints)
-    if not keep_others or not kept:
-        current.write(path)
-    elif not kept[0].holds(current):
-        with_others(current, kept[0]).write(path)
-    journal.discard()
-    return result
+    with sole_writer(path):
+        if version_of(path) != version:  # another run has written it meanwhile
+            kept = read_store(path, identity, replacing=replacing)
+        if replacing or not kept or not result.embeddings:
+            current.write(path)
+        elif mode != "add" or not kept[0].holds(current):
+            try:
+                _merged(current, kept[0], path, mode).write(path)
+            except InputError:
+                if len(current.faces) == 1:  # longer work is worth resuming with --replace
+                    journal.discard(current)
+                raise
+    journal.discard(None if replacing else current)
+    return replace(result, fingerprints=prints.columns())
+
+
+def _merged(current: Stored, earlier: Stored, path: Path, mode: Mode) -> Stored:
+    old = earlier.faces
+    merged = merge(current, earlier, exact=mode != "add", choose_again=mode == "rechoose")
+    if merged.unlisted and len(old) == 1:
+        # An enrolled face is a table of one row: a second row would end that.
+        raise InputError(f"{path} holds the face of another photo. {HOW_TO_REPLACE}")
+    if merged.contested and mode != "add":
+        raise InputError(f"{path} holds another face of {old.paths[merged.contested[0]]}. {HOW_TO_REPLACE}")
+    absent = [row for row in merged.unlisted if mode != "add" or not os.path.exists(old.file(row))]  # noqa: PTH110
+    for rows, which in (
+        (absent, "are not in this run"),
+        (merged.failed, "are now missing, or give no face"),
+        (merged.contested, "gave this run another face"),
+    ):
+        if rows:
+            _log.warning(
+                "%s keeps %d stored faces whose photos %s, such as %s. `facecov embed --replace` drops them.",
+                *(path, len(rows), which, old.paths[rows[0]]),
+            )
+    return merged.whole
 
 
 def _for_this_detector(table: FaceTable) -> FaceTable:
     """A pack's fusion and thresholds hold only for the scores of its own detector, as verifying has them.
 
-    An earlier run's landmarks and scores go, though its boxes still say which face is meant. A user's
-    scores become a covariate, unless they come with landmarks, which skip detection.
+    An earlier run's landmarks and scores go, though its boxes still say which face is meant, unless the
+    photo has been replaced. A user's scores become a covariate, unless they come with landmarks, which
+    skip detection.
     """
     given, missing = table.statuses == PENDING, np.float32("nan")
     located = given & np.isfinite(table.landmarks).all(axis=(1, 2))
@@ -78,6 +121,8 @@ def _for_this_detector(table: FaceTable) -> FaceTable:
         covariates = {"detection_score": np.where(given, scores, missing).astype(np.float64)} | covariates
     return replace(
         table,
+        boxes=np.where(replaced_photos(table)[:, None], missing, table.boxes),
+        fingerprints={},
         landmarks=np.where(located[:, None, None], table.landmarks, missing),
         detection_scores=np.where(located, scores, missing),
         covariates=covariates,

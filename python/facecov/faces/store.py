@@ -2,29 +2,32 @@
 
 from __future__ import annotations
 
+import fcntl
 import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
-from facecov.arrays import Indices
 from facecov.errors import InputError
-from facecov.faces.columns import blank_like
 from facecov.faces.fingerprints import Fingerprints, fingerprint
 from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
-from facecov.faces.table_io import is_face_table, read_with_extras, write_table
+from facecov.faces.table_io import is_face_table, read_identity, read_table, write_table
 from facecov.models.identity import Identity
 
 CHECKPOINT_SECONDS = 5.0  # the most work that a killed run loses
 
 RETRIED = "unreadable"  # the fault may have been the disk's
+
+HOW_TO_REPLACE = "Choose another name, or let `facecov embed --replace` discard what it holds"
+
+_NAME_DIGITS = 8  # of the digest in the name of a further table
 
 _log = logging.getLogger(__name__)
 
@@ -35,11 +38,13 @@ class Stored(NamedTuple):
 
     @classmethod
     def read(cls, path: Path) -> Stored:
-        faces, extras = read_with_extras(path)
-        return cls(faces, Fingerprints.from_columns(extras, len(faces)))
+        faces = read_table(path)
+        if faces.identity and set(faces.embeddings) != set(faces.identity.networks):  # names have no checksum
+            raise InputError(f"{path}: the table is damaged (its embeddings are not those of its networks)")
+        return cls(replace(faces, fingerprints={}), Fingerprints.from_columns(faces.fingerprints, len(faces)))
 
     def write(self, path: Path) -> None:
-        write_table(self.faces, path, self.prints.columns())
+        write_table(replace(self.faces, fingerprints=self.prints.columns()), path)
 
     def holds(self, other: Stored) -> bool:
         """Whether each face of `other` is here, with the same labels."""
@@ -52,19 +57,52 @@ class Stored(NamedTuple):
         return set(zip(faces.paths, faces.subjects, faces.statuses, self.prints.keys, *texts, strict=True))
 
 
-def read_store(path: Path, identity: Identity) -> list[Stored]:
+def store_for(path: Path, identity: Identity) -> Path:
+    """`path`, or a table beside it where `path` holds other embeddings."""
+    cause = _other_embeddings(path, identity)
+    if not cause:
+        return path
+    beside = path.with_stem(f"{path.stem}.{identity.digest[:_NAME_DIGITS]}")
+    if not beside.exists():
+        _log.warning("%s was made with %s, and stays as it is. These faces go to %s.", path, cause, beside)
+    return beside
+
+
+def read_store(path: Path, identity: Identity, *, replacing: bool) -> list[Stored]:
+    """The table at `path`, if there is one whose faces can be reused."""
+    if (cause := _other_embeddings(path, identity)) and not replacing:
+        raise InputError(f"{path} was made with {cause}. {HOW_TO_REPLACE}")
+    return [Stored.read(path)] if path.exists() and read_identity(path) == identity else []
+
+
+def _other_embeddings(path: Path, identity: Identity) -> str:
+    """What made the embeddings at `path`, if there are any that `identity` would not make."""
     if not path.exists():
-        return []
+        return ""
     if not is_face_table(path):
         raise InputError(f"{path} exists and is not a face table of facecov's; choose another name")
-    stored = Stored.read(path)
-    if (maker := stored.faces.identity) != identity:
-        cause = maker.difference(identity) if maker else "no pack of facecov's"
-        _log.warning(
-            "%s was made with %s. It will be replaced once every face is embedded again.", path, cause
-        )
-        return []
-    return [stored]
+    maker = read_identity(path)
+    if maker is None:
+        return "no pack of facecov's"
+    return maker.difference(identity) if maker.networks else ""
+
+
+def version_of(path: Path) -> tuple[int, int] | None:
+    """Changes whenever the table is written."""
+    return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
+
+
+@contextmanager
+def sole_writer(path: Path) -> Iterator[None]:
+    """Runs that finish together take turns. The folder is locked, since writing replaces the file."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    folder = os.open(path.parent, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(folder, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(folder)
 
 
 def reopened(path: Path, rule: FaceRule, *, choose_again: bool) -> FaceTable:
@@ -78,34 +116,9 @@ def reopened(path: Path, rule: FaceRule, *, choose_again: bool) -> FaceTable:
     if choose_again:
         return table
     now = fingerprint(table, rule, [prints])
-    changed = (now.stamps != "") & (prints.stamps != "") & (now.contents != prints.contents)
-    boxed = ~changed & (now.keys != prints.keys)
+    boxed = ~now.replace_those_of(prints) & (now.keys != prints.keys)
     table.boxes[boxed] = old.boxes[boxed]
     return table
-
-
-def with_others(current: Stored, earlier: Stored) -> Stored:
-    """Add the earlier faces whose photos still exist, and the columns of labels, that `current` lacks."""
-    (table, prints), (old, old_prints) = current, earlier
-    root, old_root = table.root.resolve(), old.root.resolve()
-    listed = [os.path.normpath(root / path) for path in table.paths]
-    names = set(listed)
-    files = [os.path.normpath(old_root / path) for path in old.paths]
-    others: Indices = np.flatnonzero([file not in names and os.path.exists(file) for file in files])  # noqa: PTH110
-    rest = old.take(others)
-    if root != old_root:
-        rest = replace(rest, paths=np.array(files, object)[others])
-    row_of = {face: row for row, face in enumerate(zip(files, old.subjects, strict=True))}
-    rows = [row_of.get(face, len(old)) for face in zip(listed, table.subjects, strict=True)]
-    carried = {name: np.append(each, blank_like(each, 1))[rows] for name, each in old.covariates.items()}
-    table = replace(table, covariates=carried | table.covariates)
-    covariates = {}
-    for name, values in table.covariates.items():
-        blank = blank_like(values, len(rest))
-        stored = rest.covariates.get(name, blank)
-        covariates[name] = stored if stored.dtype == values.dtype else blank
-    whole = FaceTable.concatenate([table, replace(rest, covariates=covariates)])
-    return Stored(whole, prints.followed_by(old_prints.take(others)))
 
 
 class Journal:
@@ -113,15 +126,13 @@ class Journal:
 
     def __init__(self, store: Path) -> None:
         self._folder = store.with_name(f".{store.name}.partial")
+        self._earlier: dict[Path, Stored] = {}
 
     def read(self, identity: Identity) -> list[Stored]:
-        parts = []
         for file in sorted(self._folder.glob("*.parquet")):
             with suppress(InputError, FileNotFoundError):  # then its faces are embedded again
-                part = Stored.read(file)
-                if part.faces.identity == identity:
-                    parts.append(part)
-        return parts
+                self._earlier[file] = Stored.read(file)
+        return [part for part in self._earlier.values() if part.faces.identity == identity]
 
     def record(self, pieces: Iterator[FaceTable], prints: Fingerprints) -> list[FaceTable]:
         done: list[FaceTable] = []
@@ -152,8 +163,22 @@ class Journal:
         with suppress(FileNotFoundError):  # another run has just finished, and cleared the folder
             part.write(self._folder / f"{os.urandom(8).hex()}.parquet")
 
-    def discard(self) -> None:
+    def discard(self, finished: Stored | None = None) -> None:
+        """Given the run that has `finished`, this spares what a stopped run did on other photos."""
+        spared = set() if finished is None else self._of_other_photos(finished)
         with suppress(OSError):  # the store is whole; what stays here only takes up room
-            for file in self._folder.iterdir():
+            for file in set(self._folder.iterdir()) - spared:
                 file.unlink(missing_ok=True)
             self._folder.rmdir()
+
+    def _of_other_photos(self, finished: Stored) -> set[Path]:
+        if not self._earlier:
+            return set()
+        files, contents = finished.faces.absolute_paths(), set(finished.prints.contents)
+        done = set(files[finished.faces.acquired])
+        return {
+            name
+            for name, (faces, prints) in self._earlier.items()
+            for file, content in zip(faces.absolute_paths(), prints.contents, strict=True)
+            if file not in done and content not in contents and os.path.exists(file)  # noqa: PTH110
+        }

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, fields, replace
 from pathlib import Path
@@ -35,6 +36,7 @@ class FaceTable:
     embeddings: dict[str, Floats] = field(default_factory=dict)  # by network; zero unless OK
     identity: Identity | None = None  # what made the embeddings; None for a user's own
     root: Path = field(default_factory=Path)
+    fingerprints: dict[str, Texts] = field(default_factory=dict)  # of the photos, where the rows are stored
 
     @classmethod
     def pending(
@@ -75,6 +77,10 @@ class FaceTable:
     def file(self, row: int) -> Path:
         return self.root / str(self.paths[row])
 
+    def absolute_paths(self) -> Texts:
+        root = self.root.resolve()
+        return np.array([os.path.normpath(root / path) for path in self.paths], object)
+
 
 def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], NDArray[Any]]) -> FaceTable:
     joined: dict[str, Any] = {}
@@ -89,6 +95,8 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
                 )
                 for name in dict.fromkeys(name for value in values for name in value)
             }
+        elif column.name == "fingerprints" and not all(values):
+            joined[column.name] = {}
         elif isinstance(values[0], dict):
             joined[column.name] = {name: join([value[name] for value in values]) for name in values[0]}
     return replace(tables[0], **joined)

@@ -32,9 +32,12 @@ _COLUMNS = {
     "landmarks": "landmarks",
     "detection_score": "detection_scores",
 }
-_GROUPS = {"covariate.": "covariates", "measured.": "measured", "embedding.": "embeddings"}
-
-Extras = dict[str, Texts]  # columns that are stored beside a table's own
+_GROUPS = {
+    "resume.": "fingerprints",
+    "covariate.": "covariates",
+    "measured.": "measured",
+    "embedding.": "embeddings",
+}
 
 
 def is_parquet(path: StrPath) -> bool:
@@ -65,9 +68,9 @@ def open_parquet(path: Path) -> Iterator[pq.ParquetFile]:
             raise InputError(f"{path}: the table is damaged, or is not a Parquet file ({cause})") from None
 
 
-def write_table(table: FaceTable, path: StrPath, extras: Extras | None = None) -> None:
+def write_table(table: FaceTable, path: StrPath) -> None:
     """Replace `path` at once. Only its owner may read it, since embeddings identify people."""
-    columns = {name: getattr(table, attribute) for name, attribute in _COLUMNS.items()} | (extras or {})
+    columns = {name: getattr(table, attribute) for name, attribute in _COLUMNS.items()}
     for prefix, attribute in _GROUPS.items():
         columns |= {prefix + name: values for name, values in getattr(table, attribute).items()}
     root = table.root.resolve()
@@ -95,11 +98,15 @@ def write_table(table: FaceTable, path: StrPath, extras: Extras | None = None) -
             writer.write_table(pa.table(group, schema=schema))
 
 
+def read_identity(path: Path) -> Identity | None:
+    """What made a table's embeddings, without reading them."""
+    with open_parquet(path) as file:
+        stored = _header(path, file.schema_arrow.metadata or {})["identity"]
+        return Identity.from_json(stored) if stored else None
+
+
 def read_table(path: StrPath) -> FaceTable:
-    return read_with_extras(Path(path))[0]
-
-
-def read_with_extras(path: Path) -> tuple[FaceTable, Extras]:
+    path = Path(path)
     with open_parquet(path) as file:
         header = _header(path, file.schema_arrow.metadata or {})
         columns = {name: _read_column(file, name) for name in file.schema_arrow.names}
@@ -117,7 +124,7 @@ def read_with_extras(path: Path) -> tuple[FaceTable, Extras]:
         # The photos either moved along with the table, or stayed where they were.
         beside, original = (path.resolve().parent / root for root in header["roots"])
         moved = any(os.path.exists(beside / name) for name in fields["paths"][:_GROUP_ROWS])  # noqa: PTH110
-        return FaceTable(**fields, identity=identity, root=beside.resolve() if moved else original), columns
+        return FaceTable(**fields, identity=identity, root=beside.resolve() if moved else original)
 
 
 def _header(path: Path, metadata: dict[bytes, bytes]) -> dict[str, Any]:

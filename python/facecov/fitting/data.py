@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from facecov.faces.crops import without_replaced
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.policy import FaceRule
 from facecov.faces.resume import embed_table
@@ -31,7 +32,7 @@ def embedded(
     """`table` itself where the pack embedded it with these settings. Otherwise its photos are read."""
     wanted = pack.identity(mirror=mirror)
     if table.identity == wanted and table.is_embedded:
-        return table
+        return without_replaced(table)
     if table.identity is not None and table.identity != wanted:
         _log.warning(
             "the face table was made with %s, so its photos are embedded again",

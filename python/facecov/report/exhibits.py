@@ -10,7 +10,7 @@ from PIL import Image
 from facecov.evaluation.results import ErrorPair
 from facecov.faces import geometry
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.crops import located_photo
 from facecov.faces.failures import PhotoError
 from facecov.faces.photo import render
 from facecov.faces.table import FaceTable
@@ -42,7 +42,7 @@ def exhibit(pair: ErrorPair, faces: FaceTable) -> Exhibit:
 def _picture(faces: FaceTable, row: int) -> str | None:
     """The aligned crop; without landmarks the face's box, or else the whole photo."""
     try:
-        photo = read_photo(faces.file(row))
+        photo = located_photo(faces, row)
         if np.isfinite(faces.landmarks[row]).all():
             pixels = crop_face(photo, faces.landmarks[row], ARCFACE_CROP)
         else:

@@ -14,7 +14,7 @@ from facecov import _core
 from facecov.arrays import Doubles, Indices
 from facecov.errors import InputError
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.crops import located_photo
 from facecov.faces.failures import PhotoError
 from facecov.faces.geometry import as_pairs
 from facecov.faces.table import FaceTable
@@ -89,7 +89,7 @@ class Cropper(Dataset[Batch | InputError]):
         landmarks = faces.landmarks[row]
         person, gender, yaw, pitch = (faces.covariates[name][row] for name in LABELS)
         crop = Crop(self._crop.size, tuple(map(tuple, template)))
-        pixels = crop_face(read_photo(faces.file(row)), landmarks, crop)
+        pixels = crop_face(located_photo(faces, row), landmarks, crop)
 
         transform = _core.align.fit_similarity(landmarks[None], template)[0]
         side = self._crop.size[0]

@@ -1,0 +1,125 @@
+"""What the commands do to a stored table, and with one whose photo has been replaced."""
+
+import shutil
+from dataclasses import replace
+
+import numpy as np
+import pytest
+from PIL import Image
+
+import facecov
+from facecov import InputError, protocols
+from facecov.curation.locating import with_faces
+from facecov.evaluation.results import ErrorPair
+from facecov.evaluation.stress import _Trial
+from facecov.faces.crops import aligned_crops
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.policy import FaceRule
+from facecov.faces.resume import embed_table
+from facecov.faces.table_io import read_table
+from facecov.fitting.data import embedded
+from facecov.models.card import ARCFACE_CROP
+from facecov.models.pack_io import load_pack
+from facecov.report.exhibits import exhibit
+from support import commands, portraits
+
+pytestmark = pytest.mark.usefixtures("default_weights")
+
+
+@pytest.fixture
+def people(tmp_path):
+    for name, pixels in {"collins": portraits.collins(), "hopper": portraits.hopper()}.items():
+        (tmp_path / "people" / name).mkdir(parents=True)
+        Image.fromarray(pixels).save(tmp_path / "people" / name / "1.jpg")
+        Image.fromarray(pixels[:, ::-1]).save(tmp_path / "people" / name / "2.jpg")
+    return tmp_path / "people"
+
+
+@pytest.fixture
+def store(people, default_weights):
+    path = people.with_name("f.parquet")
+    embed_table(Pipeline(load_pack("default")), protocols.open_faces(people), FaceRule(), path)
+    return path
+
+
+@pytest.fixture
+def outdated(people, store):
+    """The first photo now has Hopper where Collins was, and a larger Collins beside her."""
+    box = read_table(store).boxes[0]
+    other = read_table(store).boxes[2]
+    scale = box[2] / other[2]
+    group = Image.new("RGB", (1700, 1100))
+    hopper = Image.fromarray(portraits.hopper())
+    corner = np.round(box[:2] - scale * other[:2]).astype(int)
+    group.paste(hopper.resize(np.round(np.array(hopper.size) * scale).astype(int).tolist()), corner.tolist())
+    group.paste(Image.fromarray(portraits.collins()).resize((1000, 1000)), (700, 50))
+    group.save(people / "collins/1.jpg")
+    return store
+
+
+def test_embed_keeps_rows_that_data_lacks_until_it_is_told_to_replace(people, store):
+    before = read_table(store).embeddings
+    shutil.rmtree(people / "hopper")
+    done = commands.run("facecov", "embed", people, "--out", store)
+    np.testing.assert_equal(read_table(store).embeddings, before)
+    assert (done.returncode, "keeps 2 stored faces" in done.stderr) == (0, True)
+
+    assert commands.run("facecov", "embed", store, "--out", store, "--face", "center").returncode == 0
+    assert read_table(store).acquired.sum() == 4
+
+    assert commands.run("facecov", "embed", people, "--out", store, "--replace").returncode == 0
+    assert list(read_table(store).subjects) == ["collins"] * 2
+
+
+def test_embed_refuses_other_settings_until_it_is_told_to_replace(people, store):
+    before = store.read_bytes()
+    done = commands.run("facecov", "embed", people, "--out", store, "--no-mirror")
+    assert (done.returncode, store.read_bytes()) == (2, before)
+    assert "--replace" in done.stderr
+    assert (
+        commands.run("facecov", "embed", people, "--out", store, "--no-mirror", "--replace").returncode == 0
+    )
+    assert not read_table(store).identity.mirror
+
+
+def test_enrolling_does_not_discard_another_enrolled_face(people, tmp_path):
+    out = tmp_path / "holder.parquet"
+    facecov.Verifier().embed(people / "collins/1.jpg").save(out)
+    before = out.read_bytes()
+    done = commands.run("facecov", "embed", people / "hopper/1.jpg", "--out", out)
+    assert (done.returncode, out.read_bytes()) == (2, before)
+    assert sorted(file.name for file in tmp_path.iterdir()) == ["holder.parquet", "people"]
+    assert (
+        commands.run("facecov", "embed", people / "hopper/1.jpg", "--out", out, "--replace").returncode == 0
+    )
+    assert facecov.Verifier().verify(out, people / "hopper/2.jpg")
+
+
+def test_a_stored_box_does_not_choose_the_face_of_a_replaced_photo(outdated):
+    vectors = embedded(load_pack("default"), read_table(outdated), FaceRule(), None, mirror=False).embeddings
+    assert vectors["sface"][0] @ vectors["sface"][1] > 0.6
+
+
+def test_fitting_training_and_curation_leave_out_a_replaced_photo(outdated, caplog):
+    table = read_table(outdated)
+    for faces in (
+        embedded(load_pack("default"), table, FaceRule(), None, mirror=True),
+        with_faces(table, "default", FaceRule(), None, embeddings=False),
+    ):
+        assert faces.acquired.tolist() == [False, True, True, True]
+    assert "collins/1.jpg" in caplog.text
+
+
+def test_no_crop_is_cut_from_a_replaced_photo(outdated):
+    table = read_table(outdated)
+    with pytest.raises(InputError, match="replaced"):
+        aligned_crops(table, ARCFACE_CROP)
+    shown = exhibit(ErrorPair(a=0, b=1, score=0.0), table).portraits
+    assert [portrait.picture is None for portrait in shown] == [True, False]
+    with pytest.raises(InputError, match="replaced"):
+        _Trial(protocols.table(outdated), table, np.array([1]), np.array([0]), None, 0.5)
+
+
+def test_a_copied_photo_is_not_a_replaced_one(people, store, tmp_path):
+    table = replace(read_table(store), root=shutil.copytree(people, tmp_path / "copy"))
+    assert len(aligned_crops(table, ARCFACE_CROP)) == 4
