@@ -9,6 +9,7 @@ import numpy as np
 
 from facecov.cli import options
 from facecov.cluster import connect
+from facecov.errors import short_name
 from facecov.faces.policy import FaceRule, Policy
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
@@ -75,7 +76,7 @@ def command(
 
     failed = np.flatnonzero(~table.acquired)
     for row in failed[:_SHOWN_FAILURES]:
-        click.echo(printable(f"{table.paths[row]}: {table.messages[row]}"), err=True)
+        click.echo(printable(f"{short_name(table.paths[row])}: {table.messages[row]}"), err=True)
     causes = ", ".join(f"{count:,} {code}" for code, count in Counter(table.statuses[failed]).most_common())
     summary = f"{out}: {len(table) - len(failed):,} of {len(table):,} faces embedded"
     click.echo(printable(f"{summary} ({causes})" if causes else summary))

@@ -50,7 +50,7 @@ def holds_numbers(rows: Rows, name: str) -> bool:
         if pc.or_(numeric, grouped).true_count > len(distinct) / 2:
             odd = distinct.filter(pc.invert(numeric))[0]
             place = rows.place(pc.index(cells, odd).as_py())
-            _log.warning("%s: %r is not a number, so %s is read as categories", place, odd.as_py(), name)
+            _log.warning("%s: %.100r is not a number, so %s is read as categories", place, odd.as_py(), name)
         return False
     codes = not pc.match_substring_regex(distinct, _CODE).false_count
     return not (codes or pc.match_substring_regex(distinct, _PADDED_ID).true_count)
@@ -98,7 +98,7 @@ class Categories(Vocabulary):
         chosen = self._spellings.setdefault(key, value)
         if chosen != value:
             if not self._reported:
-                _log.warning("%s: %r and %r are taken for the same value", self._name, chosen, value)
+                _log.warning("%s: %.100r and %.100r are taken for the same value", self._name, chosen, value)
                 self._reported = True
             if value == key:
                 self._spellings[key] = value

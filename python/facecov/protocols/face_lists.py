@@ -9,9 +9,10 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from facecov.arrays import Texts
-from facecov.errors import InputError
+from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
 from facecov.files import StrPath
@@ -24,6 +25,7 @@ from facecov.protocols.rows import Rows, unescape_formulas
 from facecov.protocols.text_table import TextTable
 
 MAX_FACES = 20_000_000
+_LONGEST_PATH = 1024  # a longer cell may be the photo itself, which tables and reports would repeat
 
 _PHOTO_SUFFIXES = (
     *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg"),
@@ -33,17 +35,20 @@ _PHOTO_SUFFIXES = (
 _log = logging.getLogger(__name__)
 
 
+@short_errors()
 def folder(path: StrPath) -> Protocol:
     """All pairs of the photos in a folder that has one subfolder for each person."""
     return Protocol("folder", _read_folder(Path(path)))
 
 
+@short_errors()
 def table(path: StrPath, pairs: StrPath | None = None) -> Protocol:
     """The rows of a face table: all their pairs, or those of the CSV file `pairs`."""
     faces = _read_table(Path(path))
     return Protocol("table", faces, AllPairs() if pairs is None else read_pairs(Path(pairs), faces))
 
 
+@short_errors()
 def open_faces(data: StrPath) -> FaceTable:
     """A folder of people or a table. Only a table that facecov wrote comes with embeddings."""
     path = Path(data)
@@ -72,6 +77,7 @@ def _read_table(path: Path) -> FaceTable:
     codes, subjects = rows.ids("subject")
     _warn_of_near_twins(path, subjects)
     paths = rows.filled("path")
+    rows.refuse(pc.greater(pc.utf8_length(paths), _LONGEST_PATH), "path", "is too long to name a file")
     first_of = np.asarray(plain_paths(paths).dictionary_encode().indices)
     repeated = first_of != np.arange(len(rows))
     if repeated.any():
@@ -93,7 +99,10 @@ def _warn_of_near_twins(path: Path, subjects: Texts) -> None:
         twin = seen.setdefault(subject.casefold(), subject)
         if twin != subject:
             _log.warning(
-                "%s: subjects %r and %r differ only in case, and count as two people", path, twin, subject
+                "%s: subjects %.100r and %.100r differ only in case, and count as two people",
+                path,
+                twin,
+                subject,
             )
             return
 
