@@ -87,11 +87,10 @@ def _interrupt(number: int, _: object) -> NoReturn:
 
 def _show(error: BaseException) -> None:
     shorten_causes(error)
-    if type(error).__name__ == "NoArgsIsHelpError":  # the whole help; click 8.1 has no such class
-        error.show()
-    elif isinstance(error, click.ClickException):
+    if isinstance(error, click.ClickException):
         error.show(text := StringIO())
-        click.echo(short_message(text.getvalue()), err=True, nl=False)
+        is_help = type(error).__name__ == "NoArgsIsHelpError"  # click 8.1 has no such class
+        click.echo(text.getvalue() if is_help else short_message(text.getvalue()), err=True, nl=False)
     elif not isinstance(error, BrokenPipeError):
         if os.environ.get("FACECOV_DEBUG"):
             traceback.print_exception(error)

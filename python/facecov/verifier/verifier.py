@@ -84,7 +84,7 @@ class Verifier:
         self._pair_worker = self._pipeline.worker(max(1, self._pipeline.threads - 1))
         self.device = self._pipeline.device
         self._pool = SharedPool(self._pipeline.threads)
-        self._settings = {
+        self._settings: dict[str, Any] = {
             "model": self.pack,
             "device": device,
             "fmr": fmr,
