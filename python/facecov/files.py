@@ -53,6 +53,18 @@ def blamed_on(target: Path, draft: Path) -> Iterator[None]:
         raise
 
 
+@contextmanager
+def locked(folder: Path) -> Iterator[None]:
+    """Those who write to `folder` take turns."""
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        with suppress(OSError):  # some network file systems have no locks
+            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        yield
+    finally:
+        os.close(descriptor)
+
+
 def _remove_abandoned_drafts(folder: Path) -> None:
     """A killed process's may hold faces. A living one locks its draft before it writes a byte."""
     for draft in folder.glob(_DRAFT.format("*")):

@@ -40,7 +40,7 @@ def merge(current: Stored, earlier: Stored, *, exact: bool, choose_again: bool) 
 
     def same_face(row: int, at: int) -> bool:
         gaps = (np.linalg.norm(new[row] - old.embeddings[name][at]) for name, new in table.embeddings.items())
-        return acquired[row] and (prints.keys[row] == old_prints.keys[at] or max(gaps) < _SAME_FACE)
+        return bool(acquired[row] and (prints.keys[row] == old_prints.keys[at] or max(gaps) < _SAME_FACE))
 
     unlisted, failed, contested, faceless = [], [], [], []
     stand_ins: dict[int, int] = {}  # for rows of the run

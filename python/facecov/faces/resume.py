@@ -22,12 +22,11 @@ from facecov.faces.store import (
     Journal,
     Stored,
     read_store,
-    sole_writer,
     store_for,
     version_of,
 )
 from facecov.faces.table import PENDING, FaceTable
-from facecov.files import StrPath
+from facecov.files import StrPath, locked
 
 if TYPE_CHECKING:
     from facecov.faces.cluster_pipeline import ClusterPipeline
@@ -69,7 +68,7 @@ def embed_table(
         raise InputError(
             f"no photo gave a face, so {path} was not written ({result.paths[0]}: {result.messages[0]})"
         )
-    with sole_writer(path):
+    with locked(path.parent):  # not the file, which writing replaces
         if version_of(path) != version:  # another run has written it meanwhile
             kept = read_store(path, identity, replacing=replacing)
         if replacing or not kept or not result.embeddings:

@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import fcntl
 import logging
 import os
 import time
 from collections.abc import Iterable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -90,19 +89,6 @@ def _other_embeddings(path: Path, identity: Identity) -> str:
 def version_of(path: Path) -> tuple[int, int] | None:
     """Changes whenever the table is written."""
     return (path.stat().st_ino, path.stat().st_mtime_ns) if path.exists() else None
-
-
-@contextmanager
-def sole_writer(path: Path) -> Iterator[None]:
-    """Runs that finish together take turns. The folder is locked, since writing replaces the file."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    folder = os.open(path.parent, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(folder, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(folder)
 
 
 def reopened(path: Path, rule: FaceRule, *, choose_again: bool) -> FaceTable:

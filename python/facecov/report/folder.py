@@ -1,6 +1,5 @@
 """The `--out` folder. A report replaces the last one whole, and never touches anybody else's file."""
 
-import fcntl
 import hashlib
 import json
 import os
@@ -11,7 +10,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from facecov.errors import InputError
-from facecov.files import StrPath, atomic_path, blamed_on, check_writable
+from facecov.files import StrPath, atomic_path, blamed_on, check_writable, locked
 
 MARK = "report.json"  # removed first and put in place last: where it is, the report is whole
 
@@ -32,7 +31,7 @@ def report_folder(out: StrPath, kind: str = "report") -> Iterator[Path]:
     """Yield an empty folder to fill. On success its files replace the earlier ones of this `kind`."""
     folder = Path(out)
     folder.mkdir(parents=True, exist_ok=True)
-    with _locked(folder):
+    with locked(folder):
         for abandoned in folder.glob(f"{_STAGING}*"):
             shutil.rmtree(abandoned, ignore_errors=True)
         with (
@@ -93,14 +92,3 @@ def _write_manifest(manifest: Path, entries: _Entries) -> None:
 
 def _digest(file: Path) -> str:
     return hashlib.sha256(file.read_bytes()).hexdigest()
-
-
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(descriptor)
