@@ -33,9 +33,17 @@ def imports(file):
             yield node.module.split(".")[0]
 
 
-def required(**environment):
+def applying(**environment):
     requirements = map(Requirement, PROJECT["dependencies"])
-    return {one.name for one in requirements if not one.marker or one.marker.evaluate(environment)}
+    return [one for one in requirements if not one.marker or one.marker.evaluate(environment)]
+
+
+def required(**environment):
+    return {one.name for one in applying(**environment)}
+
+
+def admits(package, version, **environment):
+    return all(version in one.specifier for one in applying(**environment) if one.name == package)
 
 
 def test_the_dependencies_are_exactly_what_the_package_imports():
@@ -48,17 +56,43 @@ def test_the_dependencies_are_exactly_what_the_package_imports():
 
 
 @pytest.mark.parametrize(
-    ("system", "machine", "python", "runtime"),
+    ("system", "machine", "kernel", "python", "runtime", "numpy_2"),
     [
-        ("linux", "x86_64", "3.11", "onnxruntime-gpu"),
-        ("linux", "aarch64", "3.10", "onnxruntime-gpu"),  # JetPack 6
-        ("linux", "aarch64", "3.12", "onnxruntime-gpu"),  # JetPack 7
-        ("darwin", "arm64", "3.12", "onnxruntime"),
+        ("linux", "x86_64", "6.8.0-45-generic", "3.10", "onnxruntime-gpu", True),
+        ("linux", "aarch64", "5.15.148-tegra", "3.10", "onnxruntime-gpu", False),  # JetPack 6
+        ("linux", "aarch64", "6.8.12-tegra", "3.12", "onnxruntime-gpu", True),  # JetPack 7
+        ("linux", "aarch64", "6.8.0-1013-nvidia-64k", "3.12", "onnxruntime-gpu", True),
+        ("linux", "aarch64", "6.8.0-1013-nvidia-64k", "3.10", "onnxruntime", True),
+        ("linux", "aarch64", "5.15.0-1061-raspi", "3.10", "onnxruntime", True),
+        ("linux", "aarch64", "4.18.0-553.el8_10.aarch64", "3.12", "onnxruntime", True),  # glibc 2.28
+        ("darwin", "arm64", "24.1.0", "3.12", "onnxruntime", True),
     ],
 )
-def test_each_platform_gets_one_onnxruntime(system, machine, python, runtime):
-    names = required(sys_platform=system, platform_machine=machine, python_version=python)
-    assert {name for name in names if name.startswith("onnxruntime")} == {runtime}
+def test_each_platform_gets_one_onnxruntime_and_a_numpy_for_it(
+    system, machine, kernel, python, runtime, numpy_2
+):
+    host = {
+        "sys_platform": system,
+        "platform_machine": machine,
+        "platform_release": kernel,
+        "python_version": python,
+    }
+    assert {name for name in required(**host) if name.startswith("onnxruntime")} == {runtime}
+    assert admits(runtime, "1.23.0", **host)  # so pip keeps a Jetson's own build
+    assert admits("numpy", "2.2.6", **host) == numpy_2
+
+
+@pytest.mark.parametrize(
+    ("package", "version"),
+    [
+        ("pillow", "12.2.0"),  # CVE-2026-59199
+        ("onnx", "1.21.0"),  # CVE-2026-63632
+        ("protobuf", "6.33.4"),  # CVE-2026-0994
+        ("pyarrow", "23.0.0"),  # CVE-2026-25087
+    ],
+)
+def test_decoders_with_known_faults_are_not_admitted(package, version):
+    assert not admits(package, version, python_version="3.10")
 
 
 def test_the_declared_version_is_the_one_that_reports_name():

@@ -1,13 +1,15 @@
 """Choosing a device, with a stand-in for NVIDIA's driver and the real onnxruntime."""
 
 import ctypes
+import platform
 from types import SimpleNamespace
 
+import onnx
 import pytest
 
 from facecov.errors import FacecovError, InputError
 from facecov.runtime import devices, driver
-from facecov.runtime.ort import ort
+from facecov.runtime.ort import cpu_inference, ort
 from facecov.runtime.session import device_for_one_pair, open_session
 from support import graphs
 
@@ -91,6 +93,59 @@ def test_a_build_without_cuda_is_explained(open_with, monkeypatch):
     monkeypatch.setattr(ort, "get_available_providers", lambda: ["CPUExecutionProvider"])
     with pytest.raises(FacecovError, match="has no CUDAExecutionProvider"):
         open_with(fake_driver(), "cuda")
+
+
+@pytest.fixture
+def fault_of(monkeypatch):
+    """The fault found on a GPU that fails with `error` at one operator, and otherwise works."""
+
+    def found(operator, error, kernel="6.8.0-generic", cuda=99_000):
+        def inference_on(model, providers):
+            graph = (onnx.load_from_string if isinstance(model, bytes) else onnx.load)(model).graph
+            if any(node.op_type == operator for node in graph.node):
+                raise RuntimeError(error)
+            return cpu_inference(model)
+
+        devices.gpu_fault.cache_clear()
+        monkeypatch.setattr(devices, "inference_on", inference_on)
+        monkeypatch.setattr(driver, "_library", lambda: fake_driver(version=cuda))
+        monkeypatch.setattr(platform, "release", lambda: kernel)
+        monkeypatch.setattr(ort, "get_available_providers", lambda: ["CUDAExecutionProvider"])
+        monkeypatch.setattr(ort, "cuda_version", "13.0", raising=False)
+        monkeypatch.setattr(
+            ort, "preload_dlls", lambda: print("Failed to load libcufft.so") if "kernel" in error else None
+        )
+        return devices.gpu_fault("cuda")
+
+    yield found
+    devices.gpu_fault.cache_clear()
+
+
+def test_a_gpu_works_only_once_it_has_convolved(fault_of):
+    assert fault_of(None, "") is None
+    assert "(no libcudnn.so.9); install CUDA and cuDNN" in fault_of("Conv", "no libcudnn.so.9")
+
+
+def test_one_pair_does_not_wait_for_cudnn(fault_of, cache, caplog):
+    fault_of("Conv", "no libcudnn.so.9")
+    assert (device_for_one_pair("auto"), caplog.text) == ("cpu", "")
+
+
+@pytest.mark.parametrize(
+    ("kernel", "advice"),
+    [("6.8.0-generic", "V100"), ("6.8.12-tegra", "onnxruntime-gpu>=1.32"), ("5.15.148-tegra", "jp6/cu126")],
+)
+def test_no_kernel_image_calls_for_another_build_and_not_for_libraries(fault_of, kernel, advice):
+    error = "CUDA error cudaErrorNoKernelImageForDevice:no kernel image is available for execution"
+    fault = fault_of("Sigmoid", error, kernel)
+    assert "no kernel image" in fault
+    assert advice in fault
+    assert "cudnn" not in fault.lower()
+
+
+def test_a_jetson_is_never_sent_to_pypi_for_cuda(fault_of):
+    assert "jp6/cu126" in fault_of(None, "", "5.15.148-tegra", cuda=12_060)
+    assert "pip" not in fault_of("Conv", "no libcudnn.so.9", "5.15.148-tegra")
 
 
 def test_pinned_memory_is_the_drivers_or_else_ordinary(monkeypatch):

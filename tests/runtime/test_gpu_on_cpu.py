@@ -63,7 +63,7 @@ class Device:
 @pytest.fixture
 def device(cache, monkeypatch):
     fake = Device()
-    monkeypatch.setattr(session, "gpu_fault", lambda name: None)
+    monkeypatch.setattr(session, "gpu_fault", lambda name, convolve=True: None)
     monkeypatch.setattr(gpu, "inference_on", fake.inference_on)
     monkeypatch.setattr(gpu_session, "_MEMORY", "cpu")
     monkeypatch.setattr(gpu_session.GpuSession, "_open", WeakSet())
@@ -177,7 +177,7 @@ NOISE = "/src/cuda_call.cc:154 conditional_t<THRW, void> CudaCall(ERRTYPE) [with
     [
         (f"{NOISE}CUBLAS failure 3: the resource allocation failed ; GPU=0 ; line=266", OUT_OF_MEMORY),
         (f"{NOISE}CUDA failure 2: out of memory ; GPU=0", OUT_OF_MEMORY),
-        (f"{NOISE}CUDA failure 209: no kernel image ; GPU=0", "CUDA failure 209: no kernel image"),
+        (f"{NOISE}CUDA failure 999: unknown error ; GPU=0", "CUDA failure 999: unknown error"),
         ("/src/bridge.cc:12 void Load(int) Failed to load libcudnn.so\nmore", "Failed to load libcudnn.so"),
     ],
 )
@@ -245,6 +245,18 @@ def test_tensorrt_gets_a_profile_and_an_engine_cache_of_the_models_own(device, f
     assert detector["trt_profile_min_shapes"].endswith(":1x32x32x3")
     assert detector["trt_engine_cache_path"].startswith(str(cache))
     assert detector["trt_engine_cache_path"] != embedder["trt_engine_cache_path"]
+
+
+def test_a_graph_that_tensorrt_would_partition_is_refused_with_the_way_out(device, file, monkeypatch):
+    def partitioned(*arguments):
+        raise RuntimeError(
+            "EP_FAIL : User needs to provide all the dynamic shape inputs with associated profiles\n"
+            "Following input(s) has no associated shape profiles provided: a"
+        )
+
+    monkeypatch.setattr(gpu, "inference_on", partitioned)
+    with pytest.raises(FacecovError, match=r"net.onnx .* not take the whole graph; use --device cuda$"):
+        opened(file, "tensorrt")
 
 
 def assert_best_rows(cut, whole, scores):

@@ -17,18 +17,15 @@ import click
 from facecov import __version__
 from facecov.cli import ERROR, options
 from facecov.cores import usable_cores
+from facecov.runtime import remedies
 
 _MODULES = {
     "numpy": "numpy",
     "onnx": "onnx",
     "pillow": "PIL.Image",
-    "pi-heif": "pi_heif",
     "pyarrow": "pyarrow",
 }
-_RUNTIMES = ("onnxruntime-gpu", "onnxruntime")
-_WANTED_RUNTIME = "onnxruntime" if sys.platform == "darwin" else "onnxruntime-gpu"
-_MEND_RUNTIME = f"pip uninstall -y {' '.join(_RUNTIMES)} && pip install {_WANTED_RUNTIME}"
-_MEND_FACECOV = "install facecov again, with pip install --force-reinstall"
+_MEND_FACECOV = "install facecov again, with pip install --force-reinstall --no-deps"
 
 
 @dataclass(frozen=True)
@@ -53,10 +50,20 @@ def _library(package: str) -> Iterator[Finding]:
     yield Finding(package, metadata.version(package))
 
 
+def _heic() -> Iterator[Finding]:
+    from facecov.faces.heic import INSTALL, heic_fault
+
+    if fault := heic_fault():  # it may have been removed on purpose
+        yield Finding("HEIC", f"refused: {fault}; to read it, run `{INSTALL}`")
+    else:
+        yield Finding("HEIC", f"works, with pillow-heif {metadata.version('pillow-heif')}")
+
+
 def _runtime() -> Iterator[Finding]:
-    installed = [name for name in _RUNTIMES if any(metadata.distributions(name=name))]
+    installed = remedies.installed_runtimes()
     if len(installed) > 1:
-        yield Finding("onnxruntime", f"{' and '.join(installed)} overwrite each other's files", _MEND_RUNTIME)
+        clash = f"{' and '.join(installed)} overwrite each other's files"
+        yield Finding("onnxruntime", clash, remedies.for_runtime())
     from facecov.runtime.devices import NO_GPU, PROVIDERS, gpu_fault, run_example
     from facecov.runtime.driver import find_gpu
     from facecov.runtime.ort import CPU, ort
@@ -75,7 +82,7 @@ def _runtime() -> Iterator[Finding]:
             yield Finding(device, f"not available: {fault}")
         else:
             built_in = provider in ort.get_available_providers()
-            yield Finding(device, "does not work", fault if built_in else _MEND_RUNTIME)
+            yield Finding(device, "does not work", fault if built_in else remedies.for_runtime())
 
 
 def _cache() -> Iterator[Finding]:
@@ -114,8 +121,9 @@ def _findings(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
     yield Finding("python", f"{platform.python_version()} on {platform.platform()}, {sys.executable}")
     checks: list[tuple[str, Check, str]] = [
         ("extension", _processor, _MEND_FACECOV),
-        *((name, partial(_library, name), f"pip install --force-reinstall {name}") for name in _MODULES),
-        ("onnxruntime", _runtime, _MEND_RUNTIME),
+        *((name, partial(_library, name), remedies.for_library(name)) for name in _MODULES),
+        ("HEIC", _heic, remedies.for_library("pillow-heif")),
+        ("onnxruntime", _runtime, remedies.for_runtime()),
         ("cache", _cache, "set FACECOV_CACHE to a folder of your own"),
         ("pack", partial(_weights, model, folders), f"check --model, or {_MEND_FACECOV}"),
     ]

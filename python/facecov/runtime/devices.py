@@ -8,8 +8,9 @@ from typing import Any
 
 import numpy as np
 
+from facecov.runtime import remedies
 from facecov.runtime.driver import DriverError, find_gpu
-from facecov.runtime.gpu_errors import OUT_OF_MEMORY, cause_of
+from facecov.runtime.gpu_errors import NO_KERNELS, OUT_OF_MEMORY, cause_of
 from facecov.runtime.ort import ERRORS, ort, session_options
 
 Provider = tuple[str, dict[str, Any]]
@@ -19,10 +20,10 @@ PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProv
 
 NO_GPU = "no NVIDIA GPU was found"
 
-_LIBRARY_ADVICE = {
-    "cuda": 'install CUDA and cuDNN with `pip install "onnxruntime-gpu[cuda,cudnn]"`, or JetPack on a Jetson',
-    "tensorrt": "install TensorRT 10 and put its libraries on LD_LIBRARY_PATH, or use --device cuda",
-}
+_CONVOLUTION = """
+<ir_version: 8, opset_import: ["": 13]>
+probe (float[1, 1, 4, 4] x) => (float[1, 1, 3, 3] y) <float[1, 1, 2, 2] w = {1, 1, 1, 1}> { y = Conv(x, w) }
+"""
 
 
 def inference_on(model: bytes | str, providers: Sequence[Provider], options: Any = None) -> Any:
@@ -38,14 +39,26 @@ def run_example(provider: str) -> None:
     """Run a one-node graph that ships with onnxruntime."""
     from onnxruntime.datasets import get_example
 
-    inference = inference_on(get_example("sigmoid.onnx"), [(provider, {})])
+    _run_once(get_example("sigmoid.onnx"), (provider, {}))
+
+
+def _run_convolution() -> None:
+    """Nothing less loads cuDNN."""
+    from onnx.parser import parse_model
+
+    cuda = (PROVIDERS["cuda"], {"cudnn_conv_algo_search": "HEURISTIC"})
+    _run_once(parse_model(_CONVOLUTION).SerializeToString(), cuda)
+
+
+def _run_once(model: bytes | str, provider: Provider) -> None:
+    inference = inference_on(model, [provider])
     example = inference.get_inputs()[0]
     inference.run(None, {example.name: np.zeros(example.shape, np.float32)})
 
 
 @cache
-def gpu_fault(device: str) -> str | None:
-    """Why "cuda" or "tensorrt" cannot be used, and what to do. None once it has run a small graph."""
+def gpu_fault(device: str, *, convolve: bool = True) -> str | None:
+    """Why "cuda" or "tensorrt" cannot be used, and what to do. None once it has run small graphs."""
     try:
         gpu = find_gpu()
     except DriverError as error:
@@ -58,17 +71,22 @@ def gpu_fault(device: str) -> str | None:
     if int(built_for.split(".")[0]) > gpu.cuda[0]:
         return (
             f"onnxruntime {ort.__version__} needs CUDA {built_for}, and the driver of the {gpu.name} "
-            f"runs at most {gpu.cuda[0]}.{gpu.cuda[1]}; update the driver or, for CUDA 12, "
-            '`pip install "onnxruntime-gpu[cuda,cudnn]<1.27"`'
+            f"runs at most {gpu.cuda[0]}.{gpu.cuda[1]}; {remedies.for_old_driver()}"
         )
     # It finds the libraries that pip installed. Its complaints would corrupt a result on stdout.
     with redirect_stdout(io.StringIO()) as complaints:
         ort.preload_dlls()
     try:
         run_example(PROVIDERS[device])
+        if convolve and device == "cuda":
+            _run_convolution()
     except ERRORS as error:
-        cause = cause_of(complaints.getvalue() or error)
+        cause = cause_of(error)
         if cause == OUT_OF_MEMORY:
             return cause
-        return f"onnxruntime cannot use the {gpu.name} ({cause}); {_LIBRARY_ADVICE[device]}"
+        if cause == NO_KERNELS:
+            remedy = remedies.for_missing_kernels()
+        else:
+            cause, remedy = cause_of(complaints.getvalue() or error), remedies.for_gpu_libraries(device)
+        return f"onnxruntime cannot use the {gpu.name} ({cause}); {remedy}"
     return None

@@ -42,7 +42,7 @@ def device_for_one_pair(device: str) -> str:
     """Where a process ends after two photos, "auto" is the CPU: it finishes before cuDNN has its plans."""
     if device != "auto":
         return device
-    _explain(gpu_fault("cuda"))
+    _explain(gpu_fault("cuda", convolve=False))
     return "cpu"
 
 
