@@ -9,6 +9,7 @@ from packaging.requirements import Requirement
 from packaging.utils import canonicalize_name
 
 import facecov
+from facecov.models.pack_io import load_pack
 from facecov.models.records import read_toml
 
 PROJECT = read_toml(Path(__file__).parents[1] / "pyproject.toml")["project"]
@@ -97,3 +98,9 @@ def test_decoders_with_known_faults_are_not_admitted(package, version):
 
 def test_the_declared_version_is_the_one_that_reports_name():
     assert PROJECT["version"] == facecov.__version__
+
+
+def test_the_default_pack_states_its_licences_and_promises_no_more():
+    description = load_pack("default").description
+    assert all(fact in description for fact in ("MIT", "Apache-2.0", "training set is not named"))
+    assert "commercial" not in description
