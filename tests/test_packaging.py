@@ -14,7 +14,7 @@ from facecov.models.records import read_toml
 
 PROJECT = read_toml(Path(__file__).parents[1] / "pyproject.toml")["project"]
 DISTRIBUTIONS = {"PIL": "pillow", "google": "protobuf"}  # where the module has another name
-IMPORTED_FOR_EXTRAS = {"training": {"torch", "safetensors"}, "cluster": {"distributed"}}
+IMPORTED_FOR_EXTRAS = {"training": {"torch", "safetensors"}, "cluster": {"cryptography", "distributed"}}
 STANDARD = sys.stdlib_module_names | {"tomllib"}
 FOR_TYPE_CHECKERS = {"typing_extensions"}
 

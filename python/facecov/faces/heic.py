@@ -29,5 +29,4 @@ def open_heic(stream: IO[bytes]) -> ImageFile.ImageFile:
         raise PhotoError("unreadable", f"HEIC cannot be read: {fault}; use a JPEG, or run `{INSTALL}`")
     from pillow_heif import HeifImageFile
 
-    image: ImageFile.ImageFile = HeifImageFile(stream, "")
-    return image
+    return HeifImageFile(stream, "")  # type: ignore[no-untyped-call]
