@@ -74,7 +74,7 @@ def map_in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threa
     """Like `map`, a bounded distance ahead. A result never waits for a next item that is slow to come."""
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from _in_order(partial(pool.submit, work), items, threads)
+        yield from _in_order(lambda item: pool.submit(work, item), items, threads)
     finally:
         pool.shutdown(cancel_futures=True)
 

@@ -86,7 +86,8 @@ def test_errors_have_status_2(photos, arguments):
 
 def test_a_crash_has_status_2(photos, tmp_path):
     (tmp_path / "numpy.py").write_text("raise RuntimeError('broken install')")
-    done = verify(photos, "id.jpg", "other.jpg", env={"PYTHONPATH": tmp_path, "FACECOV_DEBUG": ""})
+    search_path = os.pathsep.join([str(tmp_path), *sys.path])
+    done = verify(photos, "id.jpg", "other.jpg", env={"PYTHONPATH": search_path, "FACECOV_DEBUG": ""})
     assert done.returncode == 2
     assert "broken install" in done.stderr
     assert "Traceback" not in done.stderr
@@ -146,3 +147,8 @@ def test_a_warm_start_loads_no_heavy_library(photos):
 def test_the_plot_says_why_a_pair_cannot_be_compared(photos, tmp_path):
     commands.run("facecov-verify", "id.jpg", "wall.jpg", "--plot", tmp_path / "p.svg", cwd=photos)
     assert "cannot compare: no-face" in (tmp_path / "p.svg").read_text()
+
+
+def test_only_its_owner_may_read_a_plot_of_faces(photos, tmp_path):
+    verify(photos, "id.jpg", "other.jpg", "--plot", tmp_path / "pair.png")
+    assert (tmp_path / "pair.png").stat().st_mode & 0o777 == 0o600

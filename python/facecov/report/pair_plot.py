@@ -23,7 +23,7 @@ _MARK = "#00e5ff"
 def plot_pair(result: Verification, pack: Pack, path: Path) -> None:
     """Photos are read again from the result's paths."""
     crop = pack.networks[0].card.face_crop
-    with new_plot(path, inches=(11, 5.5)) as figure:
+    with new_plot(path, inches=(11, 5.5), private=True) as figure:
         panels = figure.subplot_mosaic("AaB;AbB;sss", width_ratios=[3, 1.4, 3], height_ratios=[2, 2, 0.7])
         for face, letter in zip(result.faces, "AB", strict=True):
             _draw_face(face, letter, crop, panels[letter], panels[letter.lower()])

@@ -29,8 +29,8 @@ def check_plot(path: Path) -> None:
 
 
 @contextmanager
-def new_plot(path: Path, inches: tuple[float, float]) -> Iterator[Figure]:
-    """Yield a figure to draw on, which is then saved."""
+def new_plot(path: Path, inches: tuple[float, float], *, private: bool = False) -> Iterator[Figure]:
+    """Yield a figure to draw on, which is then saved. `private` is for one that shows faces."""
     from matplotlib import style
     from matplotlib.figure import Figure
 
@@ -39,7 +39,7 @@ def new_plot(path: Path, inches: tuple[float, float]) -> Iterator[Figure]:
         figure = Figure(figsize=inches, layout="constrained")
         yield figure
         check_plot(path)
-        with atomic_path(path) as draft:
+        with atomic_path(path, private=private) as draft:
             figure.savefig(draft, format=_format(path), dpi=_DOTS_PER_INCH, metadata={"Creator": _CREATOR})
 
 
