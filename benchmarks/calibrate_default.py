@@ -6,16 +6,16 @@ python benchmarks/calibrate_default.py LFW_DIR --faces lfw.parquet
 import argparse
 from pathlib import Path
 
+from facecov._util.text import columns
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
-from facecov.faces.resume import embed_table
+from facecov.faces.store.embedding import embed_table
 from facecov.fitting import calibrate
 from facecov.models.pack_io import load_pack, save_calibrations
 from facecov.protocols import open_faces
-from facecov.report.text_layout import columns
 
 MANIFEST = Path(__file__).parents[1] / "models/packs/default.toml"
-RULE = FaceRule("center", vouched=True)
+RULE = FaceRule("center", assume_face=True)
 
 
 def main() -> None:

@@ -13,7 +13,7 @@ from facecov import protocols
 from facecov.curation import gender
 from facecov.curation.locating import with_faces
 from facecov.curation.rule import Rule, apply_rule, rows_by_subject
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
 
@@ -74,7 +74,7 @@ def main():
 
     def classified(table, name):
         store = arguments.faces and arguments.faces / f"{name}.parquet"
-        table = with_faces(table, "default", FaceRule("center", vouched=True), store, embeddings=True)
+        table = with_faces(table, "default", FaceRule("center", assume_face=True), store, embeddings=True)
         return table, gender.from_model(table, card, session, mirror=True, threads=None)
 
     table, probabilities = classified(labelled_lfw(arguments.shared), "lfw")

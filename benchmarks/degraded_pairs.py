@@ -11,11 +11,11 @@ from PIL import Image
 from robustness import Experiment
 from scipy import ndimage
 
-from facecov.evaluation.conditions import CONDITIONS
+from facecov.evaluation.stress.conditions import CONDITIONS
 from facecov.faces.align import crop_source
-from facecov.faces.degradation import needed_score
-from facecov.faces.photo import Photo
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.photo import Photo
+from facecov.faces.quality.degradation import needed_score
 from facecov.models.card import ARCFACE_CROP
 
 

@@ -21,9 +21,10 @@ import numpy as np
 from evaluation_peers import seconds
 
 from facecov import protocols
-from facecov.arrays import Flags, Floats, Indices
-from facecov.evaluation import evaluate, slices
-from facecov.evaluation.columns import column_names, face_columns
+from facecov._util.arrays import Flags, Floats, Indices
+from facecov.evaluation import evaluate
+from facecov.evaluation.slicing import slices
+from facecov.evaluation.slicing.factors import column_names, face_columns
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import ListedPairs, Protocol
 

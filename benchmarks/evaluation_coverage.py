@@ -10,10 +10,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov.arrays import Floats, Indices
+from facecov._util.arrays import Floats, Indices
 from facecov.evaluation import Results, evaluate
-from facecov.evaluation.intervals import Rate
 from facecov.evaluation.results import RELIABLE_ERRORS, Interval
+from facecov.evaluation.stats.intervals import Rate
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Protocol
 
@@ -24,10 +24,10 @@ FMRS = (1e-1, 1e-2, 1e-3, 1e-4, 1e-5)  # of the common threshold, one for each t
 
 def networks(rng: np.random.Generator, subject: Indices) -> dict[str, Floats]:
     people, shape = subject.max() + 1, (len(subject), DIMENSIONS)
-    identity = rng.normal(size=(people, DIMENSIONS))
-    identity[:, 0] += 3 * rng.random(people)
+    signature = rng.normal(size=(people, DIMENSIONS))
+    signature[:, 0] += 3 * rng.random(people)
     noise = rng.lognormal(-0.5, 0.25, (people, 1))[subject]
-    strong = identity[subject] + noise * rng.normal(size=shape)
+    strong = signature[subject] + noise * rng.normal(size=shape)
     both = {"strong": strong, "weak": strong + 0.3 * rng.normal(size=shape)}
     return {
         name: (x / np.linalg.norm(x, axis=1, keepdims=True)).astype(np.float32) for name, x in both.items()

@@ -6,14 +6,14 @@ import numpy as np
 import pyarrow as pa
 from pyarrow import csv
 
-from facecov.arrays import Floats, Indices
+from facecov._util.arrays import Floats, Indices
 
 TEMPLATES, SUBJECTS, GENUINE, IMPOSTOR = 140_739, 3_531, 7_819_362, 39_584_639
 DIMENSIONS, NETWORKS = 512, 5
 METADATA = "protocols/ijbc_11_covariate_probe_reference.csv"
 MATCHES = "protocols/ijbc_11_covariate_matches.csv"
 
-_NOISE = (0.5, 3.0)  # its range of lengths, beside an identity of length 1: EER comes to a few per cent
+_NOISE = (0.5, 3.0)  # its range of lengths, beside a signature of length 1: EER comes to a few per cent
 
 
 def generate(folder: Path, scale: float) -> None:

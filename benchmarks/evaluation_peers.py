@@ -7,7 +7,7 @@ from pathlib import Path
 import numpy as np
 from pyarrow import csv
 
-from facecov.arrays import Flags, Floats, Indices
+from facecov._util.arrays import Flags, Floats, Indices
 from facecov.evaluation.results import FARS
 
 INSIGHTFACE_BLOCK, NUMPY_BLOCK, BLAS_TILE = 100_000, 256, 4096

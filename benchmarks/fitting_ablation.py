@@ -9,15 +9,15 @@ from pathlib import Path
 
 import numpy as np
 
+from facecov._util.text import columns
 from facecov.evaluation.roc import Block, exact_roc
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.fitting import fit
 from facecov.fitting.data import embedded
 from facecov.models.card_io import load_card
 from facecov.models.pack import PAPER_FUSION, Network, Pack
 from facecov.protocols import open_faces
-from facecov.report.text_layout import columns
 from facecov.scoring import Scorer
 
 FAR = 1e-3

@@ -11,12 +11,12 @@ from pathlib import Path
 import numpy as np
 
 import facecov
+from facecov.errors import PhotoError
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
-from facecov.faces.failures import PhotoError
-from facecov.faces.photo import Photo
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.decode import read_photo
+from facecov.faces.image.photo import Photo
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.models.card import ARCFACE_CROP
 
@@ -107,7 +107,7 @@ def main():
             experiment.show(name, experiment.changed(change, FaceRule(policy)))
     for height in SMALL_HEIGHTS if "small" in wanted else ():
         # Vouched, to see below the size limit.
-        table = experiment.changed(partial(small, height), FaceRule("center", vouched=True))
+        table = experiment.changed(partial(small, height), FaceRule("center", assume_face=True))
         experiment.show(f"face {height} pixels high", table)
 
 

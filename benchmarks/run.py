@@ -20,8 +20,8 @@ from side_by_side import other_cases, photo_cases, process_cases
 from side_by_side.environment import pipeline_python
 from side_by_side.inputs import Inputs
 
+from facecov._util.threads import usable_cores
 from facecov.bench.machine import describe_machine
-from facecov.cores import usable_cores
 from facecov.runtime.devices import gpu_fault
 
 ON_CPU = (

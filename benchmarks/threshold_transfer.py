@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 import facecov
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
 from facecov.fitting import calibrate
 from facecov.fitting.data import embedded
 from facecov.fitting.people import People
@@ -26,7 +26,7 @@ def main() -> None:
     parser.add_argument("--splits", type=int, default=10)
     arguments = parser.parse_args()
 
-    pack, rule = load_pack("default"), FaceRule("center", vouched=True)
+    pack, rule = load_pack("default"), FaceRule("center", assume_face=True)
     table = embedded(pack, open_faces(arguments.data), rule, arguments.faces, mirror=True)
     ratios = []
     for seed in range(arguments.splits):

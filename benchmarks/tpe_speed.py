@@ -11,13 +11,12 @@ from unittest.mock import patch
 
 import numpy as np
 
-from facecov.cores import usable_cores
+from facecov._util.threads import map_in_order, usable_cores
 from facecov.faces.table import OK, FaceTable
 from facecov.fitting import tpe
 from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
 from facecov.scoring import Scorer
-from facecov.threads import map_in_order
 
 DIMENSIONS, FACES_EACH, PASS_FACES, TILE = 512, 10, 10_000, 500
 

@@ -11,7 +11,7 @@ import click
 import numpy as np
 
 from facecov import protocols
-from facecov.arrays import Doubles
+from facecov._util.arrays import Doubles
 from facecov.faces.pipeline import Pipeline
 from facecov.models.pack_io import load_pack
 from facecov.report.data_files import write_csv

@@ -4,9 +4,10 @@ import stat
 
 import pytest
 
-from facecov import _core, cores
-from facecov.files import atomic_path
-from facecov.threads import map_in_order
+from facecov import _core
+from facecov._util import threads as cores
+from facecov._util.files import atomic_path
+from facecov._util.threads import map_in_order
 
 
 def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):

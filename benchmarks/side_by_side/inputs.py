@@ -10,9 +10,9 @@ import numpy as np
 
 from facecov.bench.workload import repeated
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.decode import read_photo
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.card_io import load_card
@@ -45,7 +45,7 @@ class Inputs:
     def faces(self, count: int) -> FaceTable:
         """LFW photos, with the box and landmarks of the face at the centre."""
         locator = Pipeline(replace(load_pack("default"), networks=()), device="cpu")
-        return locator.embed(repeated(self.photos(count), count), FaceRule("center", vouched=True))
+        return locator.embed(repeated(self.photos(count), count), FaceRule("center", assume_face=True))
 
     def portraits(self, count: int) -> list[Path]:
         return self._made("portrait", count, lambda pixels, box: scenes.head(pixels, box, _PORTRAIT_FACE))

@@ -8,13 +8,13 @@ from onnx import TensorProto, helper
 
 import facecov
 from facecov import _core
-from facecov.bench.memory import host_peak_mb
+from facecov.bench.fresh import host_peak_mb
 from facecov.bench.workload import repeated
 from facecov.faces.align import crop_source
-from facecov.faces.decode import read_photo
-from facecov.faces.photo import Photo, render
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.decode import read_photo
+from facecov.faces.image.photo import Photo, render
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
 from facecov.runtime.cpu import CpuSession

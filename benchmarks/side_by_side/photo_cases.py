@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from facecov.cores import usable_cores
+from facecov._util.threads import usable_cores
 from facecov.models.card import ARCFACE_CROP
 from side_by_side.environment import pipeline_python
 from side_by_side.inputs import Inputs

@@ -95,15 +95,15 @@ void add_subjects(const Array<bool>& genuine, const Labels& labels, const Subjec
 }
 
 template <class Score>
-Suspects suspects_among(const Array<Score>& scores, const Array<bool>& genuine, double floor, double ceiling,
+CandidateErrors candidates_among(const Array<Score>& scores, const Array<bool>& genuine, double floor, double ceiling,
                         const std::optional<Subjects>& subjects) {
   const std::uint8_t* same = classes(genuine, scores);
   const Sketcher adder = subjects ? sketcher(*subjects, scores.shape(0)) : Sketcher{};
   py::gil_scoped_release unlocked;
-  return find_suspects(scores.data(), same, extent(scores, 0), floor, ceiling, subjects ? &adder : nullptr);
+  return find_candidate_errors(scores.data(), same, extent(scores, 0), floor, ceiling, subjects ? &adder : nullptr);
 }
 
-Ladder ladder(const Counts& starts, const Array<double>& tops, const Array<double>& bottoms) {
+ThresholdBins threshold_bins(const Counts& starts, const Array<double>& tops, const Array<double>& bottoms) {
   require_shape(starts, "starts", {kAny});
   require_shape(tops, "tops", {kAny});
   require_shape(bottoms, "bottoms", {tops.shape(0)});
@@ -115,26 +115,26 @@ Ladder ladder(const Counts& starts, const Array<double>& tops, const Array<doubl
   return {first, tops.data(), bottoms.data()};
 }
 
-Array<std::int32_t> add_errors(const Suspects& suspects, const Labels& labels, const Counts& starts,
+Array<std::int32_t> add_errors(const CandidateErrors& candidates, const Labels& labels, const Counts& starts,
                                const Array<double>& tops, const Array<double>& bottoms, Counts errors,
                                std::optional<Counts> sketches) {
-  const Ladder windows = ladder(starts, tops, bottoms);
+  const ThresholdBins windows = threshold_bins(starts, tops, bottoms);
   const Partition slices =
-      partition(labels, static_cast<py::ssize_t>(suspects.block_size), starts.shape(0) - 1);
+      partition(labels, static_cast<py::ssize_t>(candidates.block_size), starts.shape(0) - 1);
   require_shape(errors, "errors", {tops.shape(0), 2});
-  const Tally tally{errors.mutable_data(), sketch_data(sketches, tops.shape(0), suspects.sketch_cells)};
+  const Tally tally{errors.mutable_data(), sketch_data(sketches, tops.shape(0), candidates.sketch_cells)};
   std::vector<std::int32_t> undecided;
   {
     py::gil_scoped_release unlocked;
-    undecided = count_errors(suspects, slices, windows, tally);
+    undecided = count_errors(candidates, slices, windows, tally);
   }
   return Array<std::int32_t>(static_cast<py::ssize_t>(undecided.size()), undecided.data());
 }
 
 template <class Score>
-void add_constructor(py::class_<Suspects>& type) {
+void add_constructor(py::class_<CandidateErrors>& type) {
   using py::arg;
-  type.def(py::init(&suspects_among<Score>), arg("scores").noconvert(), arg("genuine"), arg("floor"),
+  type.def(py::init(&candidates_among<Score>), arg("scores").noconvert(), arg("genuine"), arg("floor"),
            arg("ceiling"), arg("subjects"));
 }
 
@@ -148,10 +148,10 @@ void register_roc(py::module_ module) {
              arg("counts").noconvert());
   module.def("count_subjects", &add_subjects, arg("genuine"), arg("labels"), arg("subjects"),
              arg("seen").noconvert(), arg("sketches").noconvert());
-  auto suspects = unpicklable_class<Suspects>(module, "Suspects");
-  add_constructor<float>(suspects);
-  add_constructor<double>(suspects);
-  suspects.def("count_errors", &add_errors, arg("labels"), arg("starts"), arg("tops"), arg("bottoms"),
+  auto candidates = unpicklable_class<CandidateErrors>(module, "CandidateErrors");
+  add_constructor<float>(candidates);
+  add_constructor<double>(candidates);
+  candidates.def("count_errors", &add_errors, arg("labels"), arg("starts"), arg("tops"), arg("bottoms"),
                arg("errors").noconvert(), arg("sketches").noconvert());
 }
 

@@ -8,7 +8,7 @@ namespace {
 template <class Score>
 inline void mark(const Score* __restrict scores, const std::uint8_t* __restrict genuine, std::size_t count,
                  double floor, double ceiling, std::uint8_t* __restrict marks) {
-  // Rounding the limits to float can only add suspects.
+  // Rounding the limits to float can only add candidates.
   const auto low = static_cast<Score>(floor), high = static_cast<Score>(ceiling);
   for (std::size_t i = 0; i < count; ++i) {
     const bool same = genuine[i] != 0;
@@ -55,12 +55,12 @@ void rank_among(const double* __restrict values, std::size_t count, const double
   }
 }
 
-void mark_suspects(const float* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+void mark_candidates(const float* scores, const std::uint8_t* genuine, std::size_t count, double floor,
                    double ceiling, std::uint8_t* marks) {
   mark(scores, genuine, count, floor, ceiling, marks);
 }
 
-void mark_suspects_wide(const double* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+void mark_candidates_wide(const double* scores, const std::uint8_t* genuine, std::size_t count, double floor,
                         double ceiling, std::uint8_t* marks) {
   mark(scores, genuine, count, floor, ceiling, marks);
 }

@@ -16,12 +16,12 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr std::size_t entries_per_pair(bool genuine) { return genuine ? 1 : 3; }
 
 // For each slice, the score beyond which a pair of this class is right at every threshold.
-std::vector<double> limits_of_error(const Ladder& ladder, std::size_t slices, bool genuine) {
+std::vector<double> limits_of_error(const ThresholdBins& threshold_bins, std::size_t slices, bool genuine) {
   std::vector<double> limits(slices + 1, genuine ? -kInfinity : kInfinity);
   for (std::size_t slice = 0; slice < slices; ++slice) {
-    const std::int64_t first = ladder.starts[slice], last = ladder.starts[slice + 1] - 1;
+    const std::int64_t first = threshold_bins.starts[slice], last = threshold_bins.starts[slice + 1] - 1;
     if (last == first) continue;
-    limits[slice] = genuine ? ladder.tops[last - 1] : std::fmin(ladder.bottoms[first], ladder.tops[first]);
+    limits[slice] = genuine ? threshold_bins.tops[last - 1] : std::fmin(threshold_bins.bottoms[first], threshold_bins.tops[first]);
   }
   return limits;
 }
@@ -29,14 +29,14 @@ std::vector<double> limits_of_error(const Ladder& ladder, std::size_t slices, bo
 // Each slice's tops, padded to one length: a loop whose length varied would be mispredicted.
 class EvenTops {
  public:
-  EvenTops(const Ladder& ladder, std::size_t slices) {
+  EvenTops(const ThresholdBins& threshold_bins, std::size_t slices) {
     for (std::size_t slice = 0; slice < slices; ++slice) {
-      const auto windows = static_cast<std::size_t>(ladder.starts[slice + 1] - ladder.starts[slice] - 1);
+      const auto windows = static_cast<std::size_t>(threshold_bins.starts[slice + 1] - threshold_bins.starts[slice] - 1);
       width_ = std::max(width_, (windows + kGroup - 1) / kGroup * kGroup);
     }
     tops_.assign(slices * width_, kInfinity);
     for (std::size_t slice = 0; slice < slices; ++slice) {
-      std::copy(ladder.tops + ladder.starts[slice], ladder.tops + ladder.starts[slice + 1] - 1,
+      std::copy(threshold_bins.tops + threshold_bins.starts[slice], threshold_bins.tops + threshold_bins.starts[slice + 1] - 1,
                 tops_.data() + slice * width_);
     }
   }
@@ -58,13 +58,13 @@ class EvenTops {
 };
 
 template <bool Genuine, class Score>
-void gather(const Score* scores, const Sketcher* sketcher, Suspects::Class& own) {
+void gather(const Score* scores, const Sketcher* sketcher, CandidateErrors::Class& own) {
   own.scores.resize(own.pairs.size());
   std::transform(own.pairs.begin(), own.pairs.end(), own.scores.begin(),
                  [=](std::uint32_t pair) { return scores[pair]; });
   if (!sketcher) return;
   own.entries.resize(own.pairs.size() * entries_per_pair(Genuine));
-  Suspects::Entry* next = own.entries.data();
+  CandidateErrors::Entry* next = own.entries.data();
   for (const std::uint32_t pair : own.pairs) {
     sketcher->cells_of(pair, Genuine, [&](std::size_t cell, std::int32_t sign) {
       *next++ = {static_cast<std::uint32_t>(cell), sign};
@@ -73,13 +73,13 @@ void gather(const Score* scores, const Sketcher* sketcher, Suspects::Class& own)
 }
 
 template <bool Genuine>
-void count_class(const Suspects& suspects, Partition partition, Ladder ladder, Tally tally,
+void count_class(const CandidateErrors& candidates, Partition partition, ThresholdBins threshold_bins, Tally tally,
                  std::vector<std::int32_t>& undecided) {
-  const Suspects::Class& own = Genuine ? suspects.genuine : suspects.impostor;
-  const std::vector<double> limits = limits_of_error(ladder, partition.slices, Genuine);
-  const EvenTops tops(ladder, partition.slices);
+  const CandidateErrors::Class& own = Genuine ? candidates.genuine : candidates.impostor;
+  const std::vector<double> limits = limits_of_error(threshold_bins, partition.slices, Genuine);
+  const EvenTops tops(threshold_bins, partition.slices);
   constexpr std::size_t kEntries = entries_per_pair(Genuine);
-  const std::size_t cells = suspects.sketch_cells;
+  const std::size_t cells = candidates.sketch_cells;
   std::uint32_t kept[kRun], slices[kRun];
   struct {
     std::int64_t* cell;
@@ -99,12 +99,12 @@ void count_class(const Suspects& suspects, Partition partition, Ladder ladder, T
       const std::size_t slice = slices[k];
       if (slice == partition.slices) continue;
       const double score = own.scores[kept[k]];
-      const auto first = static_cast<std::size_t>(ladder.starts[slice]);
-      const auto last = static_cast<std::size_t>(ladder.starts[slice + 1]) - 1;
+      const auto first = static_cast<std::size_t>(threshold_bins.starts[slice]);
+      const auto last = static_cast<std::size_t>(threshold_bins.starts[slice + 1]) - 1;
       std::size_t row = last;
       if (!std::isnan(score)) {
         row = first + tops.below(slice, score);
-        if (score >= ladder.bottoms[row]) {
+        if (score >= threshold_bins.bottoms[row]) {
           undecided.push_back(static_cast<std::int32_t>(own.pairs[kept[k]]));
           continue;
         }
@@ -114,7 +114,7 @@ void count_class(const Suspects& suspects, Partition partition, Ladder ladder, T
       ++tally.errors[2 * row + Genuine];
       // The sketches outgrow the caches, so their cells are fetched now and added to later.
       for (std::size_t i = 0; tally.sketches && i < kEntries; ++i) {
-        const Suspects::Entry entry = own.entries[kept[k] * kEntries + i];
+        const CandidateErrors::Entry entry = own.entries[kept[k] * kEntries + i];
         std::int64_t* cell = tally.sketches + row * cells + entry.cell;
         __builtin_prefetch(cell, 1);
         pending[waiting++] = {cell, entry.sign};
@@ -127,17 +127,17 @@ void count_class(const Suspects& suspects, Partition partition, Ladder ladder, T
 }  // namespace
 
 template <class Score>
-Suspects find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
                        double ceiling, const Sketcher* sketcher) {
-  Suspects found{{}, {}, count, sketcher ? sketcher->cells() : 0};
+  CandidateErrors found{{}, {}, count, sketcher ? sketcher->cells() : 0};
   std::uint8_t marks[kRun];
   std::uint32_t marked[kRun];
   for (std::size_t start = 0; start < count; start += kRun) {
     const std::size_t size = std::min(kRun, count - start);
     if constexpr (std::is_same_v<Score, float>) {
-      FACECOV_KERNEL(mark_suspects)(scores + start, genuine + start, size, floor, ceiling, marks);
+      FACECOV_KERNEL(mark_candidates)(scores + start, genuine + start, size, floor, ceiling, marks);
     } else {
-      FACECOV_KERNEL(mark_suspects_wide)(scores + start, genuine + start, size, floor, ceiling, marks);
+      FACECOV_KERNEL(mark_candidates_wide)(scores + start, genuine + start, size, floor, ceiling, marks);
     }
     std::for_each_n(marked, list_marked(marks, size, marked), [&](std::size_t i) {
       (genuine[start + i] ? found.genuine : found.impostor)
@@ -149,16 +149,16 @@ Suspects find_suspects(const Score* scores, const std::uint8_t* genuine, std::si
   return found;
 }
 
-template Suspects find_suspects(const float*, const std::uint8_t*, std::size_t, double, double,
+template CandidateErrors find_candidate_errors(const float*, const std::uint8_t*, std::size_t, double, double,
                                 const Sketcher*);
-template Suspects find_suspects(const double*, const std::uint8_t*, std::size_t, double, double,
+template CandidateErrors find_candidate_errors(const double*, const std::uint8_t*, std::size_t, double, double,
                                 const Sketcher*);
 
-std::vector<std::int32_t> count_errors(const Suspects& suspects, Partition partition, Ladder ladder,
+std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition, ThresholdBins threshold_bins,
                                        Tally tally) {
   std::vector<std::int32_t> undecided;
-  count_class<false>(suspects, partition, ladder, tally, undecided);
-  count_class<true>(suspects, partition, ladder, tally, undecided);
+  count_class<false>(candidates, partition, threshold_bins, tally, undecided);
+  count_class<true>(candidates, partition, threshold_bins, tally, undecided);
   return undecided;
 }
 

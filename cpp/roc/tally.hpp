@@ -15,7 +15,7 @@ namespace facecov {
 // Slice s has the rows from starts[s] up to starts[s + 1]: its windows by rising top, then one row
 // for failures to acquire. Row k counts the impostor pairs between windows k and k + 1, and the
 // genuine pairs between windows k - 1 and k. Pairs that are right at every threshold are not counted.
-struct Ladder {
+struct ThresholdBins {
   const std::int64_t* starts;
   const double* tops;     // +inf in a slice's last row
   const double* bottoms;  // the lowest of this window and those above it; NaN where all are exact
@@ -28,7 +28,7 @@ struct Tally {
 
 // The pairs of a block that may be errors: all but impostors below `floor` and genuine pairs above
 // `ceiling`. They are gathered once for each system, and serve all of its partitions.
-struct Suspects {
+struct CandidateErrors {
   struct Entry {
     std::uint32_t cell;
     std::int32_t sign;
@@ -42,13 +42,13 @@ struct Suspects {
   std::size_t block_size, sketch_cells;
 };
 
-// Without a sketcher, the suspects can be counted but not sketched.
+// Without a sketcher, the candidates can be counted but not sketched.
 template <class Score>
-Suspects find_suspects(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
+CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
                        double ceiling, const Sketcher* sketcher);
 
 // Returns the pairs that lie within a window.
-std::vector<std::int32_t> count_errors(const Suspects& suspects, Partition partition, Ladder ladder,
+std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition, ThresholdBins threshold_bins,
                                        Tally tally);
 
 }  // namespace facecov

@@ -7,10 +7,10 @@ from facecov.errors import FacecovError, InputError
 
 if TYPE_CHECKING:
     from facecov import protocols as protocols
-    from facecov.evaluation import evaluate as evaluate
+    from facecov.evaluation.evaluate import evaluate as evaluate
     from facecov.verifier import Verifier as Verifier
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 # Imported on first use, so that verifying a pair loads no table or plot library.
 _HOMES = {"Verifier": "facecov.verifier", "evaluate": "facecov.evaluation"}

@@ -4,6 +4,7 @@ import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import Any, Literal
 
 # A longer name or value may be a photo in base64, so only its ends are repeated.
 LONGEST_NAME = 255
@@ -66,3 +67,28 @@ def short_errors() -> Iterator[None]:
 
 def _ends(text: str, longest: int, kept: int) -> str:
     return text if len(text) <= longest else f"{text[:kept]}...{text[-kept:]}"
+
+
+Code = Literal[
+    "unreadable",
+    "too-large",
+    "no-face",
+    "face-too-small",
+    "multiple-faces",
+    "bad-embedding",
+    "other-pack",
+]
+
+
+class PhotoError(InputError):
+    """A photo that cannot be compared. `cause` leaves the photo's name out."""
+
+    def __init__(self, code: Code, cause: str, name: str | None = None) -> None:
+        cause, name = short_message(cause), name and short_name(name)
+        super().__init__(cause if name is None else f"{name}: {cause}")
+        self.code = code
+        self.cause = cause
+        self._name = name
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return type(self), (self.code, self.cause, self._name), vars(self)

@@ -10,7 +10,7 @@ from facecov.bench.photos import sample_photos
 from facecov.bench.results import Memory
 from facecov.bench.run import benchmark
 from facecov.bench.text import as_text
-from facecov.cli import benchmarking
+from facecov.cli import bench
 from facecov.errors import InputError
 from facecov.models.int8 import MIN_CROPS, calibrate_int8
 from facecov.models.pack_io import load_pack, save_pack
@@ -88,12 +88,8 @@ def test_an_architecture_is_timed_on_random_weights(default_weights, monkeypatch
     pytest.importorskip("torch")
     from facecov.training.random_pack import random_pack
 
-    monkeypatch.setattr(
-        benchmarking, "_build_apart", lambda name, folder: random_pack(name, folder, width=0.05)
-    )
-    done = CliRunner().invoke(
-        benchmarking.command, [*BRIEFLY, "--architecture", "cnn4"], catch_exceptions=False
-    )
+    monkeypatch.setattr(bench, "_build_apart", lambda name, folder: random_pack(name, folder, width=0.05))
+    done = CliRunner().invoke(bench.command, [*BRIEFLY, "--architecture", "cnn4"], catch_exceptions=False)
     assert "(cnn4, on random weights)" in done.stdout
     assert "embed cnn4" in done.stdout
 

@@ -5,12 +5,14 @@ from types import SimpleNamespace
 import numpy as np
 import pytest
 
-from facecov.bench import machine, memory, scores, stages, timing
+from facecov.bench import fresh as memory
+from facecov.bench import machine, scores, stages, timing
 from facecov.bench.fresh import run_python
 from facecov.bench.photos import generate_photos, sample_photos
 from facecov.bench.workload import Workload, repeated
 from facecov.errors import FacecovError, InputError
-from facecov.faces import decode, measure
+from facecov.faces.image import decode
+from facecov.faces.quality import measures as measure
 from facecov.faces.table import OK
 from facecov.models.pack_io import load_pack
 from support import portraits, scenes

@@ -124,12 +124,12 @@ def test_a_closed_pipe_loses_no_file(tmp_path):
 
 
 def test_a_face_table_without_mirror_features_needs_no_photos(tmp_path, table):
-    identity = load_pack("default").identity(mirror=False)
-    stored = replace(table, embeddings={"sface": table.embeddings["network_a"]}, identity=identity)
+    signature = load_pack("default").signature(mirror=False)
+    stored = replace(table, embeddings={"sface": table.embeddings["network_a"]}, signature=signature)
     write_table(stored, tmp_path / "faces.parquet")
     line = ("table", tmp_path / "faces.parquet", "--require", "fnmr<=1", "--out", tmp_path / "report")
     evaluate(*line)
-    expected = load_pack("default").threshold(identity, 1e-4)
+    expected = load_pack("default").threshold(signature, 1e-4)
     assert overall(tmp_path / "report")["at_threshold"]["threshold"] == expected
     assert "embeds its photos again" in commands.run("facecov-eval", *line, "--mirror").stderr
     assert (

@@ -15,10 +15,10 @@ import facecov
 from facecov import FacecovError, InputError, protocols
 from facecov.cluster import client as client_module
 from facecov.cluster import connect
-from facecov.faces import cluster_pipeline
-from facecov.faces.cluster_pipeline import ClusterPipeline, open_pipeline
-from facecov.faces.policy import FaceRule
-from facecov.faces.resume import embed_table
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.pipeline import cluster as cluster_pipeline
+from facecov.faces.pipeline.cluster import ClusterPipeline, open_pipeline
+from facecov.faces.store.embedding import embed_table
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import read_table
 from facecov.models.pack_io import load_pack
@@ -183,9 +183,13 @@ def test_a_stopped_run_resumes_and_models_are_opened_once(
     ("target", "value", "message"),
     [
         ("pathlib.Path.is_file", clusters.no_photo_is_a_file, "cannot be read there"),
-        ("facecov.faces.cluster_pipeline.sha256_of", str, "is not the file that this machine sees"),
+        ("facecov.faces.pipeline.cluster.sha256_of", str, "is not the file that this machine sees"),
         ("facecov.faces.pipeline.read_photo", clusters.failing_disk, "opens here, but not on a worker"),
-        ("facecov.models.pack.Identity", clusters.LATER_IDENTITY, "would embed with pipeline version 99"),
+        (
+            "facecov.models.pack.ModelSignature",
+            clusters.LATER_SIGNATURE,
+            "would embed with pipeline version 99",
+        ),
         ("facecov.__version__", "0.0.1", "it has facecov 0.0.1"),
         ("pkgutil.resolve_name", clusters.not_installed, "facecov is not installed there"),
     ],

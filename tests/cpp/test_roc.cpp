@@ -52,10 +52,10 @@ void errors_agree_with_counting() {
   const std::int64_t starts[] = {0, 3, 6};
   const double tops[] = {-0.25, 0.5, INFINITY, 0.125, 0.375, INFINITY},
                exact[] = {NAN, NAN, NAN, NAN, NAN, NAN};
-  const Suspects suspects =
-      find_suspects(sample.scores.data(), sample.genuine.data(), kPairs, -0.25, 0.5, nullptr);
+  const CandidateErrors candidates =
+      find_candidate_errors(sample.scores.data(), sample.genuine.data(), kPairs, -0.25, 0.5, nullptr);
   std::int64_t errors[6][2] = {};
-  const auto undecided = count_errors(suspects, {sample.labels.data(), kSlices}, {starts, tops, exact},
+  const auto undecided = count_errors(candidates, {sample.labels.data(), kSlices}, {starts, tops, exact},
                                       {&errors[0][0], nullptr});
   CHECK(undecided.empty());
   for (std::size_t slice = 0; slice < kSlices; ++slice) {

@@ -7,7 +7,7 @@ import pytest
 from click.testing import CliRunner
 from PIL import Image
 
-from facecov.cli.curating import command
+from facecov.cli.curate import command
 from facecov.curation import gender
 from facecov.curation.output import write_face_csv
 from facecov.errors import InputError

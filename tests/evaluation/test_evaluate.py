@@ -10,7 +10,7 @@ import pytest
 from sklearn.metrics import roc_auc_score
 
 from facecov import InputError, evaluate
-from facecov.evaluation import sources
+from facecov.evaluation import pairs as sources
 from facecov.evaluation.roc import narrow, pilot
 from facecov.faces.table import FaceTable
 from facecov.models.pack import Fusion

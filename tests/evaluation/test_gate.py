@@ -103,7 +103,7 @@ def test_the_default_pack_does_not_pass_on_the_data_set_of_its_thresholds(name, 
     pack, faces = load_pack("default"), protocols.demo(40).faces
     vectors = {"sface": faces.embeddings["network_a"]}
     protocol = protocols.Protocol(
-        name, replace(faces, embeddings=vectors, identity=pack.identity(mirror=True))
+        name, replace(faces, embeddings=vectors, signature=pack.signature(mirror=True))
     )
     results = facecov.evaluate(protocol, pack_threshold=True)
     assert verdict(results, "fnmr<=1", pack=pack).outcome == outcome
@@ -147,10 +147,10 @@ def test_the_command_chooses_no_threshold_for_a_gate(scores):
 
 def test_the_command_judges_at_the_packs_threshold(tmp_path):
     pack, faces = load_pack("default"), protocols.demo(40).faces
-    identity = pack.identity(mirror=True)
-    calibration = Calibration(pack.scoring_digest(identity), {1e-3: 0.2, 1e-4: 0.95}, "made up", 10**6, 100)
+    signature = pack.signature(mirror=True)
+    calibration = Calibration(pack.scoring_digest(signature), {1e-3: 0.2, 1e-4: 0.95}, "made up", 10**6, 100)
     save_pack(pack.with_calibration(calibration), tmp_path / "pack")
-    faces = replace(faces, embeddings={"sface": faces.embeddings["network_a"]}, identity=identity)
+    faces = replace(faces, embeddings={"sface": faces.embeddings["network_a"]}, signature=signature)
     write_table(faces, tmp_path / "faces.parquet")
     line = ("table", tmp_path / "faces.parquet", "--model", tmp_path / "pack", "--require", "fnmr<=0.5")
     for options, status in (((), 1), (("--fmr", 1e-3), 0)):

@@ -7,7 +7,7 @@ import pytest
 
 import facecov
 from facecov import evaluate, protocols
-from facecov.faces import cluster_pipeline
+from facecov.faces.pipeline import cluster as cluster_pipeline
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
 from facecov.models.subjects import subject_hashes
@@ -17,12 +17,16 @@ from support import portraits, scenes
 
 @pytest.fixture(scope="module")
 def stored():
-    """Made-up embeddings under the default pack's identity, so no photo is read."""
+    """Made-up embeddings under the default pack's signature, so no photo is read."""
     rng, subject = np.random.default_rng(0), np.arange(300) // 5
     vectors = (rng.normal(size=(60, 128))[subject] + 1.5 * rng.normal(size=(300, 128))).astype(np.float32)
     names = [f"person {number}" for number in subject]
-    identity = load_pack("default").identity(mirror=True)
-    columns = {"statuses": np.full(300, "ok", object), "embeddings": {"sface": vectors}, "identity": identity}
+    signature = load_pack("default").signature(mirror=True)
+    columns = {
+        "statuses": np.full(300, "ok", object),
+        "embeddings": {"sface": vectors},
+        "signature": signature,
+    }
     return Protocol("stored", FaceTable.pending(names, names, **columns))
 
 
@@ -52,7 +56,7 @@ def test_subjects_of_the_fit_are_warned_of(stored, caplog):
 
 def test_the_packs_own_threshold(stored):
     results = evaluate(stored, pack_threshold=True)
-    expected = load_pack("default").threshold(stored.faces.identity, 1e-4)
+    expected = load_pack("default").threshold(stored.faces.signature, 1e-4)
     assert (results.overall.at_threshold.threshold, results.run.threshold_from) == (expected, "pack")
 
 

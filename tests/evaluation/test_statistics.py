@@ -8,10 +8,10 @@ import pytest
 from scipy import stats
 
 from facecov import evaluate, protocols
-from facecov.evaluation.contrasts import ratio_interval
-from facecov.evaluation.differentials import differential
-from facecov.evaluation.intervals import Rate, critical_value
 from facecov.evaluation.roc import accumulator, subjects
+from facecov.evaluation.stats.contrasts import ratio_interval
+from facecov.evaluation.stats.differentials import differential
+from facecov.evaluation.stats.intervals import Rate, critical_value
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Protocol
 

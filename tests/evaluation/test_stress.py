@@ -10,9 +10,9 @@ from PIL import Image, ImageOps
 
 import facecov
 from facecov import InputError, protocols
-from facecov.evaluation.conditions import CONDITIONS
 from facecov.evaluation.stress import stress_test
-from facecov.evaluation.stress_sample import sample_pairs
+from facecov.evaluation.stress.conditions import CONDITIONS
+from facecov.evaluation.stress.sample import sample_pairs
 from facecov.faces.pipeline import Pipeline
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack

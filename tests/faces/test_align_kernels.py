@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 from skimage import data, transform
 
 from facecov import _core
-from facecov.faces import geometry
+from facecov.faces.image import geometry
 
 pytestmark = pytest.mark.usefixtures("isa")
 seeds = st.integers(0, 2**32 - 1)
@@ -103,18 +103,18 @@ def test_any_transform_is_refused_or_stays_within_the_picture_s_values(entries, 
 
 
 def test_shapes_and_types_are_checked():
-    image, out, identity = np.zeros((8, 8, 3), np.uint8), np.zeros((1, 4, 4, 3), np.uint8), [np.eye(2, 3)]
+    image, out, signature = np.zeros((8, 8, 3), np.uint8), np.zeros((1, 4, 4, 3), np.uint8), [np.eye(2, 3)]
     with pytest.raises(ValueError, match="an image must have shape"):
-        _core.align.warp([image[..., :2]], identity, out)
+        _core.align.warp([image[..., :2]], signature, out)
     with pytest.raises(ValueError, match="transforms must have shape"):
-        _core.align.warp([image, image], identity, out)
+        _core.align.warp([image, image], signature, out)
     with pytest.raises(ValueError, match="out must have shape"):
-        _core.align.warp([image], identity, out, mirror=True)
+        _core.align.warp([image], signature, out, mirror=True)
     with pytest.raises(ValueError, match="singular"):
         _core.align.warp([image], np.zeros((1, 2, 3)), out)
     with pytest.raises(TypeError):
-        _core.align.warp([image / 255], identity, out)
+        _core.align.warp([image / 255], signature, out)
     with pytest.raises(TypeError):
-        _core.align.warp([image], identity, out[:, ::2])
+        _core.align.warp([image], signature, out[:, ::2])
     with pytest.raises(ValueError, match="points must have shape"):
         _core.align.fit_similarity(np.zeros((1, 4, 2)), np.zeros((5, 2)))

@@ -9,10 +9,10 @@ import pytest
 from PIL import Image, ImageCms, ImageFile, ImageOps
 
 from facecov import InputError
-from facecov.faces import geometry
-from facecov.faces.decode import read_photo
-from facecov.faces.failures import PhotoError
-from facecov.faces.photo import render
+from facecov.errors import PhotoError
+from facecov.faces.image import geometry
+from facecov.faces.image.decode import read_photo
+from facecov.faces.image.photo import render
 from support.encoded import PICTURE, encode, error
 
 FORMATS = ["JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "PPM", "GIF", "JPEG2000"]

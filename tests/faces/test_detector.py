@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 
 from facecov import _core
-from facecov.faces.detector import Detector
+from facecov.faces.detection.detector import Detector
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
 from support import portraits, scenes

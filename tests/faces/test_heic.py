@@ -9,8 +9,8 @@ import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
-from facecov.faces.decode import read_photo
-from facecov.faces.failures import PhotoError
+from facecov.errors import PhotoError
+from facecov.faces.image.decode import read_photo
 from support.encoded import PICTURE, encode, error
 
 

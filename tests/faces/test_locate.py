@@ -7,7 +7,7 @@ from PIL import Image
 
 from facecov import Verifier
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.image.decode import read_photo
 from facecov.models.card import ARCFACE_CROP
 from support import portraits, scenes
 

@@ -8,8 +8,8 @@ import pytest
 import tifffile
 from PIL import Image, ImageCms
 
-from facecov.faces.decode import read_photo
-from facecov.faces.failures import PhotoError
+from facecov.errors import PhotoError
+from facecov.faces.image.decode import read_photo
 from support.encoded import PICTURE, encode, error
 
 GRAY = PICTURE[..., 1]

@@ -7,10 +7,10 @@ import pytest
 from PIL import Image
 
 from facecov import FacecovError
-from facecov.faces.decode import read_photo
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.decode import read_photo
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
-from facecov.faces.processes import process_apart
+from facecov.faces.pipeline.processes import process_apart
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
 from facecov.runtime.base import Session
@@ -74,7 +74,8 @@ def test_a_vouched_photo_gives_its_best_candidate(pipeline, rows):
         return read_photo(scenes.scaled(photo.pixels(), 0.2))
 
     statuses = [
-        pipeline.embed(rows("collins"), FaceRule(vouched=v), edit=shrink).statuses[0] for v in (False, True)
+        pipeline.embed(rows("collins"), FaceRule(assume_face=v), edit=shrink).statuses[0]
+        for v in (False, True)
     ]
     assert statuses == ["face-too-small", "ok"]
 
@@ -117,7 +118,7 @@ class TestProcesses:
         expected = pipeline.embed(table, FaceRule())
         monkeypatch.setattr(pipeline, "on_gpu", True)
         monkeypatch.setattr("facecov.faces.pipeline._ROWS_WORTH_PROCESSES", 1)
-        monkeypatch.setattr("facecov.faces.batch.locate", None)  # so this process cannot do the work
+        monkeypatch.setattr("facecov.faces.pipeline.batch.locate", None)  # so this process cannot do the work
         apart = pipeline.embed(table, FaceRule())
         np.testing.assert_equal(vars(apart), vars(expected))
 

@@ -6,8 +6,8 @@ import pytest
 
 import facecov
 from facecov import protocols
-from facecov.faces.measure import pose
 from facecov.faces.pipeline import Pipeline
+from facecov.faces.quality.measures import pose
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
 from facecov.report.findings import find

@@ -9,10 +9,10 @@ import numpy as np
 import pytest
 
 from facecov import InputError, protocols
-from facecov.faces.policy import FaceRule
-from facecov.faces.resume import embed_table
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.store.embedding import embed_table
 from facecov.faces.table_io import read_table
-from facecov.models.identity import Identity
+from facecov.models.signature import ModelSignature
 from support.files import write
 
 RULE = FaceRule()
@@ -23,7 +23,7 @@ class NumberPipeline:
     """Each photo holds a number, which is its embedding."""
 
     def __init__(self, mirror=True, before_row=lambda row: None):
-        self.identity = Identity("d", ("n",), ("x",), mirror=mirror)
+        self.signature = ModelSignature("d", ("n",), ("x",), mirror=mirror)
         self.before_row = before_row
         self.seen = []
 
@@ -37,7 +37,7 @@ class NumberPipeline:
                 table.take(slice(row, row + 1)),
                 statuses=np.array([status], object),
                 embeddings={"n": np.array([[int(text) if text.isdigit() else 0]], np.float32)},
-                identity=self.identity,
+                signature=self.signature,
             )
 
 
@@ -105,7 +105,7 @@ def stored(root, name="f.parquet"):
 WHOLE = list(zip(PHOTOS, [1, 2, 3, 4], strict=True))
 
 
-def test_another_identity_gets_a_table_of_its_own(root, caplog):
+def test_another_signature_gets_a_table_of_its_own(root, caplog):
     embed(root)
     before = (root.parent / "f.parquet").read_bytes()
     assert embed(root, pipeline=NumberPipeline(mirror=False))[1] == PHOTOS
@@ -246,7 +246,7 @@ def test_ctrl_c_keeps_all_that_was_done(root):
 
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_a_killed_run_resumes_even_from_a_damaged_checkpoint(root, monkeypatch):
-    monkeypatch.setattr("facecov.faces.store.CHECKPOINT_SECONDS", 0)
+    monkeypatch.setattr("facecov.faces.store.stored_table.CHECKPOINT_SECONDS", 0)
     dying = NumberPipeline(before_row=lambda row: row == 3 and os.kill(os.getpid(), signal.SIGKILL))
     process = multiprocessing.get_context("fork").Process(target=lambda: embed(root, pipeline=dying))
     process.start()

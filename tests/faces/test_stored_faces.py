@@ -12,10 +12,10 @@ from facecov import InputError, protocols
 from facecov.curation.locating import with_faces
 from facecov.evaluation.results import ErrorPair
 from facecov.evaluation.stress import _Trial
-from facecov.faces.crops import aligned_crops
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
-from facecov.faces.resume import embed_table
+from facecov.faces.store.embedding import embed_table
+from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table_io import read_table
 from facecov.fitting.data import embedded
 from facecov.models.card import ARCFACE_CROP
@@ -79,7 +79,7 @@ def test_embed_refuses_other_settings_until_it_is_told_to_replace(people, store)
     assert (
         commands.run("facecov", "embed", people, "--out", store, "--no-mirror", "--replace").returncode == 0
     )
-    assert not read_table(store).identity.mirror
+    assert not read_table(store).signature.mirror
 
 
 def test_enrolling_does_not_discard_another_enrolled_face(people, tmp_path):

@@ -12,7 +12,7 @@ import pytest
 from facecov import InputError, protocols
 from facecov.faces import table_io
 from facecov.faces.table_io import read_table, write_table
-from facecov.models.identity import Identity
+from facecov.models.signature import ModelSignature
 from support.files import write
 
 
@@ -26,7 +26,7 @@ def table(tmp_path):
         landmarks=random.random((20, 5, 2), np.float32),
         covariates=faces.covariates | {"status": faces.subjects, "性别": np.full(20, np.nan)},
         measured={"yaw": random.random(20)},
-        identity=Identity("d", ("network_a", "network_b"), ("x", "y"), mirror=True),
+        signature=ModelSignature("d", ("network_a", "network_b"), ("x", "y"), mirror=True),
         root=tmp_path / "photos",
     )
 
@@ -117,7 +117,7 @@ def test_format_1_as_documented_opens(tmp_path):
     def vectors(*values):
         return pa.array([values], pa.list_(pa.float32(), len(values)))
 
-    identity = {
+    signature = {
         "detector": "d",
         "networks": ["n"],
         "network_digests": ["x"],
@@ -125,7 +125,7 @@ def test_format_1_as_documented_opens(tmp_path):
         "precision": "float",
         "pipeline": 1,
     }
-    header = {"format": 1, "identity": identity, "roots": [".", "/photos"]}
+    header = {"format": 1, "identity": signature, "roots": [".", "/photos"]}
     columns = {
         "path": ["a.jpg"],
         "subject": ["a"],
@@ -138,4 +138,4 @@ def test_format_1_as_documented_opens(tmp_path):
     }
     pq.write_table(pa.table(columns, metadata={"facecov": json.dumps(header)}), tmp_path / "t.parquet")
     table = read_table(tmp_path / "t.parquet")
-    assert (table.embeddings["n"].tolist(), table.identity.networks) == ([[0, 1]], ("n",))
+    assert (table.embeddings["n"].tolist(), table.signature.networks) == ([[0, 1]], ("n",))

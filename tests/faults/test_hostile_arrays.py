@@ -54,9 +54,9 @@ class Draw:
 
     def errors(self, dtype):
         tops, bottoms = np.tile([0.1, np.inf], SLICES), np.tile([0.0, np.inf], SLICES)
-        ladder = [np.arange(0, 2 * SLICES + 1, 2), tops, bottoms]
+        threshold_bins = [np.arange(0, 2 * SLICES + 1, 2), tops, bottoms]
         tables = [counts(2 * SLICES, 2), counts(2 * SLICES, 16)]
-        return [[*self.scored(dtype), -0.2, 0.3, self.subjects()], self.labels(), *ladder, *tables]
+        return [[*self.scored(dtype), -0.2, 0.3, self.subjects()], self.labels(), *threshold_bins, *tables]
 
 
 def counts(*shape):
@@ -79,7 +79,7 @@ def pair_list(rows, a, b, threads, start, stop):
 
 
 def count_errors(block, *arguments):
-    return roc.Suspects(*block).count_errors(*arguments)
+    return roc.CandidateErrors(*block).count_errors(*arguments)
 
 
 # fmt: off
@@ -116,8 +116,8 @@ CASES = {
         counts(SLICES + 1, 16)]),
     "count_subjects, unlabelled": (roc.count_subjects, lambda d: [
         d.below(2, bool), None, d.subjects(), np.zeros((2, FACES), bool), counts(2, 16)]),
-    "Suspects": (count_errors, lambda d: d.errors(np.float32)),
-    "Suspects, doubles": (count_errors, lambda d: d.errors(float)),
+    "CandidateErrors": (count_errors, lambda d: d.errors(np.float32)),
+    "CandidateErrors, doubles": (count_errors, lambda d: d.errors(float)),
 }
 # fmt: on
 
@@ -286,7 +286,7 @@ def test_a_huge_image_is_read_only_where_the_crop_lies(isa):
 
 @pytest.mark.parametrize("protocol", range(pickle.HIGHEST_PROTOCOL + 1))
 def test_the_classes_have_no_pickled_state_to_spoil(protocol):
-    for held in (pairs.PairList(FACES), roc.Suspects(*Draw(0, 3).scored(float), 0, 0, None)):
+    for held in (pairs.PairList(FACES), roc.CandidateErrors(*Draw(0, 3).scored(float), 0, 0, None)):
         with pytest.raises(TypeError):
             pickle.dumps(held, protocol)
 

@@ -32,9 +32,9 @@ def test_thresholds_are_those_of_a_full_sort_of_the_fused_scores():
     assert found.thresholds == {fmr: threshold_at(scores, genuine, fmr) for fmr in found.thresholds}
     assert found.impostor_pairs == np.count_nonzero(~genuine & np.isfinite(scores))
     calibrated = pack.with_calibration(found)
-    assert calibrated.threshold(table.identity, 1e-3) == found.thresholds[1e-3]
+    assert calibrated.threshold(table.signature, 1e-3) == found.thresholds[1e-3]
     with pytest.raises(InputError, match=r"down to FMR 0\.0002"):
-        calibrated.threshold(table.identity, 1e-4)
+        calibrated.threshold(table.signature, 1e-4)
 
 
 def test_a_threshold_holds_on_other_people():
@@ -66,7 +66,7 @@ def test_too_few_people_and_foreign_embeddings_are_refused():
     with pytest.raises(InputError, match="networks other, not net"):
         calibrate(PACK, population(pack_of("other")), "theirs")
     with pytest.raises(InputError, match="no pack made"):
-        calibrate(PACK, replace(population(PACK), identity=None), "theirs")
+        calibrate(PACK, replace(population(PACK), signature=None), "theirs")
 
 
 @given(st.lists(st.integers(1, 9), min_size=1, max_size=40), st.floats(0.1, 0.9), st.integers(0, 99))

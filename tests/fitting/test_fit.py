@@ -24,7 +24,7 @@ def fitted(table):
 
 
 def digest(fitted, table):
-    return fitted.pack.scoring_digest(table.identity)
+    return fitted.pack.scoring_digest(table.signature)
 
 
 def test_a_step_that_helps_is_kept_and_shown_on_unseen_people(fitted, table):
@@ -56,7 +56,7 @@ def test_steps_that_do_not_help_are_dropped_and_an_earlier_fit_is_forgotten(fitt
     table = population(ONE)
     again = fit(fitted.pack, table, threads=1)
     assert "kept" not in [step.verdict for step in again.steps]
-    assert digest(again, table) == ONE.scoring_digest(table.identity)
+    assert digest(again, table) == ONE.scoring_digest(table.signature)
     assert len(again.pack.calibrations) == 1
 
 
@@ -109,7 +109,7 @@ def test_new_thresholds_leave_out_the_people_of_the_packs_own_fit(fitted, table)
     mixed = FaceTable.concatenate([table, population(ONE, 30, seed=1)])
     again = fit(fitted.pack, mixed, thresholds_only=True, threads=1)
     assert digest(again, table) == digest(fitted, table)
-    assert again.pack.calibration(table.identity).subjects == 30
+    assert again.pack.calibration(table.signature).subjects == 30
     with pytest.raises(InputError, match="too few"):
         fit(fitted.pack, table, thresholds_only=True)
 

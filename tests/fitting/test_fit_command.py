@@ -86,7 +86,7 @@ def test_a_network_of_ones_own_goes_from_onnx_to_an_int8_pack(album, default_wei
             verify(same, pack.folder, "--fmr", 0.01, "--precision", precision, env=device.env).stdout
         )
         assert answer["decision"] == "match"
-        assert answer["threshold"] == pack.threshold(pack.identity(mirror=True, precision=precision), 0.01)
+        assert answer["threshold"] == pack.threshold(pack.signature(mirror=True, precision=precision), 0.01)
         thresholds.add(answer["threshold"])
     assert (len(thresholds), device.asked) == (2, [])
 

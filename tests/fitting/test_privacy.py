@@ -13,9 +13,9 @@ from facecov.errors import InputError
 from facecov.evaluation.gate import Requirement, judge
 from facecov.faces.table_io import write_table
 from facecov.fitting import fit
-from facecov.models.identity import digest_of
 from facecov.models.pack_io import load_pack, save_pack
 from facecov.models.records import read_toml, write_toml
+from facecov.models.signature import digest_of
 from facecov.protocols import Protocol
 from support.commands import run
 from support.populations import population

@@ -54,10 +54,10 @@ def test_a_pack_of_format_1_keeps_its_thresholds_and_scores(sample):
     pack = load_pack(sample("pack-1"))
     table = table_io.read_table(sample("face-table-1") / "faces.parquet")
     assert (pack.fusion, pack.fitted_subjects) == (Fusion(0.75, 0.5), subject_hashes(["007", "é"]))
-    assert replace(pack.identity(mirror=True), pipeline=1) == table.identity
-    assert pack.threshold(table.identity, 1e-3) == 0.5
+    assert replace(pack.signature(mirror=True), pipeline=1) == table.signature
+    assert pack.threshold(table.signature, 1e-3) == 0.5
 
-    scorer = Scorer.for_pack(pack, replace(table, identity=pack.identity(mirror=True)))
+    scorer = Scorer.for_pack(pack, replace(table, signature=pack.signature(mirror=True)))
     a, b = 0.6 / np.hypot(0.6, 2 * 0.8), 0.8  # a's TPE doubles the second axis
     fused = 0.5 * (3 * a + b) / 4  # weights 3 and 1, and a detection score below thr
     np.testing.assert_allclose(scorer.score(np.array([0]), np.array([1]))[:, 0], [a, b, fused], rtol=1e-5)
@@ -65,9 +65,9 @@ def test_a_pack_of_format_1_keeps_its_thresholds_and_scores(sample):
 
 def test_a_pack_of_format_2_knows_its_people_only_with_its_key(sample, monkeypatch):
     pack, old = load_pack(sample("pack-2")), load_pack(sample("pack-1"))
-    identity = replace(old.identity(mirror=True), pipeline=1)
-    assert (pack.scoring_digest(identity), pack.threshold(identity, 1e-3)) == (
-        old.scoring_digest(identity),
+    signature = replace(old.signature(mirror=True), pipeline=1)
+    assert (pack.scoring_digest(signature), pack.threshold(signature, 1e-3)) == (
+        old.scoring_digest(signature),
         0.5,
     )
     assert (pack.fitted_on(["007", "é"]), bool(pack.missing_keys())) == (set(), True)

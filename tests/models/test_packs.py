@@ -1,4 +1,4 @@
-"""Cards, identities and pack folders."""
+"""Cards, signatures and pack folders."""
 
 import json
 import shutil
@@ -12,10 +12,10 @@ from facecov.errors import InputError
 from facecov.models import pack_io
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.card_io import CATALOGUE, catalogue, load_card, save_card
-from facecov.models.identity import Identity
 from facecov.models.loading import open_model
 from facecov.models.pack import Calibration, Fusion, Network, Pack
 from facecov.models.pack_io import load_pack, save_calibrations, save_pack, shipped_packs
+from facecov.models.signature import ModelSignature
 from facecov.models.subjects import subject_hashes
 from support import graphs
 
@@ -34,7 +34,7 @@ def pack(tmp_path):
         Network(graphs.card_of(graphs.embedder(folder / "second.onnx", seed=1), folder=folder)),
     )
     pack = Pack("mine", detector, networks, Fusion(0.7, 0.9), fitted_subjects=subject_hashes(["Zoë", "007"]))
-    digest = pack.scoring_digest(pack.identity(mirror=True))
+    digest = pack.scoring_digest(pack.signature(mirror=True))
     return pack.with_calibration(Calibration(digest, THRESHOLDS, 'the "staff"\nphotos', np.int64(5000), 40))
 
 
@@ -92,44 +92,45 @@ def test_a_bad_card_names_its_file_and_key(tmp_path, old, new, message):
         load_card(file)
 
 
-def test_identity_follows_what_moves_embeddings_and_nothing_else(pack):
+def test_signature_follows_what_moves_embeddings_and_nothing_else(pack):
     def with_card(**fields):
         return replace(pack, networks=(Network(replace(pack.networks[0].card, **fields)), pack.networks[1]))
 
-    identity = pack.identity(mirror=True)
-    assert Identity.from_json(json.loads(json.dumps(identity.to_json()))) == identity
-    assert with_card(licence="MIT", file="renamed.onnx").identity(mirror=True) == identity
+    signature = pack.signature(mirror=True)
+    assert ModelSignature.from_json(json.loads(json.dumps(signature.to_json()))) == signature
+    assert with_card(licence="MIT", file="renamed.onnx").signature(mirror=True) == signature
     for fields in (
         {"sha256": "0" * 64},
         {"crop": ARCFACE_CROP},
         {"normalisation": load_card("sface").normalisation},
     ):
         assert (
-            with_card(**fields).identity(mirror=True).difference(identity) == "other weights or preprocessing"
+            with_card(**fields).signature(mirror=True).difference(signature)
+            == "other weights or preprocessing"
         )
-    assert pack.identity(mirror=False).difference(identity) == "mirror off, not on"
+    assert pack.signature(mirror=False).difference(signature) == "mirror off, not on"
 
 
 def test_a_threshold_is_never_laxer_than_asked_nor_beyond_the_data(pack):
-    identity = pack.identity(mirror=True)
-    assert [pack.threshold(identity, fmr) for fmr in (0.5, 1e-2, 9e-3, 1e-3)] == [0.3, 0.3, 0.4, 0.4]
+    signature = pack.signature(mirror=True)
+    assert [pack.threshold(signature, fmr) for fmr in (0.5, 1e-2, 9e-3, 1e-3)] == [0.3, 0.3, 0.4, 0.4]
     for fmr, message in (
         (1e-4, "down to FMR 0.001"),
         (1, "between 0 and 1"),
         (float("nan"), "between 0 and 1"),
     ):
         with pytest.raises(InputError, match=message):
-            pack.threshold(identity, fmr)
+            pack.threshold(signature, fmr)
 
 
 def test_a_calibration_serves_only_the_scores_that_it_was_measured_on(pack):
-    identity, (first, second) = pack.identity(mirror=True), pack.networks
+    signature, (first, second) = pack.signature(mirror=True), pack.networks
     for changed, other in [
-        (pack, pack.identity(mirror=False)),
-        (pack, replace(identity, pipeline=identity.pipeline + 1)),
-        (replace(pack, fusion=Fusion()), identity),
-        (replace(pack, networks=(replace(first, weight=1), second)), identity),
-        (replace(pack, networks=(replace(first, tpe=first.tpe + 1), second)), identity),
+        (pack, pack.signature(mirror=False)),
+        (pack, replace(signature, pipeline=signature.pipeline + 1)),
+        (replace(pack, fusion=Fusion()), signature),
+        (replace(pack, networks=(replace(first, weight=1), second)), signature),
+        (replace(pack, networks=(replace(first, tpe=first.tpe + 1), second)), signature),
     ]:
         with pytest.raises(InputError, match="no threshold"):
             changed.threshold(other, 1e-2)
@@ -140,7 +141,7 @@ def test_a_pack_survives_saving_and_a_windows_editor(pack, saved):
     manifest.write_text("# mine\n" + manifest.read_text("utf-8"), "utf-8-sig", newline="\r\n")
     loaded = load_pack(saved)
     assert (loaded.cards, loaded.fusion, loaded.calibrations) == (pack.cards, pack.fusion, pack.calibrations)
-    assert loaded.threshold(loaded.identity(mirror=True), 1e-3) == 0.4
+    assert loaded.threshold(loaded.signature(mirror=True), 1e-3) == 0.4
     np.testing.assert_array_equal(loaded.networks[0].tpe, pack.networks[0].tpe)
     assert loaded.fitted_on(["Zoë", "7"]) == {"Zoë"}
     assert not list(saved.glob("*.onnx"))

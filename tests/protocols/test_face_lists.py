@@ -8,7 +8,7 @@ import pytest
 
 from facecov import InputError, protocols
 from facecov.faces.table_io import write_table
-from facecov.protocols import parquet_rows
+from facecov.tables import parquet as parquet_rows
 from support.files import write
 
 FACES = """path,subject,detection_score,gender,yaw,camera,badge,height,glasses

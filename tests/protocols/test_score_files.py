@@ -2,7 +2,9 @@ import numpy as np
 import pytest
 
 from facecov import InputError, protocols
-from facecov.protocols import replay, score_files, text_table
+from facecov.protocols import score_files
+from facecov.protocols import score_files as replay
+from facecov.tables import text_table
 from support.files import write
 
 FORMATS = {

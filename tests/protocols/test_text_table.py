@@ -9,8 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from facecov import InputError
-from facecov.protocols import text_file, text_table
-from facecov.protocols.text_table import TextTable
+from facecov.tables import text_file, text_table
+from facecov.tables.text_table import TextTable
 
 CLEAN = "path,subject,face_yaw\na/1.jpg,007,12.5\nb/1.jpg,José,-3\n"
 UNTIDY = {

@@ -7,13 +7,13 @@ import numpy as np
 import pytest
 
 import facecov
+from facecov._util.text import columns
 from facecov.evaluation.stress_results import StressCurve, StressPoint
 from facecov.report.audit import Audit
 from facecov.report.conclusions import describe_curve
 from facecov.report.data_files import FILE_NAMES, write_data_files
 from facecov.report.numbers import threshold
 from facecov.report.terminal import format_results
-from facecov.report.text_layout import columns
 from support.audits import Page
 
 LABELS = ["=1+1", "@SUM(A1)", "-1", "张伟, <b>", "\x1b[31mred\n"]

@@ -7,8 +7,8 @@ import numpy as np
 import pytest
 
 from facecov.bench.photos import generate_photos
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model

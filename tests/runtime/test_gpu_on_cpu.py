@@ -11,8 +11,8 @@ import pytest
 from onnx.reference import ReferenceEvaluator
 
 from facecov.errors import FacecovError
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
@@ -102,7 +102,7 @@ def test_a_table_of_large_photos_compiles_one_shape_of_the_embedder(
     (tmp_path / "face.jpg").write_bytes(scenes.jpeg(portraits.collins()))
     Pipeline(load_pack("default"), device="cuda").worker()  # a cold cache checks its graphs
     device.shapes.clear()
-    monkeypatch.setattr("facecov.faces.batch._GROUP_PIXELS", 1)
+    monkeypatch.setattr("facecov.faces.pipeline.batch._GROUP_PIXELS", 1)
     monkeypatch.setattr("facecov.faces.pipeline._GPU_BATCH", 8)
     table = FaceTable.pending([str(tmp_path / "face.jpg")] * 17, [""] * 17)
     assert Pipeline(load_pack("default"), device="cuda", threads=1).embed(table, FaceRule()).acquired.all()

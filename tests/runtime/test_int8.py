@@ -112,7 +112,7 @@ def test_calibration_is_deterministic(network, tmp_path):
 
 def test_a_pack_keeps_the_int8_form_and_its_own_calibration(network, tmp_path, cache):
     pack = Pack("mine", load_card("yunet"), (network,))
-    exact, rounded = (pack.identity(mirror=True, precision=name) for name in ("float", "int8"))
+    exact, rounded = (pack.signature(mirror=True, precision=name) for name in ("float", "int8"))
     save_pack(
         pack.with_calibration(Calibration(pack.scoring_digest(rounded), {1e-3: 0.4})), tmp_path / "pack"
     )
@@ -122,15 +122,15 @@ def test_a_pack_keeps_the_int8_form_and_its_own_calibration(network, tmp_path, c
     with pytest.raises(InputError, match="no threshold"):
         loaded.threshold(exact, 1e-3)
     other = replace(pack, networks=(calibrated(graphs.embedder(tmp_path / "net.onnx"), images(20, seed=9)),))
-    assert other.identity(mirror=True) == exact
-    assert other.identity(mirror=True, precision="int8") != rounded
+    assert other.signature(mirror=True) == exact
+    assert other.signature(mirror=True, precision="int8") != rounded
 
 
 def test_refusals(network, tmp_path):
     with pytest.raises(InputError, match="CPU only"):
         open_model(network.int8, device="cuda")
     with pytest.raises(InputError, match="facecov fit --precision int8"):
-        load_pack("default").identity(mirror=True, precision="int8")
+        load_pack("default").signature(mirror=True, precision="int8")
     with pytest.raises(InputError, match="at least 16 faces"):
         calibrate_int8(network, images(3), tmp_path)
     with pytest.raises(InputError, match="needs a convolutional network"):

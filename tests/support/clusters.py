@@ -11,11 +11,11 @@ import dask
 import distributed
 
 from facecov.cluster import tasks
-from facecov.faces import cluster_pipeline
-from facecov.faces.failures import PhotoError
-from facecov.models.identity import Identity
+from facecov.errors import PhotoError
+from facecov.faces.pipeline import cluster as cluster_pipeline
+from facecov.models.signature import ModelSignature
 
-LATER_IDENTITY = partial(Identity, pipeline=99)
+LATER_SIGNATURE = partial(ModelSignature, pipeline=99)
 
 _LOOPBACK = "127.0.0.1"
 

@@ -5,7 +5,7 @@ from io import BytesIO
 import numpy as np
 from PIL import Image
 
-from facecov.faces.decode import read_photo
+from facecov.faces.image.decode import read_photo
 from support import portraits
 
 PICTURE = portraits.collins()[:300, 60:400]

@@ -46,7 +46,7 @@ def population(pack, people=120, each=5, *, noise=1.3, nuisance=0.0, doubtful=0.
         statuses=np.full(len(person), OK, object),
         detection_scores=(np.where(poor, 0.8, 0.9) + 0.05 * random.random(len(person))).astype(np.float32),
         embeddings=embeddings,
-        identity=pack.identity(mirror=True),
+        signature=pack.signature(mirror=True),
     )
 
 

@@ -10,10 +10,10 @@ import torch
 from click.testing import CliRunner
 
 from facecov import FacecovError, InputError, Verifier
-from facecov.cli.exporting import command
+from facecov.cli.models.export import command
 from facecov.curation import gender
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
+from facecov.faces.image.decode import read_photo
 from facecov.faces.table_io import write_table
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model

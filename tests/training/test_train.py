@@ -16,7 +16,7 @@ import torch
 from click.testing import CliRunner
 from PIL import Image
 
-from facecov.cli.training import command
+from facecov.cli.train import command
 from facecov.errors import FacecovError, InputError
 from facecov.faces.table_io import read_table, write_table
 from facecov.protocols import open_faces

@@ -7,7 +7,7 @@ from facecov import FacecovError, training
 
 
 def test_the_commands_are_described_without_importing_torch():
-    modules = "facecov.cli.training, facecov.cli.exporting, facecov.curation.curate"
+    modules = "facecov.cli.train, facecov.cli.models.export, facecov.curation.curate"
     code = f"import sys, {modules}; print('torch' in sys.modules)"
     assert subprocess.run([sys.executable, "-c", code], capture_output=True, text=True).stdout == "False\n"
 

@@ -14,8 +14,8 @@ import pytest
 from PIL import Image
 
 from facecov import FacecovError, InputError, Verifier, protocols
-from facecov.faces import batch
-from facecov.faces.failures import PhotoError
+from facecov.errors import PhotoError
+from facecov.faces.pipeline import batch
 from facecov.runtime.base import Session, Signature
 from facecov.verifier import EnrolledFace
 from support import confinement

@@ -12,7 +12,7 @@ from skimage.transform import estimate_transform
 
 import facecov
 from facecov import InputError, Verifier
-from facecov.faces.failures import PhotoError
+from facecov.errors import PhotoError
 from facecov.models.loading import open_model
 from facecov.models.pack import Fusion
 from facecov.models.pack_io import load_pack

@@ -2,7 +2,7 @@ from collections.abc import Sequence
 
 from numpy.typing import ArrayLike
 
-from facecov.arrays import Doubles, Indices, Pixels
+from facecov._util.arrays import Doubles, Indices, Pixels
 
 def fit_similarity(points: ArrayLike, target: ArrayLike) -> Doubles:
     """(n, 2, 3) maps that take each of the (n, k, 2) `points` nearest to the (k, 2) `target`."""

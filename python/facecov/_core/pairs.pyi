@@ -3,7 +3,7 @@ from enum import Enum
 import numpy as np
 from numpy.typing import NDArray
 
-from facecov.arrays import Doubles
+from facecov._util.arrays import Doubles
 
 _Rows = NDArray[np.int32]
 _Labels = NDArray[np.uint16]

@@ -3,7 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from facecov.arrays import Doubles, Flags, Floats
+from facecov._util.arrays import Doubles, Flags, Floats
 
 _Rows = NDArray[np.int32]
 _Labels = NDArray[np.uint16] | None
@@ -18,7 +18,7 @@ def count_subjects(
     genuine: Flags, labels: _Labels, subjects: _Subjects, seen: Flags, sketches: _Counts | None
 ) -> None: ...
 
-class Suspects:
+class CandidateErrors:
     def __init__(
         self,
         scores: Floats | Doubles,

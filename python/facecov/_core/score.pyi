@@ -1,7 +1,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
-from facecov.arrays import Doubles, Floats
+from facecov._util.arrays import Doubles, Floats
 
 _Rows = NDArray[np.int32]
 

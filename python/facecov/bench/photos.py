@@ -7,8 +7,8 @@ from pathlib import Path
 from matplotlib import cbook
 from PIL import Image, ImageEnhance, ImageOps
 
+from facecov._util.files import StrPath
 from facecov.errors import InputError
-from facecov.files import StrPath
 from facecov.protocols.face_lists import is_photo
 
 GENERATED_SIZE = (640, 480)

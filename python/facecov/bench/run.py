@@ -7,6 +7,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
+from facecov._util.files import StrPath
 from facecov.bench import DEFAULT_SECONDS, scores, timing
 from facecov.bench.fresh import FreshRun, run_fresh
 from facecov.bench.machine import describe_machine
@@ -15,8 +16,7 @@ from facecov.bench.results import Benchmark, Photos
 from facecov.bench.stages import stage_shares
 from facecov.bench.workload import Workload
 from facecov.errors import InputError
-from facecov.faces.policy import Policy
-from facecov.files import StrPath
+from facecov.faces.detection.policy import Policy
 from facecov.runtime.devices import PROVIDERS
 from facecov.runtime.ort import CPU
 
@@ -71,7 +71,7 @@ def _measure(
     if not table.acquired.any():
         raise InputError(f"no photo has a usable face; {table.paths[0]}: {table.messages[0]}")
     drift = None
-    if on_gpu or pipeline.identity.precision != "float":
+    if on_gpu or pipeline.signature.precision != "float":
         exact = workload.pipeline(device="cpu", precision="float")
         drift = scores.drift(pack, table, timing.embed_for(pass_seconds, exact, offered[: len(table)], rule))
         del exact
@@ -89,12 +89,12 @@ def _measure(
     photos = max(pipeline.threads, round(begin("memory") * rates[-1].photos_per_second))
     return Benchmark(
         pack=pack.name,
-        networks=pipeline.identity.networks,
+        networks=pipeline.signature.networks,
         random_weights=pack.random_weights,
         device=device,
         providers=tuple(PROVIDERS.get(each, CPU) for each in device.split("+")),
-        precision=pipeline.identity.precision,
-        mirror=pipeline.identity.mirror,
+        precision=pipeline.signature.precision,
+        mirror=pipeline.signature.mirror,
         threads=pipeline.threads,
         machine=describe_machine(device),
         photos=Photos(generated, len(files), len(files) - len(faces), len(table) - len(files)),

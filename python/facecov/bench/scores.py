@@ -4,13 +4,13 @@ from dataclasses import replace
 
 import numpy as np
 
+from facecov._util.threads import map_in_order
 from facecov.bench.results import Drift, PairRates
 from facecov.bench.timing import repeat_for
 from facecov.evaluation.roc import Block, exact_roc
 from facecov.faces.table import FaceTable
 from facecov.models.pack import Pack
 from facecov.scoring.scorer import Scorer
-from facecov.threads import map_in_order
 
 _FACES = 8192
 _TILE = 512

@@ -7,15 +7,15 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from facecov.arrays import Floats, Pixels
+from facecov._util.arrays import Floats, Pixels
 from facecov.bench.results import Stage
 from facecov.bench.timing import repeat_for
 from facecov.bench.workload import repeated
-from facecov.faces.batch import BatchWorker, _Crops, _CropSources
-from facecov.faces.decode import read_photo
-from facecov.faces.detector import Detection, Detector
-from facecov.faces.photo import Photo
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.detector import Detector, ViewDetection
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.decode import read_photo
+from facecov.faces.image.photo import Photo
+from facecov.faces.pipeline.batch import BatchWorker, _Crops, _CropSources
 from facecov.faces.table import FaceTable
 from facecov.runtime.session import Session
 
@@ -58,7 +58,7 @@ class _TimedSession(Session):
 class _TimedDetector(Detector):
     watch: Stopwatch
 
-    def detect(self, images: Pixels) -> list[list[Detection]]:
+    def detect(self, images: Pixels) -> list[list[ViewDetection]]:
         return self.watch.timed("detect", super().detect)(images)
 
 
@@ -81,7 +81,7 @@ def stage_shares(
         for each in worker.embedders
     )
     detector = _TimedDetector(worker.detector.session, worker.detector.decoder, watch)
-    timed = _TimedWorker(detector, embedders, worker.identity, watch)
+    timed = _TimedWorker(detector, embedders, worker.signature, watch)
 
     def read(_: int) -> Photo:
         photo = read_photo(next(photos))

@@ -1,8 +1,8 @@
 """A benchmark as tables for a terminal."""
 
+from facecov._util.text import columns, printable
 from facecov.bench.photos import GENERATED_SIZE
 from facecov.bench.results import Benchmark, Machine, Memory, Photos
-from facecov.report.text_layout import columns, printable
 
 
 def as_text(result: Benchmark) -> str:

@@ -9,8 +9,8 @@ import numpy as np
 
 from facecov.bench.results import Latency, Throughput
 from facecov.bench.workload import repeated
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.verifier import Verifier
 

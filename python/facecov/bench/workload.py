@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
+from facecov._util.files import StrPath
+from facecov.faces.detection.policy import FaceRule, Policy
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule, Policy
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath
 from facecov.models.pack_io import load_pack
 from facecov.verifier import Verifier
 

@@ -18,21 +18,11 @@ from facecov.errors import FacecovError, short_message, shorten_causes
 ERROR = 2
 
 # Each module has a click command named `command`.
-_COMMANDS = {
-    "verify": "verifying",
-    "eval": "evaluating",
-    "bench": "benchmarking",
-    "embed": "embedding",
-    "fit": "fitting",
-    "curate": "curating",
-    "train": "training",
-    "models": "models",
-    "doctor": "doctor",
-}
+_COMMANDS = ("verify", "eval", "bench", "embed", "fit", "curate", "train", "models", "doctor")
 
 
 def _load(name: str) -> click.Command:
-    command: click.Command = import_module(f"facecov.cli.{_COMMANDS[name]}").command
+    command: click.Command = import_module(f"facecov.cli.{name}").command
     return command
 
 
@@ -124,13 +114,13 @@ def main() -> NoReturn:
     _run(None)
 
 
-def verify() -> NoReturn:
+def verify_main() -> NoReturn:
     _run("verify")
 
 
-def evaluate() -> NoReturn:
+def eval_main() -> NoReturn:
     _run("eval")
 
 
-def bench() -> NoReturn:
+def bench_main() -> NoReturn:
     _run("bench")

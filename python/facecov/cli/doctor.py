@@ -15,8 +15,8 @@ from pathlib import Path
 import click
 
 from facecov import __version__
+from facecov._util.threads import usable_cores
 from facecov.cli import ERROR, options
-from facecov.cores import usable_cores
 from facecov.runtime import remedies
 
 _MODULES = {
@@ -51,7 +51,7 @@ def _library(package: str) -> Iterator[Finding]:
 
 
 def _heic() -> Iterator[Finding]:
-    from facecov.faces.heic import INSTALL, heic_fault
+    from facecov.faces.image.heic import INSTALL, heic_fault
 
     if fault := heic_fault():  # it may have been removed on purpose
         yield Finding("HEIC", f"refused: {fault}; to read it, run `{INSTALL}`")

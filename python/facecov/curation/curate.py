@@ -5,13 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from facecov._util.files import StrPath
 from facecov.curation import gender
 from facecov.curation.locating import with_faces
 from facecov.curation.rule import Curation, Rule, apply_rule
 from facecov.errors import InputError
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.models.card_io import catalogue, load_card
 from facecov.models.loading import open_model

@@ -6,16 +6,14 @@ import math
 import numpy as np
 from tqdm import tqdm
 
-from facecov.arrays import Doubles, Indices, Pixels
-from facecov.cores import usable_cores
-from facecov.errors import InputError
-from facecov.faces.crops import aligned_crops
-from facecov.faces.failures import PhotoError
+from facecov._util.arrays import Doubles, Indices, Pixels
+from facecov._util.threads import map_in_order, usable_cores
+from facecov.errors import InputError, PhotoError
+from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
-from facecov.protocols.headings import column_name
 from facecov.runtime.session import Session
-from facecov.threads import map_in_order
+from facecov.tables.rows import column_name
 
 _LABELS = {"": math.nan, "female": 0.0, "f": 0.0, "woman": 0.0, "male": 1.0, "m": 1.0, "man": 1.0}
 _BATCH = 32

@@ -3,12 +3,12 @@
 from dataclasses import replace
 from typing import Any
 
-from facecov.faces.crops import without_replaced
+from facecov._util.files import StrPath
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
-from facecov.faces.resume import embed_table
+from facecov.faces.store.embedding import embed_table
+from facecov.faces.store.photos import without_replaced
 from facecov.faces.table import PENDING, FaceTable
-from facecov.files import StrPath
 from facecov.models.pack_io import load_pack
 
 

@@ -7,10 +7,10 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
+from facecov._util.files import atomic_path
 from facecov.curation.rule import Curation
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
-from facecov.files import atomic_path
 from facecov.report.data_files import write_csv
 from facecov.report.folder import check_folder, report_folder
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from facecov.arrays import Doubles, Flags, Floats, Indices
+from facecov._util.arrays import Doubles, Flags, Floats, Indices
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
 

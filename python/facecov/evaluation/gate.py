@@ -9,8 +9,8 @@ from dataclasses import dataclass, replace
 from typing import Literal
 
 from facecov.errors import InputError
-from facecov.evaluation import slices
 from facecov.evaluation.results import CROSS, Interval, Ratio, Result, Results, Slice
+from facecov.evaluation.slicing import slices
 from facecov.models.pack import Pack
 
 Outcome = Literal["pass", "fail", "inconclusive"]
@@ -96,7 +96,7 @@ def _overlap(results: Results, pack: Pack) -> str | None:
     if pack.fitted_subjects or pack.keyed_subjects:
         return None
     # A shipped pack lists no people, but its calibration names the data set.
-    calibration = faces.identity and pack.calibration(faces.identity)
+    calibration = faces.signature and pack.calibration(faces.signature)
     if calibration and results.run.protocol.upper() in calibration.description.split():
         return f"the pack's threshold comes from {calibration.description}; test it on other people"
     return None

@@ -7,14 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from facecov import __version__, _core
-from facecov.evaluation import cautions
-from facecov.evaluation.folds import Folds
+from facecov.evaluation.notes import notes_on_results
 from facecov.evaluation.results import Results, Run
 from facecov.evaluation.roc.blocks import Layout
 from facecov.evaluation.roc.exact import Measured, Targets
 from facecov.evaluation.roc.subjects import Sketching
-from facecov.evaluation.slices import Crossing, Slicing
-from facecov.evaluation.systems import build_system, differences
+from facecov.evaluation.slicing.slices import Crossing, Slicing
+from facecov.evaluation.stats.folds import Folds
+from facecov.evaluation.stats.system_results import build_system, differences
 
 
 @dataclass(frozen=True)
@@ -60,5 +60,5 @@ class Request:
             intervals=None if not self.intervals else "independent pairs" if subjects is None else "subjects",
             **run,
         )
-        record = replace(record, notes=(*notes, *cautions.of_results(record, systems[primary].overall)))
+        record = replace(record, notes=(*notes, *notes_on_results(record, systems[primary].overall)))
         return Results(primary, systems, record, paired)

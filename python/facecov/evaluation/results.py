@@ -10,7 +10,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from facecov.arrays import Doubles
+from facecov._util.arrays import Doubles
 
 if TYPE_CHECKING:
     from facecov.faces.table import FaceTable
@@ -233,7 +233,7 @@ class Source:
     alpha: float
     tpe: tuple[str, ...] = ()  # the networks that have one
     weights: Mapping[str, float] = field(default_factory=dict)
-    identity: Mapping[str, Any] | None = None  # Identity.to_json(); None for the user's embeddings
+    identity: Mapping[str, Any] | None = None  # ModelSignature.to_json(); None for the user's embeddings
     scoring_digest: str | None = None
     sha256: Mapping[str, str] = field(default_factory=dict)  # of each model's file
     device: str | None = None  # the provider that ran; None where no network did

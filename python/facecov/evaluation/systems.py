@@ -1,136 +1,221 @@
-"""Arranging what was measured into the results of each system, and the differences between systems."""
+"""The systems under test: packs, or embeddings that already exist. Photos are embedded here."""
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
-from itertools import combinations_with_replacement
-from typing import Literal
+import logging
+import os
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from facecov.evaluation import differentials
-from facecov.evaluation.contrasts import TarEstimate, difference_interval
-from facecov.evaluation.estimates import Estimates
-from facecov.evaluation.folds import FoldMetrics, Folds
-from facecov.evaluation.intervals import ALPHA, Rate
-from facecov.evaluation.results import Difference, DiscardPoint, FmrCell, FmrMatrix, Slice, System
-from facecov.evaluation.roc.measured import ExactRoc
-from facecov.evaluation.slices import Slicing
+from facecov._util.arrays import Floats
+from facecov._util.files import StrPath
+from facecov.errors import InputError
+from facecov.evaluation.results import Source
+from facecov.faces.settings import Settings
+from facecov.faces.table import FaceTable
+from facecov.models.pack import PAPER_FUSION, Fusion, Pack
+from facecov.models.pack_io import load_pack
+from facecov.models.signature import ModelSignature
+from facecov.protocols.protocol import Protocol
+from facecov.scoring.scorer import Scorer, Vectors
 
-_Paired = tuple[str, Literal["tar", "fmr", "fnmr"], float | None, Rate | TarEstimate, Rate | TarEstimate]
-
-
-def build_system(
-    index: int,
-    partitions: Sequence[Sequence[ExactRoc]],
-    slicings: Sequence[Slicing],
-    folds: Folds | None,
-    *,
-    intervals: bool,
-) -> System:
-    def folded(partition: int, place: int) -> FoldMetrics:
-        return folds.metrics(index, partition, place) if folds else FoldMetrics()
-
-    measured = list(enumerate(zip(slicings, partitions[1:], strict=True), 1))
-    comparisons = sum(_comparisons(*both) for _, both in measured if both[0].role == "slices") * intervals
-    slices, spreads, matrices, discard = [], [], [], []
-    for partition, (slicing, found) in measured:
-        estimates = [Estimates(exact, intervals=intervals) for exact in found]
-        if slicing.role == "matrix":
-            matrices.append(_matrix(slicing, estimates))
-        elif slicing.role == "discard":
-            discard += _discard(slicing.factors[0].edges, found)
-        else:
-            groups = {
-                v: e for v, e, group in zip(slicing.values, estimates, slicing.groups, strict=True) if group
-            }
-            fmr = {value: group.fmr for value, group in groups.items() if group.fmr.pairs}
-            fnmr = {value: group.fnmr for value, group in groups.items() if group.fnmr.pairs}
-            ratios = [
-                differentials.against_the_rest(rates, comparisons) if intervals else {}
-                for rates in (fmr, fnmr)
-            ]
-            if max(len(fmr), len(fnmr)) > 1:
-                spreads.append(differentials.differential(slicing.name, fmr, fnmr, intervals=intervals))
-            slices += [
-                Slice(
-                    **vars(own.result(folded(partition, place))),
-                    covariate=slicing.name,
-                    value=value,
-                    estimated=slicing.estimated,
-                    group=value in groups,
-                    fmr_ratio=ratios[0].get(value),
-                    fnmr_ratio=ratios[1].get(value),
-                )
-                for place, (value, own) in enumerate(zip(slicing.values, estimates, strict=True))
-                if own.exact.roc.genuine or own.exact.roc.impostor
-            ]
-    overall = Estimates(partitions[0][0], intervals=intervals).result(folded(0, 0))
-    return System(overall, tuple(slices), tuple(spreads), tuple(matrices), tuple(discard), comparisons)
+if TYPE_CHECKING:
+    from facecov.cluster.client import Cluster
 
 
-def differences(
-    overall: Mapping[str, ExactRoc], primary: str, *, fixed_thresholds: bool
-) -> tuple[Difference, ...]:
-    """Thresholds that were set on these pairs make FMR equal and FNMR a TAR, so those then add nothing."""
-    baseline = Estimates(overall[primary], intervals=True)
-    paired: list[_Paired] = []
-    for name in (name for name in overall if name != primary):
-        other = Estimates(overall[name], intervals=True)
-        for target in other.exact.at_far:
-            mine, theirs = other.tar(target), baseline.tar(target)
-            if mine and theirs and mine.bounded and theirs.bounded:
-                paired.append((name, "tar", target, mine, theirs))
-        if fixed_thresholds:
-            paired += [
-                (name, "fmr", None, other.fmr, baseline.fmr),
-                (name, "fnmr", None, other.fnmr, baseline.fnmr),
-            ]
-    paired = [row for row in paired if row[3].pairs and row[4].pairs]
-    found = []
-    for name, metric, far, first, second in paired:
-        low, high = difference_interval(first, second, ALPHA / len(paired))
-        change, interval = first.value - second.value, difference_interval(first, second)
-        found.append(
-            Difference(name, primary, metric, far, change, interval, (low, high), not low <= 0 <= high)
+_log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True, eq=False)
+class SystemUnderTest:
+    name: str
+    table: FaceTable  # embedded
+    pack: Pack | None = None
+    device: str | None = None
+    tpe: Mapping[str, Floats] = field(default_factory=dict)  # these two serve where there is no pack
+    fusion: Fusion = field(default_factory=Fusion)
+
+    def scorer(self, table: FaceTable, threads: int) -> Scorer:
+        """Of `table`: this system's own, or its templates."""
+        if self.pack is not None:
+            return Scorer.for_pack(self.pack, table, threads=threads)
+        settings: dict[str, Any] = {"tpe": self.tpe, "fusion": self.fusion, "acquired": table.acquired}
+        return Scorer(table.embeddings, table.detection_scores, threads=threads, **settings)
+
+    def source(self) -> Source:
+        table, pack, signature = self.table, self.pack, self.table.signature
+        fusion = pack.fusion if pack else self.fusion
+        source = Source(
+            self.name, tuple(table.embeddings), len(table), self._failures(), fusion.thr, fusion.alpha
         )
-    return tuple(found)
-
-
-def _comparisons(slicing: Slicing, found: Sequence[ExactRoc]) -> int:
-    rocs = [exact.roc for exact, group in zip(found, slicing.groups, strict=True) if group]
-    counts = sum(roc.impostor_acquired > 0 for roc in rocs), sum(roc.genuine > 0 for roc in rocs)
-    return sum(map(differentials.comparisons, counts))
-
-
-def _matrix(slicing: Slicing, estimates: Sequence[Estimates]) -> FmrMatrix:
-    cells = (
-        FmrCell(a, b, cell.fmr.pairs, cell.fmr.errors, cell.exact.at_threshold.fmr, cell.interval(cell.fmr))
-        for (a, b), cell in zip(combinations_with_replacement(slicing.categories, 2), estimates, strict=True)
-    )
-    return FmrMatrix(slicing.name, slicing.categories, tuple(cells))
-
-
-def _discard(qualities: Sequence[float], steps: Sequence[ExactRoc]) -> list[DiscardPoint]:
-    counts = [
-        (
-            *(step.at_threshold.false_matches, step.roc.impostor_acquired),
-            *(
-                step.at_threshold.false_non_matches - step.roc.failed_genuine,
-                step.roc.genuine - step.roc.failed_genuine,
-            ),
+        source = replace(
+            source,
+            tpe=tuple(self.tpe),
+            identity=signature.to_json() if signature else None,
+            device=self.device,
         )
-        for step in steps
-    ]
-    remaining = np.cumsum(counts[::-1], axis=0)[::-1].tolist()
-    pairs = remaining[0][1] + remaining[0][3]
-    return [
-        DiscardPoint(
-            quality,
-            1 - (impostor + genuine) / pairs,
-            false_matches / impostor if impostor else None,
-            misses / genuine if genuine else None,
+        if pack is None or signature is None:
+            return source
+        return replace(
+            source,
+            tpe=tuple(network.card.name for network in pack.networks if network.tpe is not None),
+            weights={network.card.name: float(network.weight) for network in pack.networks},
+            scoring_digest=pack.scoring_digest(signature),
+            sha256={card.name: card.sha256 for card in pack.cards},
         )
-        for quality, (false_matches, impostor, misses, genuine) in zip(qualities, remaining, strict=True)
-        if impostor + genuine
-    ]
+
+    def require_faces(self) -> None:
+        table = self.table
+        if not table.acquired.any():
+            example = f"; {table.paths[0]}: {table.messages[0]}" * bool(table.messages[0])
+            raise InputError(
+                f"{self.name}: none of the {len(table):,} faces was acquired ({self._causes()}){example}"
+            )
+
+    def notes(self, *, pack_threshold: bool) -> list[str]:
+        notes = []
+        if failed := int((~self.table.acquired).sum()):
+            notes.append(
+                f"{self.name}: {failed:,} of {len(self.table):,} faces were not acquired ({self._causes()}). "
+                "Their genuine pairs count as false non-matches, and their impostor pairs are not in FMR."
+            )
+        if self.pack is None:
+            if self.table.signature is not None:
+                notes.append("No pack was named, so the table's networks are scored without TPE or weights.")
+            elif len(self.table.embeddings) > 1:
+                notes.append("The embeddings are fused. To compare them with each other, add --no-fuse.")
+            return notes
+        if self.pack.random_weights:
+            notes.append(f"{self.name} has random weights, so its results say nothing about accuracy.")
+        if self.pack.fitted_subjects or self.pack.keyed_subjects:
+            for note in self._overlap_notes(self.pack):
+                notes.append(note)
+                _log.warning("%s", note)
+        elif (
+            pack_threshold
+            and self.table.signature
+            and (origin := self.pack.calibration(self.table.signature))
+        ):
+            notes.append(
+                f"The threshold of {self.name} comes from {origin.description or 'unlisted people'}. "
+                "Only other people can test it."
+            )
+        return notes
+
+    def _overlap_notes(self, pack: Pack) -> Iterator[str]:
+        subjects = set(self.table.subjects)
+        if seen := len(pack.fitted_on(subjects)):
+            yield (
+                f"{seen:,} of the {len(subjects):,} subjects have the names of people that "
+                f"{self.name} was fitted on. If they are the same people, its results here are too good."
+            )
+        if keys := pack.missing_keys():
+            yield (
+                f"Not checked: whether {self.name} was fitted on these people. Its key ({keys}) is not on "
+                "this machine. If it was, its results here are too good."
+            )
+
+    def _failures(self) -> dict[str, int]:
+        return dict(sorted(Counter(self.table.statuses[~self.table.acquired].tolist()).items()))
+
+    def _causes(self) -> str:
+        return ", ".join(f"{count:,} {code}" for code, count in self._failures().items())
+
+
+Models = StrPath | Pack | Sequence[StrPath | Pack] | None
+
+
+def signature_of(pack: Pack, settings: Settings) -> ModelSignature:
+    return pack.signature(mirror=settings.get("mirror", True), precision=settings.get("precision", "float"))
+
+
+def choose_packs(model: Models, table: FaceTable) -> dict[str, Pack]:
+    """By name. There are none where no model is named and the table has other embeddings."""
+    given = [] if model is None else [model] if isinstance(model, str | os.PathLike | Pack) else list(model)
+    if not given:
+        own = table.is_embedded
+        if own and table.signature is None:
+            return {}
+        default = load_pack("default")
+        if (
+            own
+            and table.signature
+            and table.signature.network_digests != signature_of(default, {}).network_digests
+        ):
+            return {}
+        return {default.name: default}
+    packs = [item if isinstance(item, Pack) else load_pack(item) for item in given]
+    names = [pack.name for pack in packs]
+    return {
+        name if names.count(name) == 1 else f"{name} ({n})": packs[n - 1] for n, name in enumerate(names, 1)
+    }
+
+
+def systems_from_packs(
+    packs: Mapping[str, Pack],
+    protocol: Protocol,
+    faces: StrPath | None,
+    settings: Settings,
+    cluster: Cluster | None,
+) -> list[SystemUnderTest]:
+    """Packs that make the same embeddings, such as a pack and its fit, embed the photos once."""
+    signatures = [signature_of(pack, settings) for pack in packs.values()]
+    embedded: dict[ModelSignature, SystemUnderTest] = {}
+    systems_under_test = []
+    for (name, pack), signature in zip(packs.items(), signatures, strict=True):
+        if signature not in embedded:
+            embedded[signature] = _system_from_pack(name, pack, protocol, faces, settings, cluster)
+        systems_under_test.append(replace(embedded[signature], name=name, pack=pack))
+    return systems_under_test
+
+
+def systems_from_embeddings(
+    table: FaceTable, tpe: Mapping[str, Floats], fusion: Fusion | None, threads: int, *, fuse: bool
+) -> list[SystemUnderTest]:
+    """The table's own. Fused, they get the paper's reweighting where it has detection scores."""
+    if not fuse:
+        alone = {
+            name: replace(table, embeddings={name: vectors}) for name, vectors in table.embeddings.items()
+        }
+        return [SystemUnderTest(name, _screened(each, threads)) for name, each in alone.items()]
+    if fusion is None:
+        reweighted = table.signature is None and np.isfinite(table.detection_scores).any()
+        fusion = PAPER_FUSION if reweighted else Fusion()
+    return [SystemUnderTest("embeddings", _screened(table, threads), tpe=tpe, fusion=fusion)]
+
+
+def _system_from_pack(
+    name: str,
+    pack: Pack,
+    protocol: Protocol,
+    store: StrPath | None,
+    settings: Settings,
+    cluster: Cluster | None,
+) -> SystemUnderTest:
+    """Embeds the photos, unless the table already holds this pack's embeddings."""
+    table, signature = protocol.faces, signature_of(pack, settings)
+    if table.signature == signature and table.is_embedded:
+        if store is not None:
+            _log.warning("The face table already holds these embeddings, so %s is not written.", store)
+        return SystemUnderTest(name, table, pack)
+
+    # Imported here, since evaluating embeddings or scores needs no inference library.
+    from facecov.faces.pipeline.cluster import open_pipeline
+    from facecov.faces.store.embedding import embed_table
+
+    if table.signature is not None and table.signature != signature:
+        cause = table.signature.difference(signature)
+        _log.warning("The face table was made with %s, so %s embeds its photos again.", cause, name)
+    pipeline = open_pipeline(pack, cluster, **settings)
+    return SystemUnderTest(name, embed_table(pipeline, table, protocol.rule, store), pack, pipeline.device)
+
+
+def _screened(table: FaceTable, threads: int) -> FaceTable:
+    bad = np.zeros(len(table), bool)
+    for vectors in table.embeddings.values():
+        bad |= np.isnan(Vectors.of(vectors, threads).scales)
+    return replace(table, statuses=np.where(bad & table.acquired, "bad-embedding", table.statuses))

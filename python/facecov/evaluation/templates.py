@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from facecov.arrays import Doubles, Flags, Indices, Texts
-from facecov.evaluation.columns import numbers
+from facecov._util.arrays import Doubles, Flags, Indices, Texts
+from facecov.evaluation.slicing.factors import numbers
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Templates
 from facecov.scoring.pooling import pool, template_means

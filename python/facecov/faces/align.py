@@ -3,10 +3,10 @@
 import numpy as np
 
 from facecov import _core
-from facecov.arrays import Doubles, Floats, Pixels
-from facecov.faces import geometry
-from facecov.faces.failures import PhotoError
-from facecov.faces.photo import Photo, render
+from facecov._util.arrays import Doubles, Floats, Pixels
+from facecov.errors import PhotoError
+from facecov.faces.image import geometry
+from facecov.faces.image.photo import Photo, render
 from facecov.models.card import Crop
 
 # Far beyond any real face, and within what the warp takes.

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
-from facecov.files import StrPath
+from facecov._util.files import StrPath
 
 
 class Settings(TypedDict, total=False):

@@ -11,10 +11,11 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 from numpy.typing import NDArray
 
-from facecov.arrays import Doubles, Flags, Floats, Indices, Texts
+from facecov._util.arrays import Doubles, Flags, Floats, Indices, Texts
 
 if TYPE_CHECKING:
-    from facecov.models.identity import Identity
+    from facecov.models.signature import ModelSignature
+
 
 OK = "ok"
 PENDING = "pending"
@@ -34,7 +35,7 @@ class FaceTable:
     covariates: dict[str, Texts | Doubles] = field(default_factory=dict)  # the user's labels
     measured: dict[str, Doubles] = field(default_factory=dict)  # estimated from the photo
     embeddings: dict[str, Floats] = field(default_factory=dict)  # by network; zero unless OK
-    identity: Identity | None = None  # what made the embeddings; None for a user's own
+    signature: ModelSignature | None = None  # what made the embeddings; None for a user's own
     root: Path = field(default_factory=Path)
     fingerprints: dict[str, Texts] = field(default_factory=dict)  # of the photos, where the rows are stored
 
@@ -55,9 +56,9 @@ class FaceTable:
 
     @classmethod
     def concatenate(cls, tables: Sequence[FaceTable]) -> FaceTable:
-        """Stack tables that have the same columns and the same identity."""
-        if any(table.identity != tables[0].identity for table in tables):
-            raise ValueError("face tables of different identities cannot be joined")
+        """Stack tables that have the same columns and the same signature."""
+        if any(table.signature != tables[0].signature for table in tables):
+            raise ValueError("face tables of different signatures cannot be joined")
         return _combine(tables, np.concatenate)
 
     def __len__(self) -> int:
@@ -100,3 +101,8 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
         elif isinstance(values[0], dict):
             joined[column.name] = {name: join([value[name] for value in values]) for name in values[0]}
     return replace(tables[0], **joined)
+
+
+def blank_like(column: NDArray[Any], rows: int) -> NDArray[Any]:
+    """A column of the same kind in which every value is missing."""
+    return np.full(rows, "" if column.dtype == object else np.nan, column.dtype)

@@ -12,11 +12,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from facecov.arrays import Texts
+from facecov._util.arrays import Texts
+from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath, atomic_path
-from facecov.models.identity import Identity
+from facecov.models.signature import ModelSignature
 
 FORMAT = 1
 
@@ -76,7 +76,7 @@ def write_table(table: FaceTable, path: StrPath) -> None:
     root = table.root.resolve()
     header = {
         "format": FORMAT,
-        "identity": table.identity and table.identity.to_json(),
+        "identity": table.signature and table.signature.to_json(),
         "roots": [os.path.relpath(root, Path(path).parent.resolve()), str(root)],
     }
     types = {name: _to_arrow(values[:0]).type for name, values in columns.items()}
@@ -98,11 +98,11 @@ def write_table(table: FaceTable, path: StrPath) -> None:
             writer.write_table(pa.table(group, schema=schema))
 
 
-def read_identity(path: Path) -> Identity | None:
+def read_identity(path: Path) -> ModelSignature | None:
     """What made a table's embeddings, without reading them."""
     with open_parquet(path) as file:
         stored = _header(path, file.schema_arrow.metadata or {})["identity"]
-        return Identity.from_json(stored) if stored else None
+        return ModelSignature.from_json(stored) if stored else None
 
 
 def read_table(path: StrPath) -> FaceTable:
@@ -120,11 +120,11 @@ def read_table(path: StrPath) -> FaceTable:
         for prefix, attribute in _GROUPS.items():
             names = [name for name in columns if name.startswith(prefix)]
             fields[attribute] = {name.removeprefix(prefix): columns.pop(name) for name in names}
-        identity = header["identity"] and Identity.from_json(header["identity"])
+        signature = header["identity"] and ModelSignature.from_json(header["identity"])
         # The photos either moved along with the table, or stayed where they were.
         beside, original = (path.resolve().parent / root for root in header["roots"])
         moved = any(os.path.exists(beside / name) for name in fields["paths"][:_GROUP_ROWS])  # noqa: PTH110
-        return FaceTable(**fields, identity=identity, root=beside.resolve() if moved else original)
+        return FaceTable(**fields, signature=signature, root=beside.resolve() if moved else original)
 
 
 def _header(path: Path, metadata: dict[bytes, bytes]) -> dict[str, Any]:

@@ -6,15 +6,14 @@ from dataclasses import dataclass
 import numpy as np
 
 from facecov.errors import InputError
-from facecov.evaluation.comparison import Comparison
+from facecov.evaluation.pairs import BlockScorer, ScoredPairs
 from facecov.evaluation.results import RELIABLE_ERRORS
 from facecov.evaluation.roc import Layout, Point
 from facecov.evaluation.roc.exact import Targets, measure
-from facecov.evaluation.sources import ScoredPairs
 from facecov.faces.table import FaceTable
 from facecov.fitting.people import People
-from facecov.models.identity import Identity
 from facecov.models.pack import Calibration, Pack
+from facecov.models.signature import ModelSignature
 from facecov.scoring import Scorer
 
 FMR_GRID = (1e-1, *(float(f"{digit}e-{power}") for power in range(2, 8) for digit in (5, 2, 1)))
@@ -49,13 +48,13 @@ def require_enough(people: People, description: str) -> None:
         )
 
 
-def embedded_identity(pack: Pack, table: FaceTable, description: str) -> Identity:
-    """The table's identity, once it is known to be one of the pack's."""
-    if table.identity is None:
+def embedded_signature(pack: Pack, table: FaceTable, description: str) -> ModelSignature:
+    """The table's signature, once it is known to be one of the pack's."""
+    if table.signature is None:
         raise InputError(f"{description}: no pack made its embeddings, so no pack can be fitted on them")
-    wanted = pack.identity(mirror=table.identity.mirror, precision=table.identity.precision)
-    if table.identity != wanted:
-        raise InputError(f"{description} is not of pack {pack.name}: {table.identity.difference(wanted)}")
+    wanted = pack.signature(mirror=table.signature.mirror, precision=table.signature.precision)
+    if table.signature != wanted:
+        raise InputError(f"{description} is not of pack {pack.name}: {table.signature.difference(wanted)}")
     return wanted
 
 
@@ -64,7 +63,7 @@ def operating_points(
 ) -> dict[float, Point]:
     """The exact threshold and errors of the pack at each FMR, over all pairs of `people`."""
     scorer = Scorer.for_pack(pack, table.take(people.rows), threads=threads)
-    pairs = ScoredPairs.all(Comparison((scorer,), people.person.astype(np.int32)), scorer.threads)
+    pairs = ScoredPairs.all(BlockScorer((scorer,), people.person.astype(np.int32)), scorer.threads)
     systems, _ = measure(pairs, Layout(len(scorer.systems)), Targets(tuple(fmrs)))
     return {fmr: point for fmr, point in systems[-1][0][0].at_far.items() if point}
 
@@ -73,12 +72,12 @@ def calibrate(
     pack: Pack, table: FaceTable, description: str, people: People | None = None, threads: int | None = None
 ) -> Thresholds:
     """From all pairs of a table that the pack embedded, or of `people` in it."""
-    identity = embedded_identity(pack, table, description)
+    signature = embedded_signature(pack, table, description)
     people = People.of(table) if people is None else people
     require_enough(people, description)
     points = operating_points(pack, table, people, supported_fmrs(people), threads)
     thresholds = {fmr: point.threshold for fmr, point in points.items()}
-    digest = pack.scoring_digest(identity)
+    digest = pack.scoring_digest(signature)
     return Thresholds(
         Calibration(digest, thresholds, description, people.impostor_pairs, len(people)), points
     )

@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 
-from facecov.faces.crops import without_replaced
+from facecov._util.files import StrPath
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
-from facecov.faces.resume import embed_table
+from facecov.faces.store.embedding import embed_table
+from facecov.faces.store.photos import without_replaced
 from facecov.faces.table import OK, PENDING, FaceTable
-from facecov.files import StrPath
 from facecov.fitting.people import People
 from facecov.models.pack import Pack
 
@@ -30,13 +30,13 @@ def embedded(
     pack: Pack, table: FaceTable, rule: FaceRule, store: StrPath | None, *, mirror: bool, **settings: Any
 ) -> FaceTable:
     """`table` itself where the pack embedded it with these settings. Otherwise its photos are read."""
-    wanted = pack.identity(mirror=mirror)
-    if table.identity == wanted and table.is_embedded:
+    wanted = pack.signature(mirror=mirror)
+    if table.signature == wanted and table.is_embedded:
         return without_replaced(table)
-    if table.identity is not None and table.identity != wanted:
+    if table.signature is not None and table.signature != wanted:
         _log.warning(
             "the face table was made with %s, so its photos are embedded again",
-            table.identity.difference(wanted),
+            table.signature.difference(wanted),
         )
     return embed_table(Pipeline(pack, mirror=mirror, **settings), table, rule, store)
 

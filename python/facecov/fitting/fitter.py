@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
-from facecov.cores import usable_cores
+from facecov._util.files import StrPath
+from facecov._util.threads import usable_cores
 from facecov.evaluation.results import DEFAULT_FMR
-from facecov.faces.crops import aligned_crops
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule
+from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath
 from facecov.fitting import calibration
 from facecov.fitting.data import listed_people
 from facecov.fitting.judge import Judge
@@ -65,7 +65,7 @@ def fit(
 
     Where the people are too few for that, all of them serve the thresholds.
     """
-    calibration.embedded_identity(pack, table, description)
+    calibration.embedded_signature(pack, table, description)
     check_size(table, description)
     random, everyone = np.random.default_rng(seed), People.of(table)
     division = None if thresholds_only else _divide(everyone, random)

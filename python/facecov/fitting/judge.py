@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov.arrays import Doubles, Floats
+from facecov._util.arrays import Doubles, Floats
 from facecov.fitting.people import People
 from facecov.scoring import Scorer
 

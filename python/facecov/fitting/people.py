@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov.arrays import Indices
+from facecov._util.arrays import Indices
 from facecov.faces.table import FaceTable
 
 

@@ -8,12 +8,12 @@ from pathlib import Path
 import numpy as np
 from tqdm import tqdm
 
-from facecov.arrays import Pixels
-from facecov.cores import usable_cores
+from facecov._util.arrays import Pixels
+from facecov._util.threads import usable_cores
 from facecov.errors import InputError
 from facecov.evaluation.roc import Block, exact_roc
-from facecov.faces.batch import Embedder
-from facecov.faces.crops import aligned_crops
+from facecov.faces.pipeline.batch import Embedder
+from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.fitting.judge import Judge, Merit
 from facecov.fitting.people import People

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from facecov import _core
-from facecov.arrays import Floats, Indices
-from facecov.cores import usable_cores
+from facecov._util.arrays import Floats, Indices
+from facecov._util.threads import usable_cores
 from facecov.fitting.judge import Gain, Judge, Merit
 from facecov.fitting.people import People
 from facecov.scoring.scorer import Scorer, Vectors

@@ -5,8 +5,8 @@ from dataclasses import replace
 from pathlib import Path
 
 from facecov import _core
+from facecov._util.files import StrPath
 from facecov.errors import InputError
-from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.models.records import from_table, read_toml, to_table, write_toml
 

@@ -18,8 +18,8 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from tqdm import tqdm
 
+from facecov._util.files import atomic_path
 from facecov.errors import FacecovError
-from facecov.files import atomic_path
 from facecov.models.card import Card, Source
 from facecov.models.weights import CHUNK_BYTES, downloads_folder, sha256_of, stored_name
 from facecov.runtime.cache import locked

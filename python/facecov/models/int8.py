@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from facecov.arrays import Floats, Pixels
+from facecov._util.arrays import Floats, Pixels
+from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError
-from facecov.files import StrPath, atomic_path
 from facecov.models.card import Card
 from facecov.models.loading import graph_spec
 from facecov.models.pack import Network

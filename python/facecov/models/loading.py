@@ -2,8 +2,8 @@
 
 from collections.abc import Sequence
 
+from facecov._util.files import StrPath
 from facecov.errors import InputError
-from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.models.weights import obtain_weights
 from facecov.runtime.graph_spec import GraphSpec

@@ -6,9 +6,9 @@ from pathlib import Path
 
 from facecov.errors import InputError
 from facecov.models.card import Card
-from facecov.models.identity import digest_of
 from facecov.models.pack import Calibration, Fusion
 from facecov.models.records import from_table, read_toml, to_table, write_toml
+from facecov.models.signature import digest_of
 
 FORMAT = 2
 

@@ -7,10 +7,10 @@ from pathlib import Path
 
 import numpy as np
 
-from facecov.arrays import Floats
+from facecov._util.arrays import Floats
 from facecov.errors import InputError
 from facecov.models.card import Card
-from facecov.models.identity import Identity, card_digest, digest_of
+from facecov.models.signature import ModelSignature, card_digest, digest_of
 from facecov.models.subjects import KeyedSubjects, keyed_hash, read_key, subject_hash
 
 PRECISIONS = ("float", "int8")
@@ -91,10 +91,10 @@ class Pack:
         """The files that `fitted_on` needs and this user lacks, as text for a message."""
         return ", ".join(f"{people.key}.key" for people in self.keyed_subjects if not read_key(people.key))
 
-    def identity(self, *, mirror: bool, precision: str = "float") -> Identity:
+    def signature(self, *, mirror: bool, precision: str = "float") -> ModelSignature:
         """Of the embeddings. It has no TPE or fusion, so a face table serves a pack fitted on it."""
         cards = [network.card_for(precision) for network in self.networks]
-        return Identity(
+        return ModelSignature(
             detector=card_digest(self.detector),
             networks=tuple(card.name for card in cards),
             network_digests=tuple(card_digest(card) for card in cards),
@@ -102,13 +102,13 @@ class Pack:
             precision=precision,
         )
 
-    def scoring_digest(self, identity: Identity) -> str:
-        """Of the scores: the embeddings' identity with the TPE, the weights and the fusion."""
+    def scoring_digest(self, signature: ModelSignature) -> str:
+        """Of the scores: the embeddings' signature with the TPE, the weights and the fusion."""
         networks = [[_matrix_digest(network.tpe), float(network.weight)] for network in self.networks]
-        return digest_of([identity.digest, networks, float(self.fusion.thr), float(self.fusion.alpha)])
+        return digest_of([signature.digest, networks, float(self.fusion.thr), float(self.fusion.alpha)])
 
-    def calibration(self, identity: Identity) -> Calibration | None:
-        digest = self.scoring_digest(identity)
+    def calibration(self, signature: ModelSignature) -> Calibration | None:
+        digest = self.scoring_digest(signature)
         return next((found for found in self.calibrations if found.digest == digest), None)
 
     def with_calibration(self, calibration: Calibration) -> "Pack":
@@ -116,16 +116,16 @@ class Pack:
         others = [other for other in self.calibrations if other.digest != calibration.digest]
         return replace(self, calibrations=(*others, calibration))
 
-    def threshold(self, identity: Identity, fmr: float) -> float:
+    def threshold(self, signature: ModelSignature, fmr: float) -> float:
         """The threshold of the highest calibrated FMR that does not exceed `fmr`."""
         if not 0 < fmr < 1:
             raise InputError(f"an FMR must lie between 0 and 1, not {fmr:g}")
-        calibration = self.calibration(identity)
+        calibration = self.calibration(signature)
         if calibration is None or not calibration.thresholds:
             raise InputError(
                 f"pack {self.name} has no threshold for these settings (mirror "
-                f"{'on' if identity.mirror else 'off'}, {identity.precision}, pipeline version "
-                f"{identity.pipeline}): calibrate it with `facecov fit`, or give --threshold"
+                f"{'on' if signature.mirror else 'off'}, {signature.precision}, pipeline version "
+                f"{signature.pipeline}): calibrate it with `facecov fit`, or give --threshold"
             )
         stricter = [rate for rate in calibration.thresholds if rate <= fmr]
         if not stricter:

@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facecov._util.files import StrPath, atomic_path, check_writable
 from facecov.errors import InputError
-from facecov.files import StrPath, atomic_path, check_writable
 from facecov.models.card_io import CATALOGUE, catalogue, check_card, load_card
 from facecov.models.manifest import (
     Manifest,

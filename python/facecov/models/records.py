@@ -9,8 +9,8 @@ from typing import Any, Literal, TypeVar, Union, get_args, get_origin
 
 import numpy as np
 
+from facecov._util.files import atomic_path
 from facecov.errors import InputError
-from facecov.files import atomic_path
 
 if sys.version_info >= (3, 11):
     import tomllib

@@ -12,8 +12,8 @@ from pathlib import Path
 
 import platformdirs
 
+from facecov._util.files import atomic_path
 from facecov.errors import InputError
-from facecov.files import atomic_path
 
 _DIGITS = 16
 _SECRET_BYTES = 32

@@ -8,8 +8,8 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
+from facecov._util.files import StrPath
 from facecov.errors import FacecovError
-from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.runtime.cache import cache_folder
 

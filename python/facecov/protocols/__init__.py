@@ -2,7 +2,7 @@
 
 from facecov.protocols.cfp_splits import cfp
 from facecov.protocols.face_lists import folder, open_faces, table
-from facecov.protocols.ijb_files import ijb
+from facecov.protocols.ijb import ijb
 from facecov.protocols.labels import with_labels
 from facecov.protocols.lfw_pairs import lfw
 from facecov.protocols.protocol import AllPairs, ListedPairs, Protocol, ScoreProtocol, Templates

@@ -5,14 +5,14 @@ from pathlib import Path
 
 import numpy as np
 
-from facecov.arrays import Indices
+from facecov._util.arrays import Indices
+from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath
 from facecov.protocols.protocol import ListedPairs, Protocol
-from facecov.protocols.rows import Rows
-from facecov.protocols.text_table import TextTable
+from facecov.tables.rows import Rows
+from facecov.tables.text_table import TextTable
 
 SPLITS = 10
 
@@ -48,7 +48,7 @@ def cfp(folder: StrPath, setting: str = "fp") -> Protocol:
         f"cfp-{setting}",
         FaceTable.pending(paths[used], subjects[used], root=root),
         ListedPairs.of(a, b, listed[2] if len(splits) > 1 else None),
-        rule=FaceRule("center", vouched=True),
+        rule=FaceRule("center", assume_face=True),
         notes=(f"{len(splits)} of CFP's {SPLITS} splits are present.",),
     )
 

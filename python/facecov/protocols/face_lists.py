@@ -11,18 +11,18 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facecov.arrays import Texts
+from facecov._util.arrays import Texts
+from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
-from facecov.files import StrPath
-from facecov.protocols.covariates import read_covariates
+from facecov.protocols.label_columns import read_covariates
 from facecov.protocols.pair_files import read_pairs
-from facecov.protocols.parquet_rows import parquet_rows
 from facecov.protocols.paths import plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
-from facecov.protocols.rows import Rows, unescape_formulas
-from facecov.protocols.text_table import TextTable
+from facecov.tables.parquet import parquet_rows
+from facecov.tables.rows import Rows, unescape_formulas
+from facecov.tables.text_table import TextTable
 
 MAX_FACES = 20_000_000
 _LONGEST_PATH = 1024  # a longer cell may be the photo itself, which tables and reports would repeat

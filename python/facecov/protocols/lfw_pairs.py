@@ -2,12 +2,12 @@
 
 from pathlib import Path
 
+from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
-from facecov.faces.policy import FaceRule
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
-from facecov.files import StrPath
 from facecov.protocols.protocol import ListedPairs, Protocol
-from facecov.protocols.text_file import read_lines
+from facecov.tables.text_file import read_lines
 
 _Photo = tuple[str, int]  # a person, and the number of their photo
 
@@ -32,7 +32,7 @@ def lfw(folder: StrPath, pairs: StrPath | None = None) -> Protocol:
     faces = FaceTable.pending(paths, [name for name, _ in photos], root=root)
     folds = [at // (2 * per_kind) for at in range(len(listed))] if fold_count > 1 else None
     chosen = ListedPairs.of([row_of[a] for a, _ in listed], [row_of[b] for _, b in listed], folds)
-    return Protocol("lfw", faces, chosen, rule=FaceRule("center", vouched=True))
+    return Protocol("lfw", faces, chosen, rule=FaceRule("center", assume_face=True))
 
 
 def _pair(place: str, line: str) -> tuple[_Photo, _Photo]:

@@ -8,14 +8,14 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from facecov.arrays import Indices, Texts
+from facecov._util.arrays import Codes, Indices, Texts
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
-from facecov.protocols.covariates import Vocabulary
+from facecov.protocols.label_columns import Vocabulary
 from facecov.protocols.paths import plain_paths
-from facecov.protocols.protocol import Codes, ListedPairs, PairBlock
-from facecov.protocols.rows import Rows
-from facecov.protocols.text_table import TextTable
+from facecov.protocols.protocol import ListedPairs, PairBlock
+from facecov.tables.rows import Rows
+from facecov.tables.text_table import TextTable
 
 MAX_FOLDS = 100
 _MAX_DENSE_ID = 1 << 24

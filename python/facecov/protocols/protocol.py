@@ -7,13 +7,11 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
-from facecov.arrays import Doubles, Flags, Indices, Texts
-from facecov.faces.policy import FaceRule
+from facecov._util.arrays import Codes, Doubles, Flags, Indices, Texts
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
-
-Codes = NDArray[np.int32]
 
 BLOCK_PAIRS = 1 << 22  # no block of pairs or of scores is longer
 

@@ -1,22 +1,54 @@
 """Scores that another system computed: CSV, bob.measure, bob.bio and pyeer. All are streamed."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 from pathlib import Path
+from typing import TypeVar
 
 import numpy as np
 import pyarrow as pa
 
-from facecov.arrays import Doubles, Flags, Texts
+from facecov._util.arrays import Codes, Doubles, Flags, Texts
+from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
-from facecov.files import StrPath
-from facecov.protocols.covariates import MAX_CATEGORIES, Categories, Vocabulary, holds_numbers
-from facecov.protocols.protocol import Codes, ScoreBlock, ScoreProtocol
-from facecov.protocols.replay import replayable
-from facecov.protocols.rows import Rows, encode
-from facecov.protocols.text_file import SPACES
-from facecov.protocols.text_table import TextTable, first_row
+from facecov.protocols.label_columns import MAX_CATEGORIES, Categories, Vocabulary, holds_numbers
+from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
+from facecov.tables.rows import Rows, encode
+from facecov.tables.text_file import SPACES
+from facecov.tables.text_table import TextTable, first_row
+
+Block = TypeVar("Block")
+
+KEPT_BYTES = 400 << 20
+
+
+def replayable(
+    read: Callable[[], Iterator[Block]], size: Callable[[Block], int], files: Sequence[Path]
+) -> Callable[[], Iterator[Block]]:
+    """Read the stream now, so that a bad line shows before any long work, and keep it if it is small.
+
+    A longer one is parsed again for each pass.
+    """
+
+    def versions() -> list[tuple[int, int]]:
+        return [(file.stat().st_size, file.stat().st_mtime_ns) for file in files]
+
+    def read_again() -> Iterator[Block]:
+        yield from read()
+        if versions() != before:
+            raise InputError(f"{' or '.join(map(str, files))} changed while it was being read")
+
+    before = versions()
+    kept: list[Block] = []
+    total = 0
+    for block in read_again():
+        total += size(block)
+        kept.append(block)
+        if total > KEPT_BYTES:
+            kept.clear()
+    return read_again if total > KEPT_BYTES else lambda: iter(kept)
+
 
 _SUBJECTS = ("subject_a", "subject_b")
 _BOB_SUBJECTS = ("bio_ref_subject_id", "probe_subject_id")

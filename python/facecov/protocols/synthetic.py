@@ -2,13 +2,13 @@
 
 import numpy as np
 
-from facecov.arrays import Doubles, Floats, Texts
+from facecov._util.arrays import Doubles, Floats, Texts
 from facecov.faces.table import OK, FaceTable
 from facecov.protocols.protocol import Protocol
 
 _DIMENSIONS = 64
 _FACES_PER_SUBJECT = 5
-_NOISE = {"network_a": 0.78, "network_b": 0.9}  # its length, beside an identity of length 1
+_NOISE = {"network_a": 0.78, "network_b": 0.9}  # its length, beside a signature of length 1
 _YAW_NOISE = 0.9  # added at 90 degrees, growing with the square of the angle
 _COVERED_NOISE = 0.3
 _OUTDOOR_NOISE = 0.15

@@ -3,10 +3,10 @@
 from dataclasses import dataclass
 from functools import cached_property
 
+from facecov._util.files import StrPath
 from facecov.evaluation.gate import Verdict
 from facecov.evaluation.results import Results, plain
 from facecov.evaluation.stress_results import Stress
-from facecov.files import StrPath
 from facecov.report import data_files
 from facecov.report.findings import Finding, find
 from facecov.report.folder import report_folder

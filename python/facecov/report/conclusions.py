@@ -6,11 +6,11 @@ import textwrap
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
+from facecov._util.text import LINE_WIDTH, printable
 from facecov.evaluation.gate import Check
 from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress, StressCurve
 from facecov.report.numbers import factor, paired_far, percent, points, power, scientific, span
-from facecov.report.text_layout import LINE_WIDTH, printable
 
 if TYPE_CHECKING:
     from facecov.report.audit import Audit

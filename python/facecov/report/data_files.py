@@ -13,8 +13,8 @@ from typing import Any, get_args, get_origin, get_type_hints
 from facecov.evaluation import results as found
 from facecov.evaluation.results import Result, Results
 from facecov.evaluation.stress_results import Stress, StressPoint
-from facecov.protocols.rows import FORMULA
 from facecov.report.folder import MARK
+from facecov.tables.rows import FORMULA
 
 _Row = Sequence[Any]
 _Route = tuple[str | int, ...]  # attributes and indices that lead from a record to one cell

@@ -7,12 +7,12 @@ from dataclasses import dataclass
 import numpy as np
 from PIL import Image
 
+from facecov.errors import PhotoError
 from facecov.evaluation.results import ErrorPair
-from facecov.faces import geometry
 from facecov.faces.align import crop_face
-from facecov.faces.crops import located_photo
-from facecov.faces.failures import PhotoError
-from facecov.faces.photo import render
+from facecov.faces.image import geometry
+from facecov.faces.image.photo import render
+from facecov.faces.store.photos import located_photo
 from facecov.faces.table import FaceTable
 from facecov.models.card import ARCFACE_CROP
 

@@ -9,8 +9,8 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from facecov._util.files import StrPath, atomic_path, blamed_on, check_writable, locked
 from facecov.errors import InputError
-from facecov.files import StrPath, atomic_path, blamed_on, check_writable, locked
 
 MARK = "report.json"  # removed first and put in place last: where it is, the report is whole
 

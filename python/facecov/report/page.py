@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Any
 import jinja2
 from markupsafe import Markup
 
+from facecov._util.text import printable
 from facecov.evaluation.results import RELIABLE_ERRORS
 from facecov.report import conclusions, figures, numbers
 from facecov.report.sections import file_name, sections
 from facecov.report.svg import Figure
-from facecov.report.text_layout import printable
 
 if TYPE_CHECKING:
     from facecov.report.audit import Audit

@@ -6,10 +6,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.patches import Rectangle
 
+from facecov.errors import PhotoError
 from facecov.faces.align import crop_face
-from facecov.faces.decode import read_photo
-from facecov.faces.failures import PhotoError
-from facecov.faces.photo import Photo
+from facecov.faces.image.decode import read_photo
+from facecov.faces.image.photo import Photo
 from facecov.models.card import Crop
 from facecov.models.pack import Pack
 from facecov.report.plot_file import new_plot

@@ -7,8 +7,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from facecov._util.files import atomic_path
 from facecov.errors import InputError
-from facecov.files import atomic_path
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure

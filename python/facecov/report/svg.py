@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
+from facecov._util.text import printable
 from facecov.report.numbers import power
-from facecov.report.text_layout import printable
 
 WIDTH = 360
 INK, MUTED, GRID = "#1c2430", "#5a6472", "#e2e6eb"

@@ -3,6 +3,7 @@
 import textwrap
 from collections.abc import Iterator, Sequence
 
+from facecov._util.text import LINE_WIDTH, columns, printable
 from facecov.evaluation.results import (
     CROSS,
     RELIABLE_ERRORS,
@@ -25,7 +26,6 @@ from facecov.report.numbers import (
     scientific,
     threshold,
 )
-from facecov.report.text_layout import LINE_WIDTH, columns, printable
 
 _FEW_ERRORS = "*"
 _UNSUPPORTED = "n/a"

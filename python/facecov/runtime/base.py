@@ -12,12 +12,12 @@ from pathlib import Path
 import numpy as np
 
 from facecov import __version__
-from facecov.arrays import Floats, Pixels
+from facecov._util.arrays import Floats, Pixels
+from facecov._util.threads import notify_after_fork
 from facecov.errors import FacecovError
 from facecov.runtime.cache import cache_folder, cached
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, ort
-from facecov.threads import notify_after_fork
 
 GRAPH_FILE = "graph.onnx"
 

@@ -13,7 +13,7 @@ from typing import TypeVar
 import platformdirs
 import xxhash
 
-from facecov.files import atomic_path
+from facecov._util.files import atomic_path
 
 Loaded = TypeVar("Loaded")
 

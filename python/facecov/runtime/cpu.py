@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from facecov.arrays import Floats, Pixels
+from facecov._util.arrays import Floats, Pixels
 from facecov.errors import FacecovError
 from facecov.runtime.base import GRAPH_FILE, Session, Signature, join, open_cached
 from facecov.runtime.graph_spec import GraphSpec

@@ -6,7 +6,7 @@ from functools import cache
 
 import numpy as np
 
-from facecov.arrays import Pixels
+from facecov._util.arrays import Pixels
 
 _SUCCESS = 0
 _STUB_LIBRARY, _NO_DEVICE = 34, 100

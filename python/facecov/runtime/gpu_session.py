@@ -11,7 +11,7 @@ from weakref import WeakSet
 
 import numpy as np
 
-from facecov.arrays import Floats, Pixels
+from facecov._util.arrays import Floats, Pixels
 from facecov.errors import FacecovError
 from facecov.runtime.base import Session, Signature, join
 from facecov.runtime.driver import pinned_bytes

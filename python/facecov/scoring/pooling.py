@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from facecov.arrays import Doubles, Flags, Floats, Indices
+from facecov._util.arrays import Doubles, Flags, Floats, Indices
 
 
 def pool(vectors: Floats, scales: Floats, of_face: Indices, media: Indices, count: int) -> Floats:

@@ -10,8 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facecov import _core
-from facecov.arrays import Flags, Floats
-from facecov.cores import usable_cores
+from facecov._util.arrays import Flags, Floats
+from facecov._util.threads import usable_cores
 from facecov.errors import InputError
 from facecov.models.pack import Fusion
 

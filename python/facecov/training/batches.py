@@ -8,7 +8,7 @@ from multiprocessing import resource_tracker
 import numpy as np
 from torch.utils.data import DataLoader
 
-from facecov.arrays import Doubles, Indices
+from facecov._util.arrays import Doubles, Indices
 from facecov.curation import gender
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable

@@ -9,8 +9,8 @@ import safetensors
 import safetensors.torch
 from torch import Tensor, nn
 
+from facecov._util.files import atomic_path
 from facecov.errors import InputError
-from facecov.files import atomic_path
 from facecov.training.architectures import build_network
 from facecov.training.recipe import Design, Recipe
 

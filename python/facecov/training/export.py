@@ -13,8 +13,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from facecov._util.files import StrPath
 from facecov.errors import FacecovError, InputError
-from facecov.files import StrPath
 from facecov.models.card import Card
 from facecov.models.card_io import check_card, save_card
 from facecov.models.loading import graph_spec

@@ -2,8 +2,8 @@
 
 from torch import nn
 
+from facecov._util.files import StrPath
 from facecov.errors import InputError
-from facecov.files import StrPath
 from facecov.models.pack import PAPER_FUSION, Fusion, Pack
 from facecov.models.pack_io import load_pack
 from facecov.training.architectures import build_network, seeded

@@ -11,12 +11,11 @@ from torch import Tensor
 from torch.utils.data import Dataset, default_collate
 
 from facecov import _core
-from facecov.arrays import Doubles, Indices
-from facecov.errors import InputError
+from facecov._util.arrays import Doubles, Indices
+from facecov.errors import InputError, PhotoError
 from facecov.faces.align import crop_face
-from facecov.faces.crops import located_photo
-from facecov.faces.failures import PhotoError
-from facecov.faces.geometry import as_pairs
+from facecov.faces.image.geometry import as_pairs
+from facecov.faces.store.photos import located_photo
 from facecov.faces.table import FaceTable
 from facecov.models.card import Crop
 from facecov.runtime.graph_spec import Normalisation

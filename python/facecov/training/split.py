@@ -9,7 +9,7 @@ import numpy as np
 from facecov.curation.rule import rows_by_subject
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
-from facecov.models.identity import digest_of
+from facecov.models.signature import digest_of
 
 _MAX_HELD_PEOPLE = 1000
 
@@ -71,4 +71,4 @@ def _usable(table: FaceTable) -> FaceTable:
             "%d of %d photos have no face and are left out, such as %s (%s)",
             np.count_nonzero(~usable), len(table), table.paths[row], table.messages[row],
         )  # fmt: skip
-    return replace(table, embeddings={}, identity=None).take(usable)
+    return replace(table, embeddings={}, signature=None).take(usable)

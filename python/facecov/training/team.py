@@ -10,7 +10,7 @@ from typing import Any, TypeVar
 import torch
 from torch import distributed
 
-from facecov.cores import usable_cores
+from facecov._util.threads import usable_cores
 from facecov.errors import FacecovError
 
 Result = TypeVar("Result")

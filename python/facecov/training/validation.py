@@ -7,7 +7,7 @@ from torch.nn import functional
 
 from facecov.curation.rule import rows_by_subject
 from facecov.evaluation import evaluate
-from facecov.faces.crops import aligned_crops
+from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.models.card import Crop
 from facecov.protocols import Protocol

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from pathlib import Path
 
+from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import OK, FaceTable
-from facecov.files import StrPath
 
 
 @dataclass(frozen=True, eq=False, repr=False)

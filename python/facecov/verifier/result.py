@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 import numpy as np
 
-from facecov.arrays import Floats
+from facecov._util.arrays import Floats
 from facecov.faces.table import FaceTable
 
 Decision = Literal["match", "no-match", "cannot-compare"]

@@ -14,19 +14,18 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from facecov.errors import LONGEST_NAME, InputError, short_errors, short_name
-from facecov.faces.batch import BatchWorker
-from facecov.faces.decode import PhotoSource, read_bytes, read_photo
-from facecov.faces.degradation import needed_score
-from facecov.faces.failures import Code, PhotoError
+from facecov._util.files import StrPath
+from facecov._util.threads import SharedPool
+from facecov.errors import LONGEST_NAME, Code, InputError, PhotoError, short_errors, short_name
+from facecov.faces.detection.policy import FaceRule, Policy
+from facecov.faces.image.decode import PhotoSource, read_bytes, read_photo
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.policy import FaceRule, Policy
+from facecov.faces.pipeline.batch import BatchWorker
+from facecov.faces.quality.degradation import needed_score
 from facecov.faces.table import OK, FaceTable
-from facecov.files import StrPath
 from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer
-from facecov.threads import SharedPool
 from facecov.verifier.enrolment import EnrolledFace, is_enrolled_file
 from facecov.verifier.result import Decision, FaceReport, Verification
 
@@ -71,7 +70,7 @@ class Verifier:
             raise InputError(f"pack {self.pack.name} has random weights: it can be timed, but cannot verify")
         if threshold is None:
             fmr = VERIFYING_FMR if fmr is None else fmr
-            threshold = self.pack.threshold(self.pack.identity(mirror=mirror, precision=precision), fmr)
+            threshold = self.pack.threshold(self.pack.signature(mirror=mirror, precision=precision), fmr)
         elif fmr is not None:
             raise InputError("give an FMR or a threshold, not both")
         elif not -1 < threshold <= 1:
@@ -204,8 +203,10 @@ class Verifier:
         return self._enrolled(source.table) if isinstance(source, EnrolledFace) else source
 
     def _enrolled(self, row: FaceTable) -> FaceTable:
-        if row.identity != self._pipeline.identity:
-            difference = row.identity.difference(self._pipeline.identity) if row.identity else "no known pack"
+        if row.signature != self._pipeline.signature:
+            difference = (
+                row.signature.difference(self._pipeline.signature) if row.signature else "no known pack"
+            )
             return _failure("other-pack", f"it was enrolled with {difference}; enrol the photo again")
         if not all(np.isfinite(vectors).all() and vectors.any() for vectors in row.embeddings.values()):
             return _failure("bad-embedding", "its embedding is zero or not finite")

@@ -10,9 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facecov import _core
-from facecov.arrays import Doubles, Floats, Indices
-from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
-from facecov.evaluation.roc.counts import Counts, zeros
+from facecov._util.arrays import Doubles, Floats, Indices
+from facecov.evaluation.roc.blocks import Block, Counts, Layout, power_of_two_within, zeros
 from facecov.evaluation.roc.summary import Histogram, Roc, next_above, summarise
 
 _OVERALL_BYTES, _SLICE_BYTES = 34e6, 200e6  # for all systems together

@@ -7,16 +7,16 @@ from functools import partial
 
 import numpy as np
 
-from facecov.arrays import Doubles
-from facecov.cores import usable_cores
+from facecov._util.arrays import Doubles
+from facecov._util.threads import usable_cores
 from facecov.evaluation.results import DEFAULT_FMR, FARS
 from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
 from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, Replay, Source
-from facecov.evaluation.roc.measured import ExactRoc, Point, Sketches
 from facecov.evaluation.roc.narrow import narrow
 from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
 from facecov.evaluation.roc.plans import Plans, Targets, make_plans
-from facecov.evaluation.roc.subjects import Census, Sketching
+from facecov.evaluation.roc.subjects import Sketching, SubjectCounts
+from facecov.evaluation.roc.summary import ExactRoc, Point, Sketches
 from facecov.evaluation.roc.tally import Key, Tally, Windows
 from facecov.evaluation.roc.windows import ChangedPairsError, Window, allowed_false_matches
 
@@ -52,16 +52,20 @@ def measure(
     *,
     edges: Doubles | None = None,
     sketching: Sketching | None = None,
-    riders: Sequence[Callable[[], Accumulator]] = (),
+    extra_accumulators: Sequence[Callable[[], Accumulator]] = (),
     pilot: Pilot | None = None,
 ) -> tuple[Measured, list[Accumulator]]:
-    """Also returns an accumulator from each of `riders`, which see the first pass."""
+    """Also returns an accumulator from each of `extra_accumulators`, which see the first pass."""
     counted = sketching or Sketching(0)
     guesses = guess_windows(pilot, layout, targets) if pilot else None
     if guesses:
-        riders = [*riders, partial(EarlyTally, guesses, counted)]
-    first = source.sweep(partial(_FirstPass, layout, edges, sketching, riders))
-    census, others, score_type = first.census, first.riders, first.histograms.score_type
+        extra_accumulators = [*extra_accumulators, partial(EarlyTally, guesses, counted)]
+    first = source.sweep(partial(_FirstPass, layout, edges, sketching, extra_accumulators))
+    subject_counts, others, score_type = (
+        first.subject_counts,
+        first.extra_accumulators,
+        first.histograms.score_type,
+    )
     plans = make_plans(first.histograms, targets)
     del first  # the histograms' memory now serves the second pass
 
@@ -70,7 +74,7 @@ def measure(
         del tally
         narrow(source, _windows(plans), [plans[system, 0][0].common for system in range(layout.systems)])
         tally = source.sweep(partial(Tally, _windows(plans), counted))
-    return _conclude(plans, tally, census, counted, targets, score_type), others
+    return _conclude(plans, tally, subject_counts, counted, targets, score_type), others
 
 
 def _windows(plans: Plans) -> Windows:
@@ -80,7 +84,7 @@ def _windows(plans: Plans) -> Windows:
 def _conclude(
     plans: Plans,
     tally: Tally,
-    census: Census | None,
+    subject_counts: SubjectCounts | None,
     sketching: Sketching,
     targets: Targets,
     score_type: type[np.floating],
@@ -90,8 +94,8 @@ def _conclude(
         rising = sorted(window.top for window in plan.windows)
 
         def point(window: Window, given: float | None = None) -> Point:
-            rung = rising.index(window.top)
-            counts = int(errors[rung:-1, 0].sum()), int(errors[: rung + 1, 1].sum() + errors[-1, 1])
+            bin_index = rising.index(window.top)
+            counts = int(errors[bin_index:-1, 0].sum()), int(errors[: bin_index + 1, 1].sum() + errors[-1, 1])
             totals = plan.roc.impostor_acquired, plan.roc.genuine
             fmr, fnmr = (
                 count / total if total else None for count, total in zip(counts, totals, strict=True)
@@ -99,17 +103,17 @@ def _conclude(
             above = (
                 float(np.nextafter(score_type(window.top), score_type(np.inf))) if given is None else given
             )
-            return Point(above, *counts, fmr, fnmr, rung)
+            return Point(above, *counts, fmr, fnmr, bin_index)
 
         at_far = {far: point(window) if window else None for far, window in plan.at_far.items()}
         for far, found in at_far.items():
             if found and found.false_matches > allowed_false_matches(far, plan.roc.impostor_acquired):
                 raise ChangedPairsError
         common = point(plan.common, None if targets.thresholds is None else targets.thresholds[key[0]])
-        subjects = census.subjects(key[1], index) if census else None
+        subjects = subject_counts.subjects(key[1], index) if subject_counts else None
         sketched = None
-        if census and sketching.wanted:
-            sketched = Sketches(census.sketch(key[1], index), sketches, sketching.subject_cells)
+        if subject_counts and sketching.wanted:
+            sketched = Sketches(subject_counts.sketch(key[1], index), sketches, sketching.subject_cells)
         return ExactRoc(plan.roc, at_far, common, plan.distribution, subjects, sketched)
 
     measured: dict[int, list[list[ExactRoc]]] = {}
@@ -125,12 +129,16 @@ class _FirstPass:
         layout: Layout,
         edges: Doubles | None,
         sketching: Sketching | None,
-        riders: Sequence[Callable[[], Accumulator]],
+        extra_accumulators: Sequence[Callable[[], Accumulator]],
     ) -> None:
         self.histograms = RocAccumulator(layout, edges)
-        self.census = Census(layout, sketching) if sketching else None
-        self.riders = [make() for make in riders]
-        self._parts: list[Accumulator] = [self.histograms, *filter(None, [self.census]), *self.riders]
+        self.subject_counts = SubjectCounts(layout, sketching) if sketching else None
+        self.extra_accumulators = [make() for make in extra_accumulators]
+        self._parts: list[Accumulator] = [
+            self.histograms,
+            *filter(None, [self.subject_counts]),
+            *self.extra_accumulators,
+        ]
 
     def add(self, block: Block) -> None:
         for part in self._parts:

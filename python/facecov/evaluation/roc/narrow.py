@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from facecov.arrays import Doubles
-from facecov.evaluation.roc.blocks import Source
-from facecov.evaluation.roc.counts import Counts
+from facecov._util.arrays import Doubles
+from facecov.evaluation.roc.blocks import Counts, Source
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.roc.summary import Histogram
 from facecov.evaluation.roc.tally import Kept, Key, Tally, Windows

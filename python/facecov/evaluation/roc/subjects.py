@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov import _core
-from facecov.arrays import Indices
+from facecov._util.arrays import Indices
 from facecov.evaluation.roc.accumulator import scramble
-from facecov.evaluation.roc.blocks import Block, Layout, power_of_two_within
-from facecov.evaluation.roc.counts import Counts, zeros
+from facecov.evaluation.roc.blocks import Block, Counts, Layout, power_of_two_within, zeros
 from facecov.scoring.scorer import Rows
 
 _SKETCH_BYTES = 180e6  # for all systems and slices together
@@ -56,7 +55,7 @@ class Sketching:
         return (*subjects, self._salts, self.subject_cells, self.pair_cells)
 
 
-class Census:
+class SubjectCounts:
     """Counts pairs whatever their scores, so all systems share it."""
 
     def __init__(self, layout: Layout, sketching: Sketching) -> None:
@@ -72,7 +71,7 @@ class Census:
             with counts.writing() as (seen, sketches):
                 _core.roc.count_subjects(block.genuine, labels, subjects, seen, sketches if wanted else None)
 
-    def __iadd__(self, other: Census) -> Census:
+    def __iadd__(self, other: SubjectCounts) -> SubjectCounts:
         for counts, others in zip(self._counts, other._counts, strict=True):
             counts.absorb(others)
         return self

@@ -1,11 +1,13 @@
-"""What one histogram tells: the curve, and AUC and EER with the bounds of their errors."""
+"""One slice's ROC: what its histogram tells, and the exact points that the second stage adds."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
-from facecov.arrays import Doubles, Indices
+from facecov._util.arrays import Doubles, Indices
 from facecov.evaluation.results import Curve, Distribution
 
 _POINTS_PER_DECADE = 40
@@ -104,3 +106,38 @@ def distribution(bins: Histogram, edges: Doubles) -> Distribution:
     coarse = np.searchsorted(edges[1:-1], bins.positions, side="right")
     genuine, impostor = (np.bincount(coarse, kind, len(edges) - 1) for kind in (bins.genuine, bins.impostor))
     return Distribution(edges, genuine.astype(np.float64), impostor.astype(np.float64))
+
+
+@dataclass(frozen=True)
+class Point:
+    """Exact errors where a pair matches at `threshold` or above."""
+
+    threshold: float
+    false_matches: int
+    false_non_matches: int  # failures to acquire among them
+    fmr: float | None
+    fnmr: float | None
+    bin_index: int = field(default=0, repr=False, compare=False)  # its place among the slice's thresholds
+
+    @property
+    def tar(self) -> float | None:
+        return None if self.fnmr is None else 1 - self.fnmr
+
+
+@dataclass(frozen=True, eq=False)
+class Sketches:
+    """Laid out as cpp/roc/sketch.hpp and cpp/roc/tally.hpp describe."""
+
+    pairs: Indices
+    errors: Indices
+    subject_cells: int
+
+
+@dataclass(frozen=True)
+class ExactRoc:
+    roc: Roc
+    at_far: dict[float, Point | None]  # None where the FAR is below 1 / impostor pairs
+    at_threshold: Point  # at the system's common threshold
+    distribution: Distribution = field(repr=False)
+    subjects: int | None = None
+    sketches: Sketches | None = field(default=None, repr=False, compare=False)

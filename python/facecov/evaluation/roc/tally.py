@@ -9,11 +9,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov import _core
-from facecov.arrays import Doubles, Flags, Floats
-from facecov.evaluation.roc.blocks import Block, Labels
-from facecov.evaluation.roc.counts import Counts, Tables
+from facecov._util.arrays import Doubles, Flags, Floats
+from facecov.evaluation.roc.blocks import Block, Counts, Labels, Tables
 from facecov.evaluation.roc.subjects import Sketching
-from facecov.evaluation.roc.windows import Ladder, Window
+from facecov.evaluation.roc.windows import ThresholdBins, Window
 from facecov.scoring.scorer import Rows
 
 Key = tuple[int, int]  # a system and a partition
@@ -27,25 +26,29 @@ class Tally:
     """Errors between each slice's windows. Pairs within a window go to `keep`."""
 
     def __init__(self, windows: Windows, sketching: Sketching) -> None:
-        self._ladders = {key: Ladder.of(slices) for key, slices in windows.items()}
+        self._threshold_bins = {key: ThresholdBins.of(slices) for key, slices in windows.items()}
         self._sketching = sketching
         self._kept: dict[Key, list[Kept]] = {key: [] for key in windows}
         self._counts = {
-            key: Counts(key[1], np.zeros((len(ladder.tops), 2), np.int64), sketching.table(len(ladder.tops)))
-            for key, ladder in self._ladders.items()
+            key: Counts(
+                key[1],
+                np.zeros((len(threshold_bins.tops), 2), np.int64),
+                sketching.table(len(threshold_bins.tops)),
+            )
+            for key, threshold_bins in self._threshold_bins.items()
         }
         self._limits: dict[int, tuple[float, float]] = {}
-        for (system, _), ladder in self._ladders.items():
+        for (system, _), threshold_bins in self._threshold_bins.items():
             floor, ceiling = self._limits.get(system, (np.inf, -np.inf))
-            self._limits[system] = min(floor, ladder.floor), max(ceiling, ladder.ceiling)
+            self._limits[system] = min(floor, threshold_bins.floor), max(ceiling, threshold_bins.ceiling)
 
     def add(self, block: Block) -> None:
         for system, limits in self._limits.items():
             scores = block.scores[system]
-            suspects = self._suspects(scores, block.genuine, block.subjects, limits)
+            candidates = self._candidates(scores, block.genuine, block.subjects, limits)
             for partition, labels in enumerate(block.partitions):
                 key = system, partition
-                if key in self._ladders and len(within := self._count(key, suspects, labels)):
+                if key in self._threshold_bins and len(within := self._count(key, candidates, labels)):
                     self.keep(key, _records(block, scores, labels, within))
 
     def keep(self, key: Key, pairs: Kept) -> None:
@@ -70,28 +73,33 @@ class Tally:
                 if not window.exact:
                     window.settle(impostor_scores)
         # A pair outside every window has as many exact thresholds below it as it had windows.
-        self._ladders[key] = Ladder.of(slices)
-        self._count(key, self._suspects(scores, genuine, (a, b), (-np.inf, np.inf)), labels)
+        self._threshold_bins[key] = ThresholdBins.of(slices)
+        self._count(key, self._candidates(scores, genuine, (a, b), (-np.inf, np.inf)), labels)
 
     def tables(self, key: Key, index: int) -> Tables:
         """A slice's rows of errors and of sketches."""
-        return [table[self._ladders[key].rows(index)] for table in self._counts[key].total()]
+        return [table[self._threshold_bins[key].rows(index)] for table in self._counts[key].total()]
 
-    def _suspects(
+    def _candidates(
         self,
         scores: Floats | Doubles,
         genuine: Flags,
         subjects: tuple[Rows, Rows] | None,
         limits: tuple[float, float],
-    ) -> _core.roc.Suspects:
+    ) -> _core.roc.CandidateErrors:
         sketched = self._sketching.of(subjects) if self._sketching.wanted else None
-        return _core.roc.Suspects(scores, genuine, *limits, sketched)
+        return _core.roc.CandidateErrors(scores, genuine, *limits, sketched)
 
-    def _count(self, key: Key, suspects: _core.roc.Suspects, labels: Labels | None) -> Rows:
-        ladder, wanted = self._ladders[key], self._sketching.wanted
+    def _count(self, key: Key, candidates: _core.roc.CandidateErrors, labels: Labels | None) -> Rows:
+        threshold_bins, wanted = self._threshold_bins[key], self._sketching.wanted
         with self._counts[key].writing() as (errors, sketches):
-            return suspects.count_errors(
-                labels, ladder.starts, ladder.tops, ladder.bottoms, errors, sketches if wanted else None
+            return candidates.count_errors(
+                labels,
+                threshold_bins.starts,
+                threshold_bins.tops,
+                threshold_bins.bottoms,
+                errors,
+                sketches if wanted else None,
             )
 
 

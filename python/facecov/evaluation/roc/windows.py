@@ -9,7 +9,7 @@ from decimal import Decimal
 
 import numpy as np
 
-from facecov.arrays import Doubles, Indices
+from facecov._util.arrays import Doubles, Indices
 from facecov.errors import FacecovError
 from facecov.evaluation.roc.summary import Histogram
 
@@ -56,7 +56,7 @@ def allowed_false_matches(far: float, impostors: int) -> int:
 
 
 @dataclass(frozen=True, eq=False)
-class Ladder:
+class ThresholdBins:
     """The windows of a partition's slices, laid out as cpp/roc/tally.hpp describes."""
 
     starts: Indices
@@ -64,7 +64,7 @@ class Ladder:
     bottoms: Doubles
 
     @classmethod
-    def of(cls, slices: Sequence[Sequence[Window]]) -> Ladder:
+    def of(cls, slices: Sequence[Sequence[Window]]) -> ThresholdBins:
         tops, bottoms = [], []
         for windows in slices:
             rising = sorted(windows, key=lambda window: window.top)

@@ -7,7 +7,7 @@ from pathlib import Path
 from onnx import TensorProto
 from onnxruntime.transformers.float16 import convert_float_to_float16
 
-from facecov.arrays import Floats, Pixels
+from facecov._util.arrays import Floats, Pixels
 from facecov.runtime.base import Signature
 from facecov.runtime.graph.biases import postpone_biases
 from facecov.runtime.graph.editor import Graph, dimensions

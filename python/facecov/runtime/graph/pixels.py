@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from onnx import TensorProto, helper
 
-from facecov.arrays import Pixels
+from facecov._util.arrays import Pixels
 from facecov.runtime.graph.affine import Layer
 from facecov.runtime.graph.editor import Array, Graph, dimensions
 from facecov.runtime.graph_spec import FREE_AXES, GraphSpec, Normalisation

@@ -10,7 +10,7 @@ import numpy as np
 import onnx
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
-from facecov.arrays import Pixels
+from facecov._util.arrays import Pixels
 from facecov.errors import FacecovError, InputError
 from facecov.runtime.graph.constants import fold_constants
 from facecov.runtime.graph.editor import Array, Graph

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 from onnx import NodeProto
 
-from facecov.arrays import Pixels
+from facecov._util.arrays import Pixels
 from facecov.runtime.graph.affine import Layer
 from facecov.runtime.graph.editor import Array, Graph, attribute
 from facecov.runtime.graph.prepare import PORTABLE_PASSES, prepare

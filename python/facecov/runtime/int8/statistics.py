@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 import numpy as np
 
-from facecov.arrays import Pixels
+from facecov._util.arrays import Pixels
 from facecov.runtime.graph.editor import Array, Graph
 from facecov.runtime.ort import session_options
 

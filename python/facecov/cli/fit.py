@@ -1,0 +1,133 @@
+"""facecov fit"""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from pathlib import Path
+from tempfile import TemporaryDirectory
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from facecov._util.text import columns, printable
+from facecov.cli.options import embedding_options, holds_weights, pack_name, shell_line, weights_option
+from facecov.faces.detection.policy import FaceRule, Policy
+from facecov.models.pack import VERIFYING_FMR
+from facecov.models.pack_io import check_destination, load_pack, save_pack
+from facecov.models.weights import obtain_weights
+
+if TYPE_CHECKING:
+    from facecov.fitting import Fit
+
+
+@click.command("fit", epilog="Example: facecov fit people/ --out packs/ours --weights")
+@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.option("--out", required=True, type=click.Path(path_type=Path), help="The new pack's folder.")
+@click.option(
+    "--thresholds-only", is_flag=True, help="Learn nothing, and spend all people on the thresholds."
+)
+@click.option("--seed", default=0, type=click.IntRange(min=0), show_default=True)
+@weights_option
+@embedding_options
+def command(
+    data: Path,
+    out: Path,
+    thresholds_only: bool,
+    seed: int,
+    weights: bool | None,
+    faces: Path | None,
+    face: Policy,
+    model: str,
+    precision: str,
+    **settings: Any,
+) -> None:
+    """Fit the pack --model to the people in DATA, a folder with one subfolder for each, or a face table.
+
+    It learns a TPE for each network and their fusion, and keeps the steps that help on unseen people. It
+    then sets the threshold for each false match rate on people that no step has seen. With --precision
+    int8 it also quantises the networks on these photos, and sets thresholds for that form too.
+    """
+    from facecov import fitting
+    from facecov.fitting.data import embedded
+    from facecov.fitting.fitter import check_size
+    from facecov.protocols import open_faces
+
+    pack, table, described = load_pack(model), open_faces(data), printable(data.resolve().name)
+    weights = holds_weights(pack) if weights is None else weights
+    # Whatever can be refused is refused before the photos are embedded.
+    check_destination(out)
+    check_size(table, described)
+    for card in pack.cards if weights else ():
+        obtain_weights(card, settings["models"])
+
+    table = embedded(pack, table, FaceRule(face), faces, **settings)
+    fitted = fitting.fit(
+        pack, table, described, seed=seed, thresholds_only=thresholds_only, threads=settings["threads"]
+    )
+    with TemporaryDirectory(prefix="facecov-") as scratch:
+        if precision == "int8":
+            fitted = fitting.add_int8(fitted, table, scratch, seed=seed, **settings)
+        named = replace(fitted.pack, name=pack_name(out), description=f"{pack.name}, fitted on {described}")
+        save_pack(named, out, weights=weights, folders=settings["models"])
+    sections = _people(fitted), _steps(fitted), _thresholds(fitted), _advice(fitted, out, settings["mirror"])
+    click.echo("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))
+
+
+def _people(fitted: Fit) -> list[str]:
+    split = fitted.split
+    parts = {"learning": split.learning, "judging steps": split.judging, "thresholds": split.calibrating}
+    rows = [(use, f"{len(part):,}", f"{len(part.rows):,}") for use, part in parts.items() if len(part)]
+    return columns([("Used for", "People", "Faces"), *rows])
+
+
+def _steps(fitted: Fit) -> list[str]:
+    rows = [
+        (
+            step.name,
+            step.verdict,
+            f"{100 * step.gain.mean:+.2f} ± {100 * step.gain.error:.2f}" if step.gain else "",
+            _percent(step.tar),
+        )
+        for step in fitted.steps
+    ]
+    legend = [
+        "Gain: points of TAR at low FARs on the judging people, ± one standard error. It decides.",
+        "TAR: on the people of the thresholds, whom no step has seen.",
+    ]
+    return columns([("Step", "", "Gain", f"TAR at FAR {fitted.far:g}"), *rows], 2) + legend if rows else []
+
+
+def _thresholds(fitted: Fit) -> list[str]:
+    header = ["FMR"]
+    rows = {fmr: [f"{fmr:g}"] for fmr in fitted.thresholds["float"].points}
+    for precision, found in fitted.thresholds.items():
+        header += [
+            f"{precision} {name}".removeprefix("float ") for name in ("Threshold", "False matches", "TAR")
+        ]
+        for fmr, point in found.points.items():
+            rows.setdefault(fmr, []).extend(
+                [f"{point.threshold:.4f}", f"{point.false_matches:,}", _percent(point.tar)]
+            )
+    return columns([header, *rows.values()])
+
+
+def _advice(fitted: Fit, out: Path, mirror: bool) -> list[str]:
+    found = fitted.thresholds["float"]
+    lowest, kept = found.lowest_fmr, found.calibration
+    lines = [f"{kept.impostor_pairs:,} pairs of {kept.subjects:,} people support FMRs down to {lowest:g}."]
+    if fitted.steps and fitted.reach_without_steps < lowest:
+        lines.append(
+            f"With --thresholds-only, all of the people would support {fitted.reach_without_steps:g}."
+        )
+    if unused := [network.card.name for network in fitted.pack.networks if not network.weight]:
+        lines.append(f"Weight 0, so a pack without them scores the same and is faster: {', '.join(unused)}.")
+    needed = [
+        *["--fmr", f"{lowest:g}"] * (lowest > VERIFYING_FMR),
+        *["--no-mirror"] * (not mirror),
+        *["--precision", "int8"] * ("int8" in fitted.thresholds),
+    ]
+    return [*lines, f"To use it, run: facecov-verify A B --model {shell_line(out, *needed)}"]
+
+
+def _percent(rate: float | None) -> str:
+    return "" if rate is None else f"{rate:.2%}"

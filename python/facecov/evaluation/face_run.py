@@ -1,0 +1,201 @@
+"""Evaluating a protocol of faces and pairs."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
+from typing import TYPE_CHECKING, Literal
+
+import numpy as np
+
+from facecov.errors import InputError
+from facecov.evaluation.notes import notes_on_copies, notes_on_labels
+from facecov.evaluation.pairs import BlockScorer, PairBatches, ScoredPairs, ShardedPairs, pilot_of_all
+from facecov.evaluation.request import Request
+from facecov.evaluation.results import Results, SensitivityRow
+from facecov.evaluation.roc.blocks import Layout, Source
+from facecov.evaluation.roc.exact import measure
+from facecov.evaluation.roc.pilot import Pilot
+from facecov.evaluation.slicing import slices
+from facecov.evaluation.slicing.factors import DETECTION_SCORE, column_names, face_columns
+from facecov.evaluation.stats.estimates import Estimates
+from facecov.evaluation.stats.folds import MAX_FOLDED_PAIRS, Folds
+from facecov.evaluation.systems import SystemUnderTest
+from facecov.evaluation.templates import first_faces, pooled_table
+from facecov.evaluation.worst_pairs import WorstFinder
+from facecov.faces.quality.measures import MEASURED
+from facecov.faces.table import FaceTable
+from facecov.models.pack import PAPER_FUSION
+from facecov.protocols.protocol import ListedPairs, Protocol
+from facecov.scoring.scorer import Rows
+
+if TYPE_CHECKING:
+    from facecov.cluster.client import Cluster
+
+_SWEPT: dict[Literal["thr", "alpha"], tuple[float, ...]] = {
+    "thr": (0.70, 0.75, 0.80, 0.85),
+    "alpha": (0.75, 0.80, 0.85, 0.90, 0.95),
+}
+
+
+class FaceRun:
+    """Making one reads the pairs and checks the slices, so that faults show before any embedding."""
+
+    def __init__(self, protocol: Protocol, request: Request, cluster: Cluster | None) -> None:
+        self._protocol, self._request, self._cluster = protocol, request, cluster
+        table, templates, pairs = protocol.faces, protocol.templates, protocol.pairs
+        slices.require_columns(
+            request.by, list(dict.fromkeys([*table.covariates, *MEASURED, DETECTION_SCORE]))
+        )
+
+        # Templates of one face each need no pooling, which would copy the embeddings.
+        single = templates is not None and templates.count == len(table)
+        self._templates = None if single else templates
+        row_of = np.argsort(templates.of_face).astype(np.int32) if templates and single else None
+        self._rows = self._templates.count if self._templates else len(table)
+        if self._templates is None:  # pooling may leave fewer slices
+            _check_slice_counts(request, table)
+        self._batches, self._fold_count = None, 0
+        if isinstance(pairs, ListedPairs):
+            self._batches, self._fold_count = (
+                PairBatches(pairs, self._rows, request.threads, row_of),
+                pairs.fold_count,
+            )
+            if self._fold_count and self._batches.count > MAX_FOLDED_PAIRS:
+                raise InputError(f"a protocol with folds has at most {MAX_FOLDED_PAIRS:,} pairs")
+        elif self._rows < 2:
+            raise InputError("there are no pairs: the protocol has a single template")
+
+    def results(
+        self, systems_under_test: Sequence[SystemUnderTest], *, sensitivity: bool, worst: int
+    ) -> Results:
+        protocol, request, faces = self._protocol, self._request, systems_under_test[0].table
+        block_scorer = replace(self._block_scorer(systems_under_test), named=worst > 0)
+        if sensitivity and not np.isfinite(block_scorer.scorers[0].detection_scores).any():
+            raise InputError("the sensitivity table needs detection scores, and these faces have none")
+        names = (
+            [system.name for system in systems_under_test]
+            if len(systems_under_test) > 1
+            else list(block_scorer.scorers[0].systems)
+        )
+        primary = 0 if len(systems_under_test) > 1 else len(names) - 1
+        layout, targets = slices.layout(block_scorer.slicings, len(names)), request.targets
+        if targets.thresholds and len(targets.thresholds) == 1:
+            targets = replace(targets, thresholds=targets.thresholds * len(names))
+
+        measured, extra_accumulators = measure(
+            self._source(block_scorer),
+            layout,
+            targets,
+            sketching=request.sketching(int(block_scorer.subjects.max()) + 1, layout),
+            extra_accumulators=[partial(WorstFinder, worst, primary)] * (worst > 0),
+            pilot=self._pilot(block_scorer),
+        )
+        chosen_here = systems_under_test[0].pack is not None and not protocol.faces.is_embedded
+        results = request.results(
+            *(names, names[primary], measured, block_scorer.slicings, self._folds(block_scorer)),
+            notes=[*protocol.notes, *self._notes(systems_under_test, block_scorer)],
+            protocol=protocol.name,
+            sources=tuple(system.source() for system in systems_under_test),
+            face_policy=protocol.rule.policy if chosen_here else None,
+            folds=self._fold_count,
+            synthetic=protocol.synthetic,
+        )
+        del measured  # its sketches are large
+        for finder in extra_accumulators:
+            assert isinstance(finder, WorstFinder)
+            shown = first_faces(self._templates, faces.acquired) if self._templates else np.arange(len(faces))
+            results = replace(results, worst=finder.errors(results.overall.at_threshold.threshold, shown))
+        return replace(
+            results, faces=faces, sensitivity=self._sensitivity(block_scorer) if sensitivity else ()
+        )
+
+    def _block_scorer(self, systems_under_test: Sequence[SystemUnderTest]) -> BlockScorer:
+        request, templates = self._request, self._templates
+        tables = [
+            pooled_table(e.table, templates, request.threads) if templates else e.table
+            for e in systems_under_test
+        ]
+        scorers = tuple(
+            e.scorer(table, request.threads) for e, table in zip(systems_under_test, tables, strict=True)
+        )
+        available = column_names(tables[0])
+        slices.require_columns(request.by, available)
+        columns = face_columns(
+            tables[0], slices.columns_needed(request.by, available, request.default_slices)
+        )
+        slicings = slices.plan(request.by, columns, request.default_slices)
+        data = {name: column.data for name, column in columns.items()}
+        return BlockScorer(scorers, _subject_codes(tables[0]), slicings, data)
+
+    def _source(self, block_scorer: BlockScorer) -> Source:
+        if self._batches is not None:
+            return ScoredPairs.listed(block_scorer, self._batches, self._request.threads)
+        if self._cluster is not None:
+            return ShardedPairs(block_scorer, self._cluster)
+        return ScoredPairs.all(block_scorer, self._request.threads)
+
+    def _pilot(self, block_scorer: BlockScorer) -> Pilot | None:
+        return pilot_of_all(block_scorer, self._request.threads) if self._batches is None else None
+
+    def _folds(self, block_scorer: BlockScorer) -> Folds | None:
+        pairs = self._protocol.pairs
+        if not self._fold_count or self._batches is None or not isinstance(pairs, ListedPairs):
+            return None
+        a, b, folds = (np.concatenate(parts) for parts in zip(*pairs.blocks(), strict=True))
+        return Folds(block_scorer.listed(self._batches.rows(a), self._batches.rows(b)), folds)
+
+    def _sensitivity(self, block_scorer: BlockScorer) -> tuple[SensitivityRow, ...]:
+        """One constant at a time, around the paper's values."""
+        rows = [
+            (name, replace(PAPER_FUSION, **{name: value}))
+            for name, values in _SWEPT.items()
+            for value in values
+        ]
+        fusions = tuple(dict.fromkeys(fusion for _, fusion in rows))
+        swept = BlockScorer(block_scorer.scorers[:1], block_scorer.subjects, fusions=fusions)
+        targets = replace(self._request.targets, thresholds=(0.0,) * len(fusions))  # which no row shows
+        measured, _ = measure(self._source(swept), Layout(len(fusions)), targets, pilot=self._pilot(swept))
+        found = {
+            f: Estimates(m[0][0], intervals=False).tar_at_far()
+            for f, m in zip(fusions, measured, strict=True)
+        }
+        return tuple(SensitivityRow(name, fusion.thr, fusion.alpha, found[fusion]) for name, fusion in rows)
+
+    def _notes(self, systems_under_test: Sequence[SystemUnderTest], block_scorer: BlockScorer) -> list[str]:
+        calibrated, table = self._request.threshold_from == "pack", systems_under_test[0].table
+        notes = list(
+            dict.fromkeys(
+                note for each in systems_under_test for note in each.notes(pack_threshold=calibrated)
+            )
+        )
+        if self._request.default_slices:
+            notes += notes_on_labels(table.covariates, block_scorer.slicings)
+        if self._batches is None and self._templates is None:
+            notes += notes_on_copies(table)
+        if self._protocol.rule.assume_face and systems_under_test[0].pack:
+            notes.append(
+                "The protocol vouches for a face in each image, so the best candidate was taken "
+                "even where verification would have refused the photo."
+            )
+        if len(systems_under_test) > 1 and systems_under_test[0].pack:
+            notes.append(
+                f"Estimated covariates are as {systems_under_test[0].name} measured them, for every pack."
+            )
+        return notes
+
+
+def _subject_codes(table: FaceTable) -> Rows:
+    """By sorted name, so that the order of the rows changes no result."""
+    names = table.subjects.tolist()
+    codes = {name: code for code, name in enumerate(sorted(set(names)))}
+    return np.fromiter(map(codes.__getitem__, names), np.int32, len(names))
+
+
+def _check_slice_counts(request: Request, table: FaceTable) -> None:
+    """Of the slices that need only the table's own labels."""
+    labels = table.covariates
+    known = [by for by in request.by if all(term.name in labels for term in by)]
+    columns = face_columns(table, slices.columns_needed(known, labels, defaults=False))
+    slices.layout(slices.plan(known, columns, defaults=False), systems=1)

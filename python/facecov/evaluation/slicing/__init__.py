@@ -1,0 +1,1 @@
+"""Dividing pairs into slices by their covariates."""

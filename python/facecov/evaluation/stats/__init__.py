@@ -1,0 +1,1 @@
+"""From counts of errors to rates, intervals and differences."""

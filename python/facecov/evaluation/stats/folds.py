@@ -1,0 +1,72 @@
+"""Accuracy, AUC and EER over a protocol's folds. Such protocols are small, so their scores are sorted."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from facecov._util.arrays import Doubles, Flags, Floats
+from facecov.evaluation.results import MeanStd
+from facecov.evaluation.roc.blocks import Block
+from facecov.evaluation.roc.summary import Histogram, summarise
+from facecov.scoring.scorer import Rows
+
+MAX_FOLDED_PAIRS = 2_000_000
+
+
+@dataclass(frozen=True)
+class FoldMetrics:
+    accuracy: MeanStd | None = None
+    auc: MeanStd | None = None
+    eer: MeanStd | None = None
+
+
+class Folds:
+    """Each fold's threshold is the most accurate one on the other folds, and serves all slices."""
+
+    def __init__(self, block: Block, folds: Rows) -> None:
+        self._block = block
+        self._members = [folds == fold for fold in np.unique(folds)]
+        self._thresholds = [
+            [_most_accurate(_histogram(scores[~own], block.genuine[~own])) for own in self._members]
+            for scores in block.scores
+        ]
+
+    def metrics(self, system: int, partition: int, index: int) -> FoldMetrics:
+        labels, scores = self._block.partitions[partition], self._block.scores[system].astype(np.float64)
+        genuine = self._block.genuine
+        counted = (genuine | ~np.isnan(scores)) & (True if labels is None else labels == index)
+        accuracies, rocs = [], []
+        for own, threshold in zip(self._members, self._thresholds[system], strict=True):
+            rows = own & counted
+            if rows.any() and threshold is not None:
+                accuracies.append(float(np.mean((scores[rows] >= threshold) == genuine[rows])))
+            rocs.append(summarise(_histogram(scores[rows], genuine[rows])))
+        aucs, eers = (
+            [roc.auc for roc in rocs if roc.auc is not None],
+            [roc.eer for roc in rocs if roc.eer is not None],
+        )
+        return FoldMetrics(_mean_std(accuracies), _mean_std(aucs), _mean_std(eers))
+
+
+def _histogram(scores: Floats | Doubles, genuine: Flags) -> Histogram:
+    """With a bin for each distinct score."""
+    failed = np.isnan(scores)
+    negated, bins = np.unique(-scores[~failed].astype(np.float64), return_inverse=True)
+    impostor, same = (
+        np.bincount(bins[kind[~failed]], minlength=len(negated)) for kind in (~genuine, genuine)
+    )
+    return Histogram(
+        -negated, -negated, impostor, same, int((failed & ~genuine).sum()), int((failed & genuine).sum())
+    )
+
+
+def _most_accurate(bins: Histogram) -> float | None:
+    """Midway between two scores."""
+    if len(bins.tops) == 0:
+        return None
+    accepted = int(np.argmax(np.append(0, np.cumsum(bins.genuine - bins.impostor))))
+    return float(np.concatenate([[np.inf], bins.tops, [-np.inf]])[accepted : accepted + 2].mean())
+
+
+def _mean_std(values: list[float]) -> MeanStd | None:
+    return MeanStd(float(np.mean(values)), float(np.std(values))) if values else None

@@ -1,0 +1,136 @@
+"""Arranging what was measured into the results of each system, and the differences between systems."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from itertools import combinations_with_replacement
+from typing import Literal
+
+import numpy as np
+
+from facecov.evaluation.results import Difference, DiscardPoint, FmrCell, FmrMatrix, Slice, System
+from facecov.evaluation.roc.summary import ExactRoc
+from facecov.evaluation.slicing.slices import Slicing
+from facecov.evaluation.stats import differentials
+from facecov.evaluation.stats.contrasts import TarEstimate, difference_interval
+from facecov.evaluation.stats.estimates import Estimates
+from facecov.evaluation.stats.folds import FoldMetrics, Folds
+from facecov.evaluation.stats.intervals import ALPHA, Rate
+
+_Paired = tuple[str, Literal["tar", "fmr", "fnmr"], float | None, Rate | TarEstimate, Rate | TarEstimate]
+
+
+def build_system(
+    index: int,
+    partitions: Sequence[Sequence[ExactRoc]],
+    slicings: Sequence[Slicing],
+    folds: Folds | None,
+    *,
+    intervals: bool,
+) -> System:
+    def folded(partition: int, place: int) -> FoldMetrics:
+        return folds.metrics(index, partition, place) if folds else FoldMetrics()
+
+    measured = list(enumerate(zip(slicings, partitions[1:], strict=True), 1))
+    comparisons = sum(_comparisons(*both) for _, both in measured if both[0].role == "slices") * intervals
+    slices, spreads, matrices, discard = [], [], [], []
+    for partition, (slicing, found) in measured:
+        estimates = [Estimates(exact, intervals=intervals) for exact in found]
+        if slicing.role == "matrix":
+            matrices.append(_matrix(slicing, estimates))
+        elif slicing.role == "discard":
+            discard += _discard(slicing.factors[0].edges, found)
+        else:
+            groups = {
+                v: e for v, e, group in zip(slicing.values, estimates, slicing.groups, strict=True) if group
+            }
+            fmr = {value: group.fmr for value, group in groups.items() if group.fmr.pairs}
+            fnmr = {value: group.fnmr for value, group in groups.items() if group.fnmr.pairs}
+            ratios = [
+                differentials.against_the_rest(rates, comparisons) if intervals else {}
+                for rates in (fmr, fnmr)
+            ]
+            if max(len(fmr), len(fnmr)) > 1:
+                spreads.append(differentials.differential(slicing.name, fmr, fnmr, intervals=intervals))
+            slices += [
+                Slice(
+                    **vars(own.result(folded(partition, place))),
+                    covariate=slicing.name,
+                    value=value,
+                    estimated=slicing.estimated,
+                    group=value in groups,
+                    fmr_ratio=ratios[0].get(value),
+                    fnmr_ratio=ratios[1].get(value),
+                )
+                for place, (value, own) in enumerate(zip(slicing.values, estimates, strict=True))
+                if own.exact.roc.genuine or own.exact.roc.impostor
+            ]
+    overall = Estimates(partitions[0][0], intervals=intervals).result(folded(0, 0))
+    return System(overall, tuple(slices), tuple(spreads), tuple(matrices), tuple(discard), comparisons)
+
+
+def differences(
+    overall: Mapping[str, ExactRoc], primary: str, *, fixed_thresholds: bool
+) -> tuple[Difference, ...]:
+    """Thresholds that were set on these pairs make FMR equal and FNMR a TAR, so those then add nothing."""
+    baseline = Estimates(overall[primary], intervals=True)
+    paired: list[_Paired] = []
+    for name in (name for name in overall if name != primary):
+        other = Estimates(overall[name], intervals=True)
+        for target in other.exact.at_far:
+            mine, theirs = other.tar(target), baseline.tar(target)
+            if mine and theirs and mine.bounded and theirs.bounded:
+                paired.append((name, "tar", target, mine, theirs))
+        if fixed_thresholds:
+            paired += [
+                (name, "fmr", None, other.fmr, baseline.fmr),
+                (name, "fnmr", None, other.fnmr, baseline.fnmr),
+            ]
+    paired = [row for row in paired if row[3].pairs and row[4].pairs]
+    found = []
+    for name, metric, far, first, second in paired:
+        low, high = difference_interval(first, second, ALPHA / len(paired))
+        change, interval = first.value - second.value, difference_interval(first, second)
+        found.append(
+            Difference(name, primary, metric, far, change, interval, (low, high), not low <= 0 <= high)
+        )
+    return tuple(found)
+
+
+def _comparisons(slicing: Slicing, found: Sequence[ExactRoc]) -> int:
+    rocs = [exact.roc for exact, group in zip(found, slicing.groups, strict=True) if group]
+    counts = sum(roc.impostor_acquired > 0 for roc in rocs), sum(roc.genuine > 0 for roc in rocs)
+    return sum(map(differentials.comparisons, counts))
+
+
+def _matrix(slicing: Slicing, estimates: Sequence[Estimates]) -> FmrMatrix:
+    cells = (
+        FmrCell(a, b, cell.fmr.pairs, cell.fmr.errors, cell.exact.at_threshold.fmr, cell.interval(cell.fmr))
+        for (a, b), cell in zip(combinations_with_replacement(slicing.categories, 2), estimates, strict=True)
+    )
+    return FmrMatrix(slicing.name, slicing.categories, tuple(cells))
+
+
+def _discard(qualities: Sequence[float], steps: Sequence[ExactRoc]) -> list[DiscardPoint]:
+    counts = [
+        (
+            *(step.at_threshold.false_matches, step.roc.impostor_acquired),
+            *(
+                step.at_threshold.false_non_matches - step.roc.failed_genuine,
+                step.roc.genuine - step.roc.failed_genuine,
+            ),
+        )
+        for step in steps
+    ]
+    remaining = np.cumsum(counts[::-1], axis=0)[::-1].tolist()
+    pairs = remaining[0][1] + remaining[0][3]
+    return [
+        DiscardPoint(
+            quality,
+            1 - (impostor + genuine) / pairs,
+            false_matches / impostor if impostor else None,
+            misses / genuine if genuine else None,
+        )
+        for quality, (false_matches, impostor, misses, genuine) in zip(qualities, remaining, strict=True)
+        if impostor + genuine
+    ]

@@ -1,0 +1,87 @@
+"""The graded changes that a stress test makes to a photo.
+
+Lengths are pixels of the face's aligned 112-pixel crop, so a grade means the same for a face of any size.
+"""
+
+import io
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+from PIL import Image, ImageDraw, ImageFilter
+
+from facecov._util.arrays import Doubles
+from facecov.faces.image import geometry
+from facecov.models.card import ARCFACE_CROP
+
+# Takes a photo, the 3×3 map from its face's crop onto it, and a grade.
+Change = Callable[[Image.Image, Doubles, float], Image.Image]
+
+_CROP_SIDE = ARCFACE_CROP.size[0]
+_GRAY = (128, 128, 128)
+_GAMMA = 2.2
+_COVER_SIDES = (8, 104)
+_COVER_GRADES = (25, 50, 75, 100)
+
+
+@dataclass(frozen=True)
+class Condition:
+    name: str
+    unit: str
+    grades: tuple[float, ...]  # mildest first
+    change: Change
+
+
+def _roll(image: Image.Image, from_crop: Doubles, degrees: float) -> Image.Image:
+    x, y, _ = from_crop @ (_CROP_SIDE / 2, _CROP_SIDE / 2, 1)
+    return image.rotate(-degrees, Image.Resampling.BICUBIC, center=(x, y), fillcolor=_GRAY)
+
+
+def _blur(image: Image.Image, from_crop: Doubles, sigma: float) -> Image.Image:
+    return image.filter(ImageFilter.GaussianBlur(sigma * geometry.magnification(from_crop)))
+
+
+def _lower_resolution(image: Image.Image, from_crop: Doubles, pixels: float) -> Image.Image:
+    scale = min(1, pixels / (_CROP_SIDE * geometry.magnification(from_crop)))
+    small = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
+    return image.resize(small, Image.Resampling.LANCZOS).resize(image.size, Image.Resampling.BICUBIC)
+
+
+def _compress(image: Image.Image, from_crop: Doubles, quality: float) -> Image.Image:
+    file = io.BytesIO()
+    image.save(file, "JPEG", quality=int(quality))
+    return Image.open(file)
+
+
+def _expose(image: Image.Image, from_crop: Doubles, stops: float) -> Image.Image:
+    levels = np.minimum(np.arange(256) * 2 ** (stops / _GAMMA), 255).round().astype(int)
+    return image.point(levels.tolist() * 3)
+
+
+def _cover(
+    image: Image.Image, from_crop: Doubles, percent: float, *, start: float, top: float, bottom: float
+) -> Image.Image:
+    """A band that grows from the crop's row `start` until it reaches from `top` to `bottom`."""
+    upper, lower = (start + (edge - start) * percent / 100 for edge in (top, bottom))
+    left, right = _COVER_SIDES
+    corners = np.array([(left, upper, 1), (right, upper, 1), (right, lower, 1), (left, lower, 1)])
+    covered = image.copy()
+    ImageDraw.Draw(covered).polygon((corners @ from_crop[:2].T).ravel().tolist(), fill=_GRAY)
+    return covered
+
+
+# In the crop the brows are at row 42, the eyes at 52, the nose's tip at 72 and the mouth at 92.
+CONDITIONS = (
+    Condition("roll", "degrees", (15, 30, 45, 90, 180), _roll),
+    Condition("blur", "sigma in pixels", (1, 2, 3, 4), _blur),
+    Condition("low resolution", "pixels across the face", (32, 24, 16, 12), _lower_resolution),
+    Condition("JPEG loss", "quality", (20, 10, 5, 2), _compress),
+    Condition("underexposure", "stops", (-4, -6, -8), _expose),
+    Condition("overexposure", "stops", (1, 2, 3, 4), _expose),
+    Condition("covered forehead", "% covered", _COVER_GRADES, partial(_cover, start=0, top=0, bottom=45)),
+    Condition("covered eyes", "% covered", _COVER_GRADES, partial(_cover, start=52, top=39, bottom=65)),
+    Condition(
+        "covered nose and mouth", "% covered", _COVER_GRADES, partial(_cover, start=120, top=62, bottom=120)
+    ),
+)

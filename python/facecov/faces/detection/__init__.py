@@ -1,0 +1,1 @@
+"""Finding a photo's faces, and choosing one."""

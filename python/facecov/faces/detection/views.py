@@ -1,0 +1,95 @@
+"""Looking at photos through windows, with the looks of many photos gathered into batches."""
+
+import math
+from collections import defaultdict
+from collections.abc import Generator, Sequence
+from typing import NamedTuple, TypeVar
+
+from facecov._util.arrays import Doubles, Pixels
+from facecov.errors import PhotoError
+from facecov.faces.detection.detector import Detector, ViewDetection
+from facecov.faces.image.geometry import Points, Window
+from facecov.faces.image.photo import Photo, render
+
+# Bounds the memory of one call to the detector.
+_BATCH_PIXELS = 64 * 160 * 160
+_MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
+
+
+class Detection(NamedTuple):
+    """A face in the photo's own coordinates. Width and height are those of the levelled face."""
+
+    score: float
+    centre: complex
+    width: float
+    height: float
+    roll: float
+    landmarks: Points
+
+    @property
+    def area(self) -> float:
+        return self.width * self.height
+
+    @property
+    def size(self) -> float:
+        return max(self.width, self.height)
+
+    def box(self) -> tuple[float, float, float, float]:
+        """x, y, width and height of the upright box around the face's oval."""
+        cos, sin = math.cos(math.radians(self.roll)), math.sin(math.radians(self.roll))
+        width = math.hypot(self.width * cos, self.height * sin)
+        height = math.hypot(self.width * sin, self.height * cos)
+        return self.centre.real - width / 2, self.centre.imag - height / 2, width, height
+
+
+class _Request(NamedTuple):
+    side: int
+    sources: list[tuple[Pixels, Doubles]]
+
+
+_Result = TypeVar("_Result")
+# Written as if for one photo; pauses at each look, so that `run_searches` can batch it with others.
+Search = Generator[_Request, list[list[ViewDetection]], _Result]
+
+
+def look(photo: Photo, windows: Sequence[Window]) -> Search[list[list[Detection]]]:
+    """What the detector sees through each of some windows of one size, best first."""
+    found = yield _Request(windows[0].side, [photo.source_for(window.transform()) for window in windows])
+    return [[_in_photo(face, window) for face in faces] for window, faces in zip(windows, found, strict=True)]
+
+
+def _in_photo(face: ViewDetection, window: Window) -> Detection:
+    landmarks = face.landmarks[_MIRRORED_LANDMARKS] if window.flip else face.landmarks
+    width, height = face.width / window.scale, face.height / window.scale
+    return Detection(
+        face.score, window.to_photo(face.centre), width, height, window.roll, window.to_photo(landmarks)
+    )
+
+
+def run_searches(detector: Detector, searches: Sequence[Search[_Result]]) -> list[_Result | PhotoError]:
+    results: dict[int, _Result | PhotoError] = {}
+    waiting: dict[int, list[tuple[int, _Request]]] = defaultdict(list)
+
+    def advance(index: int, answer: list[list[ViewDetection]] | None) -> None:
+        try:
+            request = next(searches[index]) if answer is None else searches[index].send(answer)
+            waiting[request.side].append((index, request))
+        except StopIteration as end:
+            results[index] = end.value
+        except PhotoError as error:
+            results[index] = error.with_traceback(None)  # whose frames would keep the photo alive
+
+    for index in range(len(searches)):
+        advance(index, None)
+    while waiting:
+        side = next(iter(waiting))
+        requests = waiting.pop(side)
+        sources = [source for _, request in requests for source in request.sources]
+        step = max(1, _BATCH_PIXELS // side**2)
+        batches = (
+            render(sources[start : start + step], (side, side)) for start in range(0, len(sources), step)
+        )
+        answers = (faces for batch in batches for faces in detector.detect(batch))
+        for index, request in requests:
+            advance(index, [next(answers) for _ in request.sources])
+    return [results[index] for index in range(len(searches))]

@@ -1,0 +1,163 @@
+"""One thread's share of the work: a few photos, from their sources to rows of the face table."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, NamedTuple
+
+import numpy as np
+
+from facecov._util.arrays import Doubles, Floats, Pixels
+from facecov.errors import PhotoError
+from facecov.faces.align import crop_source
+from facecov.faces.detection.cascade import locate
+from facecov.faces.detection.detector import Detector
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.detection.views import Search, run_searches
+from facecov.faces.image import geometry
+from facecov.faces.image.photo import Photo, render
+from facecov.faces.quality import measures
+from facecov.faces.quality.degradation import degradation
+from facecov.faces.table import OK, FaceTable
+from facecov.models.card import Card, Crop
+from facecov.models.signature import ModelSignature
+
+if TYPE_CHECKING:
+    from facecov.runtime.session import Session
+
+# Photos are taken in groups of about this many pixels, so that memory does not depend on the batch.
+_GROUP_PIXELS = 16_000_000
+_CropSources = dict[Crop, tuple[Pixels, Doubles]]
+_Crops = dict[Crop, Pixels]
+
+
+class Embedded(NamedTuple):
+    vectors: Floats  # of unit length; NaN where the network gives nothing usable
+    lengths: Doubles  # as the network gave them
+
+
+@dataclass(frozen=True)
+class Embedder:
+    card: Card
+    session: Session
+    dimensions: int
+
+    @classmethod
+    def of(cls, card: Card, session: Session) -> Embedder:
+        return cls(card, session, session.output_sizes(*card.face_crop.size)[card.output])
+
+    def embed(self, crops: Pixels, copies: int) -> Embedded:
+        """One vector for each `copies` consecutive crops."""
+        output = list(self.session.run(crops).values())[self.card.output]
+        features = output.reshape(-1, copies, self.dimensions).astype(np.float64)
+        with np.errstate(all="ignore"):
+            total = features.sum(axis=1)
+            unit = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
+            return Embedded(unit, np.linalg.norm(features, axis=2).mean(axis=1))
+
+
+@dataclass(frozen=True)
+class BatchWorker:
+    detector: Detector
+    embedders: tuple[Embedder, ...]
+    signature: ModelSignature
+
+    def process(self, rows: FaceTable, read: Callable[[int], Photo], rule: FaceRule) -> FaceTable:
+        """`rows` with the face of each photo that `read(row)` gives, or the reason why there is none."""
+        count = len(rows)
+        table = replace(
+            rows,
+            statuses=np.full(count, OK, object),
+            messages=np.full(count, "", object),
+            boxes=rows.boxes.copy(),
+            landmarks=rows.landmarks.copy(),
+            detection_scores=rows.detection_scores.copy(),
+            measured={name: np.full(count, np.nan) for name in measures.MEASURED},
+            embeddings={e.card.name: np.zeros((count, e.dimensions), np.float32) for e in self.embedders},
+            signature=self.signature,
+        )
+        group: dict[int, Photo] = {}
+        crops: list[_Crops] = []
+        for row in range(count):
+            try:
+                group[row] = read(row)
+            except PhotoError as error:
+                _fail(table, row, error)
+            if (
+                row == count - 1
+                or sum(photo.width * photo.height for photo in group.values()) > _GROUP_PIXELS
+            ):
+                crops += self._crop_group(table, group, rule)
+                group.clear()
+        if crops and self.embedders:  # all groups at once: a GPU pays for each new size of batch
+            self._embed(table, crops)
+        return table
+
+    @property
+    def _copies(self) -> int:
+        return 2 if self.signature.mirror else 1
+
+    def _crop_group(self, table: FaceTable, photos: dict[int, Photo], rule: FaceRule) -> list[_Crops]:
+        searches = [self._find(table, row, photo, rule) for row, photo in photos.items()]
+        found: dict[int, _CropSources] = {}
+        for row, outcome in zip(photos, run_searches(self.detector, searches), strict=True):
+            if isinstance(outcome, PhotoError):
+                _fail(table, row, outcome)
+            else:
+                found[row] = outcome
+        return [self._align(table, list(found), list(found.values()))] if found else []
+
+    def _find(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[_CropSources]:
+        if not np.isfinite(table.landmarks[row]).all():
+            box = table.boxes[row]
+            face = yield from locate(photo, rule, box.tolist() if np.isfinite(box).all() else None)
+            table.boxes[row], table.landmarks[row] = face.box(), geometry.as_pairs(face.landmarks)
+            if np.isnan(table.detection_scores[row]):
+                table.detection_scores[row] = face.score
+        crops = dict.fromkeys(embedder.card.face_crop for embedder in self.embedders)
+        return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
+
+    def _align(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> _Crops:
+        mirror = self.signature.mirror
+        crops = {
+            crop: render([each[crop] for each in sources], crop.size, mirror=mirror) for crop in sources[0]
+        }
+        measured = measures.pose(table.landmarks[rows]) | {"face_size": table.boxes[rows, 2:].max(axis=1)}
+        if crops:
+            measured |= measures.texture(next(iter(crops.values()))[:: self._copies])
+        for name, values in measured.items():
+            table.measured[name][rows] = values
+        return crops
+
+    def _embed(self, table: FaceTable, groups: Sequence[_Crops]) -> None:
+        crops = {crop: np.concatenate([group[crop] for group in groups]) for crop in groups[0]}
+        rows = np.flatnonzero(table.acquired).tolist()
+        lengths = []
+        for embedder in self.embedders:
+            card = embedder.card
+            embedded = embedder.embed(crops[card.face_crop], self._copies)
+            table.embeddings[card.name][rows] = embedded.vectors
+            if card.typical_length:
+                lengths.append(embedded.lengths / card.typical_length)
+        unmirrored = next(iter(crops.values()))[:: self._copies]
+        table.measured["degradation"][rows] = degradation(unmirrored, table.measured["yaw"][rows], lengths)
+        for row in rows:
+            broken = [
+                name for name, vectors in table.embeddings.items() if not np.isfinite(vectors[row]).all()
+            ]
+            if broken:
+                _fail(
+                    table,
+                    row,
+                    PhotoError("bad-embedding", f"{broken[0]} gave a zero or non-finite embedding"),
+                )
+            elif np.isnan(table.measured["sharpness"][row]):
+                # All blank crops embed alike, and would match each other.
+                _fail(table, row, PhotoError("no-face", "the picture is blank where the face should be"))
+
+
+def _fail(table: FaceTable, row: int, error: PhotoError) -> None:
+    table.statuses[row], table.messages[row] = error.code, error.cause
+    for vectors in table.embeddings.values():
+        vectors[row] = 0

@@ -1,0 +1,1 @@
+"""Measures of a face, and what they do to a decision."""

@@ -1,0 +1,1 @@
+"""Keeping a stored face table current."""

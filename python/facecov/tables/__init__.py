@@ -1,0 +1,1 @@
+"""Reading CSV and Parquet. It knows nothing of faces."""
