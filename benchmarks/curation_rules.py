@@ -11,9 +11,9 @@ import numpy as np
 
 from facecov import protocols
 from facecov.curation import gender
-from facecov.curation.locating import with_faces
 from facecov.curation.rule import Rule, apply_rule, rows_by_subject
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.store.current import with_faces
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
 

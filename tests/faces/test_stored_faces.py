@@ -9,11 +9,11 @@ from PIL import Image
 
 import facecov
 from facecov import InputError, protocols
-from facecov.curation.locating import with_faces
 from facecov.evaluation.results import ErrorPair
 from facecov.evaluation.stress import _Trial
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
+from facecov.faces.store.current import with_faces
 from facecov.faces.store.embedding import embed_table
 from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table_io import read_table

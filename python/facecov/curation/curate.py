@@ -7,10 +7,10 @@ import numpy as np
 
 from facecov._util.files import StrPath
 from facecov.curation import gender
-from facecov.curation.locating import with_faces
 from facecov.curation.rule import Curation, Rule, apply_rule
 from facecov.errors import InputError
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.store.current import with_faces
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.models.card_io import catalogue, load_card

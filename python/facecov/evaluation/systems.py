@@ -16,6 +16,7 @@ from facecov._util.files import StrPath
 from facecov.errors import InputError
 from facecov.evaluation.results import Source
 from facecov.faces.settings import Settings
+from facecov.faces.store.current import embed_unless_current, signature_of
 from facecov.faces.table import FaceTable
 from facecov.models.pack import PAPER_FUSION, Fusion, Pack
 from facecov.models.pack_io import load_pack
@@ -129,10 +130,6 @@ class SystemUnderTest:
 Models = StrPath | Pack | Sequence[StrPath | Pack] | None
 
 
-def signature_of(pack: Pack, settings: Settings) -> ModelSignature:
-    return pack.signature(mirror=settings.get("mirror", True), precision=settings.get("precision", "float"))
-
-
 def choose_packs(model: Models, table: FaceTable) -> dict[str, Pack]:
     """By name. There are none where no model is named and the table has other embeddings."""
     given = [] if model is None else [model] if isinstance(model, str | os.PathLike | Pack) else list(model)
@@ -196,22 +193,10 @@ def _system_from_pack(
     settings: Settings,
     cluster: Cluster | None,
 ) -> SystemUnderTest:
-    """Embeds the photos, unless the table already holds this pack's embeddings."""
-    table, signature = protocol.faces, signature_of(pack, settings)
-    if table.signature == signature and table.is_embedded:
-        if store is not None:
-            _log.warning("The face table already holds these embeddings, so %s is not written.", store)
-        return SystemUnderTest(name, table, pack)
-
-    # Imported here, since evaluating embeddings or scores needs no inference library.
-    from facecov.faces.pipeline.cluster import open_pipeline
-    from facecov.faces.store.embedding import embed_table
-
-    if table.signature is not None and table.signature != signature:
-        cause = table.signature.difference(signature)
-        _log.warning("The face table was made with %s, so %s embeds its photos again.", cause, name)
-    pipeline = open_pipeline(pack, cluster, **settings)
-    return SystemUnderTest(name, embed_table(pipeline, table, protocol.rule, store), pack, pipeline.device)
+    table, pipeline = embed_unless_current(protocol.faces, pack, protocol.rule, store, cluster, **settings)
+    if pipeline is None and store is not None:
+        _log.warning("The face table already holds these embeddings, so %s is not written.", store)
+    return SystemUnderTest(name, table, pack, pipeline.device if pipeline else None)
 
 
 def _screened(table: FaceTable, threads: int) -> FaceTable:

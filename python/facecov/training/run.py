@@ -8,10 +8,10 @@ from pathlib import Path
 import torch
 
 from facecov._util.files import StrPath, atomic_path
-from facecov.curation.locating import with_faces
 from facecov.curation.output import write_face_csv
 from facecov.errors import FacecovError, InputError
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.store.current import with_faces
 from facecov.faces.table import FaceTable
 from facecov.protocols import open_faces
 from facecov.training.checkpoint import CHECKPOINT, Epoch, Progress
