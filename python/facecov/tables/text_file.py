@@ -1,4 +1,7 @@
-"""A text file's bytes, lines and records, with errors that name the line."""
+"""A text file's bytes, lines and records, with errors that name the line.
+
+`facecov-verify` imports this module, so it must not import pyarrow.
+"""
 
 from __future__ import annotations
 
@@ -6,15 +9,20 @@ import csv
 import gzip
 import io
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from facecov.errors import InputError
 
+if TYPE_CHECKING:
+    from _csv import Reader
+
 MAX_WHOLE_BYTES = 1 << 30  # of a file that is read whole; pair lists and scores are streamed
+DELIMITERS = (";", "\t", "|", ",")  # the comma is last, since it may stand in a number or a name
 SPACES = " "  # as a delimiter: any run of spaces and tabs
 _READ_BYTES = 1 << 22
 
@@ -45,9 +53,11 @@ class Chunk:
     def records(self, delimiter: str) -> Iterator[tuple[int, list[str]]]:
         """The rows that are not blank, each with the number of its first line in this chunk."""
         if delimiter == SPACES:
-            yield from ((at, cells) for at, line in enumerate(self.lines(), 1) if (cells := line.split()))
+            for number, text in enumerate(self.lines(), 1):
+                if cells := split_line(text, SPACES):
+                    yield number, cells
             return
-        reader = csv.reader(self.lines(), delimiter=delimiter, skipinitialspace=True, strict=True)
+        reader = _csv_reader(self.lines(), delimiter, strict=True)
         line = 1
         try:
             for cells in reader:
@@ -56,6 +66,17 @@ class Chunk:
                 line = reader.line_num + 1
         except csv.Error as error:
             raise InputError(f"{self.place(line)}: a quote is out of place or not closed ({error})") from None
+
+
+def split_line(line: str, delimiter: str) -> list[str]:
+    """The cells of one line. A quoted cell may hold the delimiter, unless that is `SPACES`."""
+    if delimiter == SPACES:
+        return line.split()
+    return next(_csv_reader([line], delimiter, strict=False))
+
+
+def _csv_reader(lines: Iterable[str], delimiter: str, strict: bool) -> Reader:
+    return csv.reader(lines, delimiter=delimiter, skipinitialspace=True, strict=strict)
 
 
 def read_lines(path: Path) -> list[tuple[int, str]]:
@@ -69,7 +90,8 @@ def read_whole(path: Path) -> bytes:
     with open_bytes(path) as file:
         if path.stat().st_size > MAX_WHOLE_BYTES:
             raise too_large
-        pieces = list(islice(iter(lambda: file.read(_READ_BYTES), b""), MAX_WHOLE_BYTES // _READ_BYTES))
+        reads = iter(lambda: file.read(_READ_BYTES), b"")  # a compressed file's size is not known ahead
+        pieces = list(islice(reads, MAX_WHOLE_BYTES // _READ_BYTES))
         if file.read(1):
             raise too_large
     return b"".join(pieces)
@@ -77,9 +99,12 @@ def read_whole(path: Path) -> bytes:
 
 @contextmanager
 def open_bytes(path: Path) -> Iterator[io.BufferedIOBase]:
+    if not path.exists():
+        raise InputError(f"{path}: no such file")
+    if path.is_dir():
+        raise InputError(f"{path}: a folder, not a file")
     if not path.is_file():
-        cause = "not a regular file (a pipe cannot be read twice)" if path.exists() else "no such file"
-        raise InputError(f"{path}: {'a folder, not a file' if path.is_dir() else cause}")
+        raise InputError(f"{path}: not a regular file (a pipe cannot be read twice)")
     try:
         with gzip.open(path) if path.suffix.lower() == ".gz" else path.open("rb") as file:
             yield file

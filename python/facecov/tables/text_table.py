@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import csv
 import re
 from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -20,11 +19,10 @@ from pyarrow import csv as arrow_csv
 from facecov._util.threads import usable_cores
 from facecov.errors import InputError
 from facecov.tables.rows import Rows, column_name, distinct_names, missing_columns
-from facecov.tables.text_file import SPACES, Chunk, open_bytes, read_whole
+from facecov.tables.text_file import DELIMITERS, SPACES, Chunk, open_bytes, read_whole, split_line
 
 T = TypeVar("T")
 
-_DELIMITERS = (";", "\t", "|", ",", SPACES)
 _HEAD_BYTES = 1 << 16
 _HEAD_LINES = 20  # titles and export details may stand above the header
 _LINE = re.compile(rb"[^\r\n]*(?:\r\n?|\n|$)")  # splitlines would split the whole head
@@ -64,7 +62,8 @@ class TextTable:
         """The table under the first line that has all the columns of one of `choices`."""
         for row in chain.from_iterable(_head_lines(path)):
             names = tuple(map(column_name, row.cells))
-            names = names[1:] if names[0] == "#" and row.delimiter == SPACES else names  # numpy.savetxt's
+            if names[0] == "#" and row.delimiter == SPACES:  # the header that numpy.savetxt writes
+                names = names[1:]
             if any(set(choice) <= set(names) for choice in choices):
                 return cls(path, distinct_names(path, names), row.delimiter, row.end)
         return None
@@ -134,12 +133,12 @@ class TextTable:
         def place(row: int) -> str:
             return chunk.place(next(islice(chunk.records(self.delimiter), row, None))[0])
 
-        columns = self._parse_tidy(chunk.data, types) or self._parse_untidy(chunk)
+        columns = self._parse_with_arrow(chunk.data, types) or self._parse_with_csv(chunk)
         named = {name: column for name, column in zip(self.names, columns, strict=True) if name}
         return Rows(named, place, decimal_comma=self.delimiter != ",")
 
-    def _parse_tidy(self, data: bytes, types: Mapping[str, pa.DataType]) -> list[pa.Array] | None:
-        """Arrow's fast reader. None where it fails, or might differ from the careful one."""
+    def _parse_with_arrow(self, data: bytes, types: Mapping[str, pa.DataType]) -> list[pa.Array] | None:
+        """The fast parser. None where it fails, or might differ from `_parse_with_csv`."""
         quoted = self.delimiter != SPACES and b'"' in data
         if self.delimiter == SPACES and b"\t" in data:
             return None
@@ -163,16 +162,12 @@ class TextTable:
         texts = [column for column in columns if column.type == pa.string()]
         if quoted and any(pc.any(pc.match_substring(text, end)).as_py() for text in texts for end in "\r\n"):
             return None  # Arrow lets an unclosed quote swallow the rest of the file
-        if len(texts) < len(columns):
+        if len(texts) < len(columns):  # a blank row would have failed to parse as a number
             return columns
-        filled = pa.scalar(False)
-        for text in texts:
-            filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(text), ""))
-            if not filled.false_count:
-                return columns
-        return [column.filter(filled) for column in columns]
+        return _without_blank_rows(columns)
 
-    def _parse_untidy(self, chunk: Chunk) -> list[pa.Array]:
+    def _parse_with_csv(self, chunk: Chunk) -> list[pa.Array]:
+        """The slow parser. Unlike Arrow's it takes ragged rows, and names the line of an error."""
         width = len(self.names)
         needed = max(at for at, name in enumerate(self.names, 1) if name)
         columns: list[list[str]] = [[] for _ in self.names]
@@ -182,6 +177,15 @@ class TextTable:
             for column, cell in zip(columns, cells + [""] * width, strict=False):
                 column.append(cell)
         return [pa.array(column, pa.string()) for column in columns]
+
+
+def _without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:
+    filled = pa.scalar(False)
+    for column in columns:
+        filled = pc.or_(filled, pc.not_equal(pc.utf8_trim_whitespace(column), ""))
+        if not filled.false_count:
+            return columns
+    return [column.filter(filled) for column in columns]
 
 
 def _head_lines(path: Path) -> Iterator[list[FirstRow]]:
@@ -194,14 +198,10 @@ def _head_lines(path: Path) -> Iterator[list[FirstRow]]:
         text = "".join(Chunk(path, start, line).lines()).rstrip("\r\n").replace("\0", "")
         if text.strip():
             empty = False
-            held = [each for each in _DELIMITERS if each in text or each in (_DELIMITERS[0], SPACES)]
-            yield [FirstRow(_split(text, each), each, start, start + len(line)) for each in held]
+            # The first delimiter is tried even where it is absent: the table may have one column.
+            tried = [each for each in DELIMITERS if each in text or each == DELIMITERS[0]]
+            end = start + len(line)
+            yield [FirstRow(split_line(text, each), each, start, end) for each in (*tried, SPACES)]
         start += len(line)
     if empty:
         raise InputError(f"{path}: the file is empty")
-
-
-def _split(line: str, delimiter: str) -> list[str]:
-    if delimiter == SPACES:
-        return line.split()
-    return next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))

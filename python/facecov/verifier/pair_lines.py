@@ -1,6 +1,5 @@
 """Answering a stream of `A,B` lines, one answer for each."""
 
-import csv
 import os
 from collections import deque
 from collections.abc import Iterator
@@ -8,11 +7,13 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TextIO
 
+from facecov.tables.text_file import DELIMITERS, split_line
 from facecov.verifier.result import Verification
 from facecov.verifier.verifier import Source, Verifier
 
 BAD_LINE = "bad-line"
 STANDARD_INPUT = "-"
+_BLANK = " \n" + "".join(DELIMITERS)
 _LONGEST_LINE = 1 << 17  # what the csv module takes in one field
 
 
@@ -26,9 +27,9 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
         source = 0 if file == STANDARD_INPUT else Path(file)
         with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as lines:
             for number, line in enumerate(_cut_lines(lines), 1):
-                if len(line) <= _LONGEST_LINE and not line.strip(" ,;\t\n"):
+                if len(line) <= _LONGEST_LINE and not line.strip(_BLANK):
                     continue
-                pair = _split(line)
+                pair = _two_paths(line)
                 faults.append(None if pair else f"{name}, line {number}: expected two paths, as A,B in UTF-8")
                 yield pair or (b"", b"")
 
@@ -46,16 +47,14 @@ def _cut_lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _split(line: str) -> tuple[str, str] | None:
+def _two_paths(line: str) -> tuple[str, str] | None:
     if "\0" in line or len(line) > _LONGEST_LINE:
         return None
     readings = []
-    for delimiter in "\t,;":  # spreadsheets save all three
-        cells = [
-            cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True))
-        ]
-        paths = [cell for cell in cells if cell]
+    for delimiter in sorted(DELIMITERS):  # a tie goes to the first: tab, comma, semicolon, bar
+        paths = [cell.strip() for cell in split_line(line, delimiter) if cell.strip()]
         if len(paths) == 2:
             readings.append((paths[0], paths[1]))
-    # One that saves semicolons leaves the comma of "Doe, Jo.jpg" unquoted. The files tell which is meant.
+    # A spreadsheet that saves semicolons leaves the comma of "Doe, Jo.jpg" unquoted.
+    # The files that exist tell which reading is meant.
     return max(readings, key=lambda pair: sum(map(os.path.exists, pair)), default=None)
