@@ -9,18 +9,9 @@ import numpy as np
 import pyarrow.compute as pc
 
 from facecov._util.arrays import Codes, Doubles, Texts
+from facecov.covariates import describe
 from facecov.tables.rows import NO_NUMBER, NUMBER, Rows, encode
 
-ANGLES = ("yaw", "roll")
-CATEGORIES = (
-    "gender",
-    "skin_tone",
-    "eyes_visible",
-    "nose_mouth_visible",
-    "forehead_visible",
-    "indoor",
-    "facial_hair",
-)
 MAX_CATEGORIES = 10_000  # a text column with more values holds ids or remarks
 
 _CODE = r"^(-1|\d|10)([.,]0+)?$"
@@ -38,8 +29,8 @@ def read_covariates(rows: Rows, besides: Collection[str]) -> dict[str, Texts | D
 
 def holds_numbers(rows: Rows, name: str) -> bool:
     """Whole numbers up to 10 are codes: the mean of cameras 1 and 3 is not camera 2."""
-    if name in ANGLES or name in CATEGORIES:
-        return name in ANGLES
+    if kind := describe(name).kind:
+        return kind == "number"
     cells = rows.text(name)
     distinct = cells.unique()
     distinct = distinct.filter(pc.invert(pc.is_in(pc.ascii_lower(distinct), NO_NUMBER)))

@@ -14,11 +14,12 @@ from numpy.typing import NDArray
 
 from facecov._util.arrays import Codes, Doubles, Indices, Texts
 from facecov._util.files import StrPath
+from facecov.covariates import CATEGORIES
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable, blank_like
 from facecov.faces.table_io import text_array
 from facecov.protocols.face_lists import read_rows
-from facecov.protocols.label_columns import CATEGORIES, read_covariates
+from facecov.protocols.label_columns import read_covariates
 from facecov.protocols.paths import plain_path, plain_paths
 from facecov.protocols.protocol import Protocol, ScoreBlock, ScoreProtocol
 from facecov.tables.rows import Rows, column_name

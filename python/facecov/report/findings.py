@@ -9,6 +9,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from facecov.covariates import describe
 from facecov.evaluation.results import CROSS, Difference, Ratio, Result, Results, Slice
 from facecov.report.numbers import factor, one_in, percent, power, reference_far, span
 
@@ -17,7 +18,6 @@ Metric = Literal["fmr", "fnmr"]
 _METRICS: tuple[Metric, ...] = ("fmr", "fnmr")
 _ERRORS = {"fmr": "Different people are accepted", "fnmr": "The right person is rejected"}
 _BIN = re.compile(r"(below |above |-?[\d.]+(–| to ))-?[\d.]+")
-_ANGLES = ("yaw", "absolute_yaw", "yaw_difference", "roll", "roll_difference")
 _MOST_NAMED = 4  # further groups in one finding
 
 
@@ -46,7 +46,7 @@ def in_words(covariate: str) -> str:
 
 
 def _quoted(covariate: str, value: str) -> str:
-    return value + "°" * (covariate in _ANGLES) if _BIN.fullmatch(value) else f"“{value}”"
+    return value + describe(covariate).unit if _BIN.fullmatch(value) else f"“{value}”"
 
 
 def _about_groups(results: Results) -> Iterator[Finding]:

@@ -5,6 +5,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from facecov.covariates import describe
 from facecov.evaluation.results import CROSS, Differential, FmrCell, FmrMatrix, Slice, System
 from facecov.report import figures
 from facecov.report.findings import Finding, in_words
@@ -12,16 +13,6 @@ from facecov.report.svg import Figure
 
 _MOST_ROWS = 30
 _LONGEST_FILE_NAME = 40
-
-_ABSOLUTE_YAW = "The mean yaw of the pairs in the first bin of yaw difference."
-# By name, and by whether it is estimated: a user's own label of that name may mean something else.
-_MEANINGS = {
-    ("absolute_yaw", False): _ABSOLUTE_YAW,
-    ("absolute_yaw", True): _ABSOLUTE_YAW,
-    ("face_size", True): "The longer side of the face's box, in pixels.",
-    ("sharpness", True): "Fine detail over contrast, in the middle of the face. Higher is sharper.",
-    ("brightness", True): "Of the middle of the face, from 0 to 1. It reflects light and skin alike.",
-}
 
 
 @dataclass(frozen=True)
@@ -76,7 +67,7 @@ def _section(
         title=title,
         anchor=anchor,
         estimated=parts[0].estimated,
-        meaning=_MEANINGS.get((covariate, parts[0].estimated), ""),
+        meaning=describe(covariate).explanation(parts[0].estimated),
         rows=rows,
         omitted=len(parts) - len(rows),
         findings=[finding for finding in findings if finding.covariate == covariate],

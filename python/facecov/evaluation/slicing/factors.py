@@ -12,17 +12,14 @@ import numpy as np
 
 from facecov import _core
 from facecov._util.arrays import Doubles, Texts
+from facecov.covariates import DETECTION_SCORE, describe
 from facecov.errors import InputError
 from facecov.evaluation.results import MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels
 from facecov.faces.table import FaceTable
-from facecov.protocols.label_columns import ANGLES
 from facecov.scoring.scorer import Rows
 
-DETECTION_SCORE = "detection_score"
 MAX_SLICES = 500  # of one covariate or crossing
-
-_PROFILE = 90.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,9 +43,8 @@ class Column:
         codes = {value: code for code, value in enumerate(known)} | {"": len(known), UNKNOWN: len(known)}
         # A face that is labelled "mixed" is not a pair whose faces differ.
         shown = tuple(f"“{value}”" if value == MIXED and not of_pairs else str(value) for value in known)
-        return cls(
-            np.fromiter(map(codes.__getitem__, texts), np.uint16, len(texts)), shown, estimated, of_pairs
-        )
+        data = np.fromiter(map(codes.__getitem__, texts), np.uint16, len(texts))
+        return cls(data, shown, estimated, of_pairs)
 
 
 def too_many_values(name: str, count: str) -> InputError:
@@ -56,16 +52,17 @@ def too_many_values(name: str, count: str) -> InputError:
 
 
 def numbers(name: str, values: Texts | Doubles, estimated: bool = False) -> Doubles:
-    """Pose counts by its absolute angle, since mirror features are averaged."""
+    """The values as they are sliced: an angle loses its sign, and an infinity counts as missing."""
     finite = np.array(values, np.float64)
     finite[np.isinf(finite)] = np.nan
-    if name not in ANGLES:
-        return finite
-    return np.minimum(np.abs(finite), _PROFILE if estimated and name == "yaw" else np.inf)
+    covariate = describe(name)
+    if covariate.absolute:
+        finite = np.abs(finite)
+    return np.minimum(finite, covariate.estimate_limit) if estimated else finite
 
 
 def column_names(table: FaceTable) -> list[str]:
-    detected = [DETECTION_SCORE] * bool(np.isfinite(table.detection_scores).any())
+    detected = [DETECTION_SCORE] if np.isfinite(table.detection_scores).any() else []
     return list(dict.fromkeys([*table.covariates, *table.measured, *detected]))
 
 
@@ -116,9 +113,11 @@ def shared_category(name: str, column: Column) -> Factor:
     count = len(values)
     table = np.full((count + 1, count + 1), count, np.uint16)
     table[range(count), range(count)] = range(count)
-    values += [MIXED] * (count > 1 and not column.of_pairs)
+    if count > 1 and not column.of_pairs:
+        values.append(MIXED)
     table[count, :] = table[:, count] = len(values)
-    values += [UNKNOWN] * bool((column.data == count).any())
+    if (column.data == count).any():
+        values.append(UNKNOWN)
     return Factor(name, tuple(values), table)
 
 
@@ -139,14 +138,13 @@ def binned(name: str, column: Column, kind: _core.pairs.PairValue, edges: tuple[
     if len(known) == 0:
         return Factor(name, (UNKNOWN,), np.zeros(2, np.uint16), kind)
     difference = kind == PairValue.difference
-    lowest, highest = (
-        (0.0, float(known[-1] - known[0])) if difference else (float(known[0]), float(known[-1]))
-    )
+    lowest, highest = float(known[0]), float(known[-1])
+    if difference:
+        lowest, highest = 0.0, highest - lowest
     if edges is None:
         others = known if column.of_pairs else np.random.default_rng(0).permutation(known)
-        edges = _quartile_edges(
-            np.abs(known - others) if difference else (known + others) / 2, lowest, highest
-        )
+        of_pairs = np.abs(known - others) if difference else (known + others) / 2
+        edges = _quartile_edges(of_pairs, lowest, highest)
 
     shown = [f"{edge + 0.0:.12g}" for edge in edges]
     dash = "–" if edges[0] >= 0 else " to "

@@ -13,32 +13,19 @@ import numpy as np
 
 from facecov import _core
 from facecov._util.arrays import Doubles
+from facecov.covariates import ABSOLUTE_YAW, DEFAULT_SLICES, DETECTION_SCORE, DIFFERENCE, describe
 from facecov.errors import InputError
 from facecov.evaluation.results import CROSS, MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels, Layout
 from facecov.evaluation.slicing import factors
-from facecov.evaluation.slicing.factors import DETECTION_SCORE, MAX_SLICES, Column, Factor, PairValue
+from facecov.evaluation.slicing.factors import MAX_SLICES, Column, Factor, PairValue
 from facecov.scoring.scorer import Rows
 from facecov.tables.rows import column_name
 
 By = str | Sequence[str | Sequence[str]]
 
 MAX_RESULTS = 5000  # slices times systems
-ABSOLUTE_YAW = "absolute_yaw"  # the pair's mean yaw, within the first bin of yaw difference
 
-_DIFFERENCE = "_difference"
-_DEFAULTS = (
-    *("yaw_difference", ABSOLUTE_YAW, "roll_difference", "gender", "age", "skin_tone"),
-    *("eyes_visible", "nose_mouth_visible", "forehead_visible", "indoor", "facial_hair"),
-    *("gender,age", "gender,skin_tone", "indoor,nose_mouth_visible", "indoor,forehead_visible"),
-    *("indoor,yaw_difference", "face_size", "sharpness", "brightness", DETECTION_SCORE),
-)
-_EDGES = {"yaw": (0, 15, 30, 45, 90), "roll": (0, 15, 30, 45, 180), "age": (0, 20, 35, 50, 65, 120)}
-_ESTIMATED_EDGES = _EDGES | {
-    "yaw": (0, 30, 60, 90),  # five landmarks give it to about 8 degrees
-    "degradation": (0, 0.1, 0.3, 1),  # mostly 0, so it has no quartiles
-}
-_DEFAULT_MATRICES = ("gender", "age", "skin_tone")
 _MAX_MATRIX_GROUPS = 12
 
 
@@ -105,7 +92,7 @@ def plan(requests: Sequence[Crossing], columns: Mapping[str, Column], defaults: 
         if all(_source(term.name, columns) for term in request)
     ]
     for name, column in columns.items():
-        wanted = name in chosen and (chosen[name][1] or name in _DEFAULT_MATRICES)
+        wanted = name in chosen and (chosen[name][1] or describe(name).fmr_matrix)
         if wanted and not column.of_pairs and 1 < len(column.categories or ()) <= _MAX_MATRIX_GROUPS:
             matrix = _single(name, factors.category_pairs(name, column), column)
             slicings.append(replace(matrix, role="matrix", categories=column.categories or ()))
@@ -177,15 +164,13 @@ class _Planner:
                     f"cannot slice by {term.name!r} in bins: {source} holds categories, not numbers"
                 )
             return factors.shared_category(source, column)
-        quantity = term.name.removesuffix(_DIFFERENCE)
-        usual = (_ESTIMATED_EDGES if column.estimated else _EDGES).get(quantity)
-        edges = term.edges or (None if term.name == "age_difference" else usual)
+        edges = term.edges or describe(term.name).edges(column.estimated)
         return factors.binned(source, column, PairValue.difference if derived else PairValue.mean, edges)
 
 
 @cache
 def _defaults(wanted: bool) -> tuple[Crossing, ...]:
-    return tuple(parse(_DEFAULTS if wanted else ()))
+    return tuple(parse(DEFAULT_SLICES if wanted else ()))
 
 
 def _single(name: str, factor: Factor, column: Column) -> Slicing:
@@ -217,7 +202,7 @@ def _name(request: Crossing) -> str:
 
 def _source(name: str, available: Collection[str]) -> str | None:
     """The column that a covariate is made from."""
-    base = "yaw" if name == ABSOLUTE_YAW else name.removesuffix(_DIFFERENCE)
+    base = "yaw" if name == ABSOLUTE_YAW else name.removesuffix(DIFFERENCE)
     return next((found for found in (name, base) if found in available), None)
 
 

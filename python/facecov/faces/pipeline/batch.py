@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from facecov._util.arrays import Doubles, Floats, Pixels
+from facecov.covariates import MEASURED
 from facecov.errors import PhotoError
 from facecov.faces.align import crop_source
 from facecov.faces.detection.cascade import locate
@@ -73,7 +74,7 @@ class BatchWorker:
             boxes=rows.boxes.copy(),
             landmarks=rows.landmarks.copy(),
             detection_scores=rows.detection_scores.copy(),
-            measured={name: np.full(count, np.nan) for name in measures.MEASURED},
+            measured={name: np.full(count, np.nan) for name in MEASURED},
             embeddings={e.card.name: np.zeros((count, e.dimensions), np.float32) for e in self.embedders},
             signature=self.signature,
         )

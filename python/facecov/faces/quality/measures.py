@@ -1,13 +1,11 @@
-"""Covariates estimated from the photo, for data that has no labels."""
+"""Covariates estimated from the photo, for data that has no labels. Each has an entry in `covariates.py`."""
 
 import numpy as np
 
 from facecov import _core
 from facecov._util.arrays import Doubles, Floats, Pixels
+from facecov.covariates import MEASURED as MEASURED
 from facecov.models.card import ARCFACE_CROP
-
-# In the table's `measured`. Angles are degrees: roll is clockwise, and yaw is towards the picture's left.
-MEASURED = ("roll", "yaw", "face_size", "sharpness", "brightness", "degradation")
 
 _YAW_GAIN = 1.67
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)

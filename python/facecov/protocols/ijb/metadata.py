@@ -7,6 +7,7 @@ from pathlib import Path
 import numpy as np
 
 from facecov._util.arrays import Codes, Doubles, Texts
+from facecov.covariates import describe
 from facecov.faces.table import FaceTable
 from facecov.tables.rows import Rows
 from facecov.tables.text_table import TextTable
@@ -45,7 +46,7 @@ def read_metadata(path: Path, *, age_is_coded: bool) -> tuple[Rows, FaceTable, t
 
     covariates: dict[str, Texts | Doubles] = {}
     for name in rows.columns:
-        if name in ("yaw", "roll"):
+        if describe(name).kind == "number":
             covariates[name] = rows.numbers(name)
         elif name in _WORDS or name.startswith("occ"):
             covariates[name] = _as_words(rows, name, _WORDS.get(name, {}))
