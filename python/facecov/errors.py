@@ -20,7 +20,14 @@ _LONG_VALUE = re.compile(
 
 
 class FacecovError(Exception):
-    """Something that the user can mend: a device, a download, a cache."""
+    """The base of facecov's errors: something that the user can mend, such as a device or a download.
+
+    Example:
+        try:
+            verifier = facecov.Verifier(device="cuda")
+        except facecov.FacecovError as error:
+            print(error)
+    """
 
     def __init__(self, *args: object) -> None:
         super().__init__(*(short_message(each) if isinstance(each, str) else each for each in args))
@@ -28,7 +35,14 @@ class FacecovError(Exception):
 
 
 class InputError(FacecovError, ValueError):
-    """A bad file or argument. The message names it and the cause."""
+    """A bad file or argument. The message names it and the cause.
+
+    Example:
+        try:
+            table = facecov.read_table("faces.parquet")
+        except facecov.InputError as error:
+            print(error)
+    """
 
 
 def short_name(name: str) -> str:
@@ -81,12 +95,24 @@ Code = Literal[
 
 
 class PhotoError(InputError):
-    """A photo that cannot be compared. `cause` leaves the photo's name out."""
+    """A photo that has no usable face, or cannot be read.
+
+    Args:
+        code: Why, as a stable code such as "no-face". It is kept as an attribute.
+        cause: Why, in words that leave the photo's name out. It is kept as an attribute.
+        name: The photo's path, which then starts the message.
+
+    Example:
+        try:
+            face = facecov.Verifier().embed("passport.jpg")
+        except facecov.PhotoError as error:
+            print(error.code, error.cause)
+    """
 
     def __init__(self, code: Code, cause: str, name: str | None = None) -> None:
         cause, name = short_message(cause), name and short_name(name)
         super().__init__(cause if name is None else f"{name}: {cause}")
-        self.code = code
+        self.code: Code = code
         self.cause = cause
         self._name = name
 

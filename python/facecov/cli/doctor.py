@@ -1,6 +1,6 @@
 """facecov doctor: what is installed, what works, and how to mend the rest.
 
-Each check imports what it tests, so that the command still runs where that import is the fault.
+Each probe imports what it tests, so that the command still runs where that import is the fault.
 """
 
 import platform
@@ -29,63 +29,63 @@ _MEND_FACECOV = "install facecov again, with pip install --force-reinstall --no-
 
 
 @dataclass(frozen=True)
-class Finding:
+class Diagnosis:
     topic: str
     text: str
     remedy: str | None = None  # set where something is broken
 
 
-Check = Callable[[], Iterator[Finding]]
+Probe = Callable[[], Iterator[Diagnosis]]
 
 
-def _processor() -> Iterator[Finding]:
+def _processor() -> Iterator[Diagnosis]:
     from facecov import _core
 
-    yield Finding("instruction set", f"{_core.isa.active()} (of {', '.join(_core.isa.supported())})")
-    yield Finding("cores", str(usable_cores()))
+    yield Diagnosis("instruction set", f"{_core.isa.active()} (of {', '.join(_core.isa.supported())})")
+    yield Diagnosis("cores", str(usable_cores()))
 
 
-def _library(package: str) -> Iterator[Finding]:
+def _library(package: str) -> Iterator[Diagnosis]:
     import_module(_MODULES[package])
-    yield Finding(package, metadata.version(package))
+    yield Diagnosis(package, metadata.version(package))
 
 
-def _heic() -> Iterator[Finding]:
+def _heic() -> Iterator[Diagnosis]:
     from facecov.faces.image.heic import INSTALL, heic_fault
 
     if fault := heic_fault():  # it may have been removed on purpose
-        yield Finding("HEIC", f"refused: {fault}; to read it, run `{INSTALL}`")
+        yield Diagnosis("HEIC", f"refused: {fault}; to read it, run `{INSTALL}`")
     else:
-        yield Finding("HEIC", f"works, with pillow-heif {metadata.version('pillow-heif')}")
+        yield Diagnosis("HEIC", f"works, with pillow-heif {metadata.version('pillow-heif')}")
 
 
-def _runtime() -> Iterator[Finding]:
+def _runtime() -> Iterator[Diagnosis]:
     installed = remedies.installed_runtimes()
     if len(installed) > 1:
         clash = f"{' and '.join(installed)} overwrite each other's files"
-        yield Finding("onnxruntime", clash, remedies.for_runtime())
+        yield Diagnosis("onnxruntime", clash, remedies.for_runtime())
     from facecov.runtime.devices import NO_GPU, PROVIDERS, gpu_fault, run_example
     from facecov.runtime.driver import find_gpu
     from facecov.runtime.ort import CPU, ort
 
-    yield Finding("onnxruntime", f"{ort.__version__} ({', '.join(installed)})")
-    yield Finding("providers built in", ", ".join(ort.get_available_providers()))
+    yield Diagnosis("onnxruntime", f"{ort.__version__} ({', '.join(installed)})")
+    yield Diagnosis("providers built in", ", ".join(ort.get_available_providers()))
     run_example(CPU)
-    yield Finding("cpu", "works")
+    yield Diagnosis("cpu", "works")
     for device, provider in PROVIDERS.items():
         fault = gpu_fault(device)
         if fault is None and (gpu := find_gpu()):
-            yield Finding(
+            yield Diagnosis(
                 device, f"works on the {gpu.name}, whose driver runs CUDA {gpu.cuda[0]}.{gpu.cuda[1]}"
             )
         elif fault == NO_GPU or device != "cuda":  # TensorRT is optional
-            yield Finding(device, f"not available: {fault}")
+            yield Diagnosis(device, f"not available: {fault}")
         else:
             built_in = provider in ort.get_available_providers()
-            yield Finding(device, "does not work", fault if built_in else remedies.for_runtime())
+            yield Diagnosis(device, "does not work", fault if built_in else remedies.for_runtime())
 
 
-def _cache() -> Iterator[Finding]:
+def _cache() -> Iterator[Diagnosis]:
     from facecov.runtime.cache import cache_folder
 
     folder = cache_folder().absolute()
@@ -95,31 +95,31 @@ def _cache() -> Iterator[Finding]:
         state = "safe to delete"
     except OSError as error:
         state = f"not writable ({error.strerror}): models that it lacks are prepared at every start"
-    yield Finding("cache", f"{folder}, {megabytes:.0f} MB, {state}")
+    yield Diagnosis("cache", f"{folder}, {megabytes:.0f} MB, {state}")
 
 
-def _weights(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
+def _weights(model: str, folders: Sequence[Path]) -> Iterator[Diagnosis]:
     from facecov.models.pack_io import load_pack
     from facecov.models.weights import find_weights, model_folders
 
     for folder in model_folders():
         if not folder.is_dir():
-            yield Finding("FACECOV_MODELS", f"{folder} is not a folder", "correct or unset FACECOV_MODELS")
+            yield Diagnosis("FACECOV_MODELS", f"{folder} is not a folder", "correct or unset FACECOV_MODELS")
     for card in load_pack(model).cards:
         if file := find_weights(card, folders):
-            yield Finding(card.name, str(file))
+            yield Diagnosis(card.name, str(file))
         elif card.source:
             from facecov.models.download import address
 
-            yield Finding(card.name, f"not here; fetched on first use from {address(card)}")
+            yield Diagnosis(card.name, f"not here; fetched on first use from {address(card)}")
         else:
-            yield Finding(card.name, "not here", f"give the folder that holds {card.file} with --models")
+            yield Diagnosis(card.name, "not here", f"give the folder that holds {card.file} with --models")
 
 
-def _findings(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
-    yield Finding("facecov", __version__)
-    yield Finding("python", f"{platform.python_version()} on {platform.platform()}, {sys.executable}")
-    checks: list[tuple[str, Check, str]] = [
+def _diagnoses(model: str, folders: Sequence[Path]) -> Iterator[Diagnosis]:
+    yield Diagnosis("facecov", __version__)
+    yield Diagnosis("python", f"{platform.python_version()} on {platform.platform()}, {sys.executable}")
+    probes: list[tuple[str, Probe, str]] = [
         ("extension", _processor, _MEND_FACECOV),
         *((name, partial(_library, name), remedies.for_library(name)) for name in _MODULES),
         ("HEIC", _heic, remedies.for_library("pillow-heif")),
@@ -127,11 +127,11 @@ def _findings(model: str, folders: Sequence[Path]) -> Iterator[Finding]:
         ("cache", _cache, "set FACECOV_CACHE to a folder of your own"),
         ("pack", partial(_weights, model, folders), f"check --model, or {_MEND_FACECOV}"),
     ]
-    for topic, check, remedy in checks:
+    for topic, probe, remedy in probes:
         try:
-            yield from check()
+            yield from probe()
         except Exception as error:
-            yield Finding(topic, f"{type(error).__name__}: {error}", remedy)
+            yield Diagnosis(topic, f"{type(error).__name__}: {error}", remedy)
 
 
 @click.command("doctor", epilog="Example: facecov doctor --models weights/")
@@ -144,10 +144,10 @@ def command(ctx: click.Context, model: str, models: tuple[Path, ...]) -> None:
     It downloads nothing. The exit status is 2 where something is broken.
     """
     broken = False
-    for finding in _findings(model, models):
-        click.echo(f"{finding.topic:<19} {finding.text}")
-        if finding.remedy:
-            click.echo(f"{'  BROKEN. To mend:':<19} {finding.remedy}")
+    for diagnosis in _diagnoses(model, models):
+        click.echo(f"{diagnosis.topic:<19} {diagnosis.text}")
+        if diagnosis.remedy:
+            click.echo(f"{'  BROKEN. To mend:':<19} {diagnosis.remedy}")
             broken = True
     if broken:
         ctx.exit(ERROR)

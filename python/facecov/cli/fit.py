@@ -122,9 +122,9 @@ def _advice(fitted: Fit, out: Path, mirror: bool) -> list[str]:
     if unused := [network.card.name for network in fitted.pack.networks if not network.weight]:
         lines.append(f"Weight 0, so a pack without them scores the same and is faster: {', '.join(unused)}.")
     needed = [
-        *["--fmr", f"{lowest:g}"] * (lowest > VERIFYING_FMR),
-        *["--no-mirror"] * (not mirror),
-        *["--precision", "int8"] * ("int8" in fitted.thresholds),
+        *(["--fmr", f"{lowest:g}"] if lowest > VERIFYING_FMR else []),
+        *([] if mirror else ["--no-mirror"]),
+        *(["--precision", "int8"] if "int8" in fitted.thresholds else []),
     ]
     return [*lines, f"To use it, run: facecov-verify A B --model {shell_line(out, *needed)}"]
 

@@ -3,11 +3,11 @@
 import shlex
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any, TypeVar, get_args
 
 import click
 
-from facecov.cli import options
+from facecov._util.choices import Device, Precision
 from facecov.models.pack import Pack
 from facecov.models.weights import find_weights
 
@@ -38,15 +38,13 @@ models = click.option(
     type=click.Path(exists=True, file_okay=False, path_type=Path),
     help="A folder of weights, matched by SHA-256 before any download. Repeats; adds to FACECOV_MODELS.",
 )
-device = click.option(
-    "--device", type=click.Choice(["auto", "cpu", "cuda", "tensorrt"]), default="auto", show_default=True
-)
+device = click.option("--device", type=click.Choice(get_args(Device)), default="auto", show_default=True)
 mirror = click.option(
     "--mirror/--no-mirror", default=True, help="Average in the mirror image of each face.  [default: on]"
 )
 precision = click.option(
     "--precision",
-    type=click.Choice(["float", "int8"]),
+    type=click.Choice(get_args(Precision)),
     default="float",
     show_default=True,
     help="int8 is faster on a CPU, and needs a pack from `facecov fit --precision int8`.",
@@ -87,7 +85,7 @@ weights_option = click.option(
 )
 
 # For a command that embeds the photos of its DATA.
-embedding_options = options.together(options.faces, options.face("largest"), options.model, options.pipeline)
+embedding_options = together(faces, face("largest"), model, pipeline)
 
 
 def check_std(context: click.Context, option: click.Parameter, std: Triple | None) -> Triple | None:

@@ -11,7 +11,6 @@ from facecov._util.files import StrPath
 from facecov._util.threads import usable_cores
 from facecov.cluster import connect
 from facecov.errors import InputError, short_errors
-from facecov.evaluation import embedding_files
 from facecov.evaluation.face_run import FaceRun
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import DEFAULT_FMR, FARS, Results
@@ -19,11 +18,14 @@ from facecov.evaluation.roc.exact import Targets
 from facecov.evaluation.score_run import evaluate_scores
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.systems import (
+    Embeddings,
     Models,
     choose_packs,
+    named_embeddings,
     signature_of,
     systems_from_embeddings,
     systems_from_packs,
+    with_embeddings,
 )
 from facecov.faces.settings import SETTING_NAMES, Settings
 from facecov.faces.table import FaceTable
@@ -40,7 +42,7 @@ def evaluate(
     *,
     by: slices.By = (),
     model: Models = None,
-    embeddings: embedding_files.Embeddings = (),
+    embeddings: Embeddings = (),
     fuse: bool = True,
     tpe: Mapping[str, Floats] = {},
     fusion: Fusion | None = None,
@@ -59,6 +61,7 @@ def evaluate(
     """Measure each system's errors on all of a protocol's pairs and on each slice of them.
 
     Args:
+        protocol: The faces and pairs, or the scores, from `facecov.protocols`.
         by: More slices: `"camera"`, a crossing such as `"gender,indoor"`, or bins as in `"age:0:30:100"`.
         model: A pack, or several to compare. By default the table's own embeddings, or the default pack.
         embeddings: Any model's vectors, one row for each face: .npy files or arrays. Several are fused.
@@ -66,38 +69,54 @@ def evaluate(
         tpe: Projections for `embeddings`, by name, each of shape (out, in).
         fusion: The rule for `embeddings`; by default the paper's, where the table has detection scores.
         faces: A face table to keep the embeddings in, and to reuse.
-        fmr: Sets the common threshold on these pairs (by default 1e-3), unless `threshold` gives it.
+        fars: The false accept rates at which to give the true accept rate.
+        fmr: Sets the common threshold on these pairs; by default 1e-3.
+        threshold: The common threshold, instead of `fmr`.
         pack_threshold: Take the pack's calibrated threshold for `fmr` (by default 1e-4) instead.
         sensitivity: Add the paper's table over `thr` and `alpha`.
         worst: How many of the worst false matches, and false non-matches, to name.
+        intervals: False leaves out the confidence intervals, and saves their time and memory.
         default_slices: The paper's slices and those measured from the photos, where their columns exist.
         scheduler: The address of a Dask cluster, which then embeds the photos and scores all pairs.
         settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`.
+
+    Returns:
+        Each system's rates, overall and by slice. `to_json()` gives them as report.json holds them.
+
+    Raises:
+        InputError: A file or an option is bad, or the protocol cannot give what is asked for.
+        FacecovError: The weights, the device or the cluster cannot be reached.
+
+    Example:
+        results = facecov.evaluate(facecov.protocols.demo(), by=["gender,indoor"], fmr=1e-4)
+        print(results.overall.at_threshold.fnmr_interval)
     """
     if unknown := sorted(settings.keys() - SETTING_NAMES):
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
     if threshold is not None and (fmr is not None or pack_threshold):
         raise InputError("give a threshold or an FMR, not both")
-    rate = fmr if fmr is not None else VERIFYING_FMR if pack_threshold else DEFAULT_FMR
+    default_rate = VERIFYING_FMR if pack_threshold else DEFAULT_FMR
+    rate = default_rate if fmr is None else fmr
     targets = Targets(
         tuple(dict.fromkeys(map(float, fars))),
         float(rate),
         None if threshold is None else (float(threshold),),
     )
-    threads, own = usable_cores(settings.get("threads")), embedding_files.named(embeddings)
+    threads = usable_cores(settings.get("threads"))
+    own_embeddings = named_embeddings(embeddings)
     request = Request(
-        slices.parse(by),
-        default_slices,
-        targets,
-        "data" if threshold is None else "given",
-        intervals,
-        threads,
+        by=slices.parse(by),
+        default_slices=default_slices,
+        targets=targets,
+        threshold_from="data" if threshold is None else "given",
+        intervals=intervals,
+        threads=threads,
     )
 
     if isinstance(protocol, ScoreProtocol):
         unusable = {
             "a model": model,
-            "embeddings": own,
+            "embeddings": own_embeddings,
             "a face table": faces,
             "a sensitivity table": sensitivity,
             "a scheduler": scheduler,
@@ -110,9 +129,9 @@ def evaluate(
     _require_subjects(table, impostors=threshold is None and not pack_threshold)
     if protocol.synthetic:
         _refuse({"a model": model}, "synthetic data")
-    if own:
+    if own_embeddings:
         _refuse({"a model": model, "a face table": faces}, "a run on embeddings")
-    packs = {} if own else choose_packs(model, table)
+    packs = {} if own_embeddings else choose_packs(model, table)
     if packs and not model and table.signature and table.is_embedded:
         settings.setdefault("mirror", table.signature.mirror)  # so that the table's own embeddings serve
     if packs:
@@ -126,18 +145,18 @@ def evaluate(
         calibrated = tuple(pack.threshold(signature_of(pack, settings), rate) for pack in packs.values())
         request = replace(request, targets=replace(targets, thresholds=calibrated), threshold_from="pack")
 
-    if own:
-        table = embedding_files.with_embeddings(table, own)
+    if own_embeddings:
+        table = with_embeddings(table, own_embeddings)
     with connect(scheduler) as cluster:
         run = FaceRun(protocol, request, cluster)
         if packs:
-            systems_under_test = systems_from_packs(packs, protocol, faces, settings, cluster)
+            systems = systems_from_packs(packs, protocol, faces, settings, cluster)
         else:
-            systems_under_test = systems_from_embeddings(table, tpe, fusion, threads, fuse=fuse)
+            systems = systems_from_embeddings(table, tpe, fusion, threads, fuse=fuse)
         if request.threshold_from == "data":
-            for system in systems_under_test:
+            for system in systems:
                 system.require_faces()
-        return run.results(systems_under_test, sensitivity=sensitivity, worst=worst)
+        return run.results(systems, sensitivity=sensitivity, worst=worst)
 
 
 def _require_subjects(table: FaceTable, *, impostors: bool) -> None:

@@ -67,37 +67,35 @@ class FaceRun:
         elif self._rows < 2:
             raise InputError("there are no pairs: the protocol has a single template")
 
-    def results(
-        self, systems_under_test: Sequence[SystemUnderTest], *, sensitivity: bool, worst: int
-    ) -> Results:
-        protocol, request, faces = self._protocol, self._request, systems_under_test[0].table
-        block_scorer = replace(self._block_scorer(systems_under_test), named=worst > 0)
-        if sensitivity and not np.isfinite(block_scorer.scorers[0].detection_scores).any():
+    def results(self, systems: Sequence[SystemUnderTest], *, sensitivity: bool, worst: int) -> Results:
+        protocol, request, faces = self._protocol, self._request, systems[0].table
+        scorer = replace(self._block_scorer(systems), named=worst > 0)
+        if sensitivity and not np.isfinite(scorer.scorers[0].detection_scores).any():
             raise InputError("the sensitivity table needs detection scores, and these faces have none")
-        names = (
-            [system.name for system in systems_under_test]
-            if len(systems_under_test) > 1
-            else list(block_scorer.scorers[0].systems)
-        )
-        primary = 0 if len(systems_under_test) > 1 else len(names) - 1
-        layout, targets = slices.layout(block_scorer.slicings, len(names)), request.targets
+        names = [system.name for system in systems] if len(systems) > 1 else list(scorer.scorers[0].systems)
+        primary = 0 if len(systems) > 1 else len(names) - 1
+        layout, targets = slices.layout(scorer.slicings, len(names)), request.targets
         if targets.thresholds and len(targets.thresholds) == 1:
             targets = replace(targets, thresholds=targets.thresholds * len(names))
 
         measured, extra_accumulators = measure(
-            self._source(block_scorer),
+            self._source(scorer),
             layout,
             targets,
-            sketching=request.sketching(int(block_scorer.subjects.max()) + 1, layout),
-            extra_accumulators=[partial(WorstFinder, worst, primary)] * (worst > 0),
-            pilot=self._pilot(block_scorer),
+            sketching=request.sketching(int(scorer.subjects.max()) + 1, layout),
+            extra_accumulators=[partial(WorstFinder, worst, primary)] if worst > 0 else [],
+            pilot=self._pilot(scorer),
         )
-        chosen_here = systems_under_test[0].pack is not None and not protocol.faces.is_embedded
-        results = request.results(
-            *(names, names[primary], measured, block_scorer.slicings, self._folds(block_scorer)),
-            notes=[*protocol.notes, *self._notes(systems_under_test, block_scorer)],
+        chosen_here = systems[0].pack is not None and not protocol.faces.is_embedded
+        results = request.build_results(
+            names=names,
+            primary=names[primary],
+            rocs=measured,
+            slicings=scorer.slicings,
+            fold_scores=self._folds(scorer),
+            notes=[*protocol.notes, *self._notes(systems, scorer)],
             protocol=protocol.name,
-            sources=tuple(system.source() for system in systems_under_test),
+            sources=tuple(system.provenance() for system in systems),
             face_policy=protocol.rule.policy if chosen_here else None,
             folds=self._fold_count,
             synthetic=protocol.synthetic,
@@ -107,18 +105,16 @@ class FaceRun:
             assert isinstance(finder, WorstFinder)
             shown = first_faces(self._templates, faces.acquired) if self._templates else np.arange(len(faces))
             results = replace(results, worst=finder.errors(results.overall.at_threshold.threshold, shown))
-        return replace(
-            results, faces=faces, sensitivity=self._sensitivity(block_scorer) if sensitivity else ()
-        )
+        return replace(results, faces=faces, sensitivity=self._sensitivity(scorer) if sensitivity else ())
 
-    def _block_scorer(self, systems_under_test: Sequence[SystemUnderTest]) -> BlockScorer:
+    def _block_scorer(self, systems: Sequence[SystemUnderTest]) -> BlockScorer:
         request, templates = self._request, self._templates
         tables = [
-            pooled_table(e.table, templates, request.threads) if templates else e.table
-            for e in systems_under_test
+            pooled_table(system.table, templates, request.threads) if templates else system.table
+            for system in systems
         ]
         scorers = tuple(
-            e.scorer(table, request.threads) for e, table in zip(systems_under_test, tables, strict=True)
+            system.scorer(table, request.threads) for system, table in zip(systems, tables, strict=True)
         )
         available = column_names(tables[0])
         slices.require_columns(request.by, available)
@@ -129,24 +125,24 @@ class FaceRun:
         data = {name: column.data for name, column in columns.items()}
         return BlockScorer(scorers, _subject_codes(tables[0]), slicings, data)
 
-    def _source(self, block_scorer: BlockScorer) -> Source:
+    def _source(self, scorer: BlockScorer) -> Source:
         if self._batches is not None:
-            return ScoredPairs.listed(block_scorer, self._batches, self._request.threads)
+            return ScoredPairs.listed(scorer, self._batches, self._request.threads)
         if self._cluster is not None:
-            return ShardedPairs(block_scorer, self._cluster)
-        return ScoredPairs.all(block_scorer, self._request.threads)
+            return ShardedPairs(scorer, self._cluster)
+        return ScoredPairs.all(scorer, self._request.threads)
 
-    def _pilot(self, block_scorer: BlockScorer) -> Pilot | None:
-        return pilot_of_all(block_scorer, self._request.threads) if self._batches is None else None
+    def _pilot(self, scorer: BlockScorer) -> Pilot | None:
+        return pilot_of_all(scorer, self._request.threads) if self._batches is None else None
 
-    def _folds(self, block_scorer: BlockScorer) -> Folds | None:
+    def _folds(self, scorer: BlockScorer) -> Folds | None:
         pairs = self._protocol.pairs
         if not self._fold_count or self._batches is None or not isinstance(pairs, ListedPairs):
             return None
         a, b, folds = (np.concatenate(parts) for parts in zip(*pairs.blocks(), strict=True))
-        return Folds(block_scorer.listed(self._batches.rows(a), self._batches.rows(b)), folds)
+        return Folds(scorer.listed(self._batches.rows(a), self._batches.rows(b)), folds)
 
-    def _sensitivity(self, block_scorer: BlockScorer) -> tuple[SensitivityRow, ...]:
+    def _sensitivity(self, scorer: BlockScorer) -> tuple[SensitivityRow, ...]:
         """One constant at a time, around the paper's values."""
         rows = [
             (name, replace(PAPER_FUSION, **{name: value}))
@@ -154,7 +150,7 @@ class FaceRun:
             for value in values
         ]
         fusions = tuple(dict.fromkeys(fusion for _, fusion in rows))
-        swept = BlockScorer(block_scorer.scorers[:1], block_scorer.subjects, fusions=fusions)
+        swept = BlockScorer(scorer.scorers[:1], scorer.subjects, fusions=fusions)
         targets = replace(self._request.targets, thresholds=(0.0,) * len(fusions))  # which no row shows
         measured, _ = measure(self._source(swept), Layout(len(fusions)), targets, pilot=self._pilot(swept))
         found = {
@@ -163,26 +159,22 @@ class FaceRun:
         }
         return tuple(SensitivityRow(name, fusion.thr, fusion.alpha, found[fusion]) for name, fusion in rows)
 
-    def _notes(self, systems_under_test: Sequence[SystemUnderTest], block_scorer: BlockScorer) -> list[str]:
-        calibrated, table = self._request.threshold_from == "pack", systems_under_test[0].table
+    def _notes(self, systems: Sequence[SystemUnderTest], scorer: BlockScorer) -> list[str]:
+        calibrated, table = self._request.threshold_from == "pack", systems[0].table
         notes = list(
-            dict.fromkeys(
-                note for each in systems_under_test for note in each.notes(pack_threshold=calibrated)
-            )
+            dict.fromkeys(note for each in systems for note in each.notes(pack_threshold=calibrated))
         )
         if self._request.default_slices:
-            notes += notes_on_labels(table.covariates, block_scorer.slicings)
+            notes += notes_on_labels(table.covariates, scorer.slicings)
         if self._batches is None and self._templates is None:
             notes += notes_on_copies(table)
-        if self._protocol.rule.assume_face and systems_under_test[0].pack:
+        if self._protocol.rule.assume_face and systems[0].pack:
             notes.append(
                 "The protocol vouches for a face in each image, so the best candidate was taken "
                 "even where verification would have refused the photo."
             )
-        if len(systems_under_test) > 1 and systems_under_test[0].pack:
-            notes.append(
-                f"Estimated covariates are as {systems_under_test[0].name} measured them, for every pack."
-            )
+        if len(systems) > 1 and systems[0].pack:
+            notes.append(f"Estimated covariates are as {systems[0].name} measured them, for every pack.")
         return notes
 
 

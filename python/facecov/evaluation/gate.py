@@ -25,14 +25,29 @@ _LIMIT = re.compile(
 
 @dataclass(frozen=True)
 class Requirement:
+    """One limit of a release gate. `parse` makes it from the text that `--require` takes.
+
+    Attributes:
+        text: The limit as it was written.
+        rate: The error rate that is limited.
+        limit: The highest value that passes.
+        ratio: The limit is on a group's rate over that of the other groups.
+        by: The covariate whose every group must keep to the limit, as `evaluate` takes one.
+
+    Example:
+        limit = facecov.Requirement.parse("fmr_ratio[gender]<=3")
+        report = facecov.audit(facecov.protocols.demo(), threshold=0.3, require=limit)
+    """
+
     text: str
     rate: Literal["fmr", "fnmr"]
     limit: float
-    ratio: bool = False  # the limit is on a group's rate over that of the other groups
-    by: str | None = None  # the covariate whose every group must keep to it, as `evaluate` takes one
+    ratio: bool = False
+    by: str | None = None
 
     @classmethod
     def parse(cls, text: str) -> Requirement:
+        """Read `text`, such as "fnmr<=0.01". Raises InputError if it is not a limit."""
         match = _LIMIT.fullmatch(text)
         if match is None:
             raise InputError(

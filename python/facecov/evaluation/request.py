@@ -31,33 +31,36 @@ class Request:
             return Sketching(subjects)
         return Sketching.within_budget(subjects, layout, len(self.targets.fars))
 
-    def results(
+    def build_results(
         self,
+        *,
         names: Sequence[str],
         primary: str,
-        measured: Measured,
+        rocs: Measured,
         slicings: Sequence[Slicing],
-        folded: Folds | None = None,
-        *,
+        fold_scores: Folds | None = None,
         notes: Sequence[str],
         **run: Any,
     ) -> Results:
         """`run` gives the remaining fields of `Run`."""
         systems = {
-            name: build_system(index, measured[index], slicings, folded, intervals=self.intervals)
+            name: build_system(index, rocs[index], slicings, fold_scores, intervals=self.intervals)
             for index, name in enumerate(names)
         }
-        overall = {name: found[0][0] for name, found in zip(names, measured, strict=True)}
+        overall = {name: found[0][0] for name, found in zip(names, rocs, strict=True)}
         fixed = self.threshold_from != "data"
         paired = differences(overall, primary, fixed_thresholds=fixed) if self.intervals else ()
         subjects = overall[primary].subjects
+        method: Literal["subjects", "independent pairs"] | None = None
+        if self.intervals:
+            method = "independent pairs" if subjects is None else "subjects"
         record = Run(
             version=__version__,
             instruction_set=_core.isa.active(),
             by=tuple(",".join(map(str, crossing)) for crossing in self.by),
             threshold_from=self.threshold_from,
             fmr=None if self.threshold_from == "given" else self.targets.fmr,
-            intervals=None if not self.intervals else "independent pairs" if subjects is None else "subjects",
+            intervals=method,
             **run,
         )
         record = replace(record, notes=(*notes, *notes_on_results(record, systems[primary].overall)))

@@ -222,7 +222,7 @@ class SensitivityRow:
 
 
 @dataclass(frozen=True)
-class Source:
+class Provenance:
     """What made a set of scores: a pack, or the user's own embeddings."""
 
     name: str
@@ -246,7 +246,7 @@ class Run:
     protocol: str
     version: str
     instruction_set: str
-    sources: tuple[Source, ...]  # none for a score file
+    sources: tuple[Provenance, ...]  # none for a score file
     by: tuple[str, ...]
     # "data": chosen on these pairs to give `fmr`. "given": the caller's. "pack": calibrated for `fmr`.
     threshold_from: Literal["data", "given", "pack"]
@@ -261,6 +261,8 @@ class Run:
 
 @dataclass(frozen=True)
 class Results:
+    """What `facecov.evaluate` gives. `overall` is the primary system's result on all pairs."""
+
     primary: str  # the fused system, the only one, or the first pack's
     systems: Mapping[str, System]
     run: Run

@@ -49,9 +49,17 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
     measured, _ = measure(Replay(blocks, request.threads), layout, targets, edges=edges, sketching=sketching)
     if protocol.distances:
         measured = [[list(map(as_distances, partition)) for partition in measured[0]]]
-    described = {"protocol": protocol.name, "sources": (), "distances": protocol.distances}
     notes = [*protocol.notes, *(notes_on_labels(available, slicings) if request.default_slices else ())]
-    return request.results([SYSTEM], SYSTEM, measured, slicings, None, notes=notes, **described)
+    return request.build_results(
+        names=[SYSTEM],
+        primary=SYSTEM,
+        rocs=measured,
+        slicings=slicings,
+        notes=notes,
+        protocol=protocol.name,
+        sources=(),
+        distances=protocol.distances,
+    )
 
 
 def _survey(protocol: ScoreProtocol, names: list[str]) -> tuple[Doubles, dict[str, Column]]:

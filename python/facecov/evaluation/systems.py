@@ -3,25 +3,29 @@
 from __future__ import annotations
 
 import logging
+import math
 import os
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from facecov._util.arrays import Floats
 from facecov._util.files import StrPath
 from facecov.errors import InputError
-from facecov.evaluation.results import Source
+from facecov.evaluation.results import Provenance
 from facecov.faces.settings import Settings
 from facecov.faces.store.current import embed_unless_current, signature_of
-from facecov.faces.table import FaceTable
+from facecov.faces.table import OK, FaceTable
 from facecov.models.pack import PAPER_FUSION, Fusion, Pack
 from facecov.models.pack_io import load_pack
 from facecov.models.signature import ModelSignature
 from facecov.protocols.protocol import Protocol
+from facecov.scoring import FUSION
 from facecov.scoring.scorer import Scorer, Vectors
 
 if TYPE_CHECKING:
@@ -47,22 +51,22 @@ class SystemUnderTest:
         settings: dict[str, Any] = {"tpe": self.tpe, "fusion": self.fusion, "acquired": table.acquired}
         return Scorer(table.embeddings, table.detection_scores, threads=threads, **settings)
 
-    def source(self) -> Source:
+    def provenance(self) -> Provenance:
         table, pack, signature = self.table, self.pack, self.table.signature
         fusion = pack.fusion if pack else self.fusion
-        source = Source(
+        provenance = Provenance(
             self.name, tuple(table.embeddings), len(table), self._failures(), fusion.thr, fusion.alpha
         )
-        source = replace(
-            source,
+        provenance = replace(
+            provenance,
             tpe=tuple(self.tpe),
             identity=signature.to_json() if signature else None,
             device=self.device,
         )
         if pack is None or signature is None:
-            return source
+            return provenance
         return replace(
-            source,
+            provenance,
             tpe=tuple(network.card.name for network in pack.networks if network.tpe is not None),
             weights={network.card.name: float(network.weight) for network in pack.networks},
             scoring_digest=pack.scoring_digest(signature),
@@ -72,7 +76,7 @@ class SystemUnderTest:
     def require_faces(self) -> None:
         table = self.table
         if not table.acquired.any():
-            example = f"; {table.paths[0]}: {table.messages[0]}" * bool(table.messages[0])
+            example = f"; {table.paths[0]}: {table.messages[0]}" if table.messages[0] else ""
             raise InputError(
                 f"{self.name}: none of the {len(table):,} faces was acquired ({self._causes()}){example}"
             )
@@ -128,6 +132,8 @@ class SystemUnderTest:
 
 
 Models = StrPath | Pack | Sequence[StrPath | Pack] | None
+Embedding = StrPath | NDArray[np.number]
+Embeddings = Embedding | Sequence[Embedding] | Mapping[str, Embedding]
 
 
 def choose_packs(model: Models, table: FaceTable) -> dict[str, Pack]:
@@ -162,12 +168,12 @@ def systems_from_packs(
     """Packs that make the same embeddings, such as a pack and its fit, embed the photos once."""
     signatures = [signature_of(pack, settings) for pack in packs.values()]
     embedded: dict[ModelSignature, SystemUnderTest] = {}
-    systems_under_test = []
+    systems = []
     for (name, pack), signature in zip(packs.items(), signatures, strict=True):
         if signature not in embedded:
             embedded[signature] = _system_from_pack(name, pack, protocol, faces, settings, cluster)
-        systems_under_test.append(replace(embedded[signature], name=name, pack=pack))
-    return systems_under_test
+        systems.append(replace(embedded[signature], name=name, pack=pack))
+    return systems
 
 
 def systems_from_embeddings(
@@ -204,3 +210,61 @@ def _screened(table: FaceTable, threads: int) -> FaceTable:
     for vectors in table.embeddings.values():
         bad |= np.isnan(Vectors.of(vectors, threads).scales)
     return replace(table, statuses=np.where(bad & table.acquired, "bad-embedding", table.statuses))
+
+
+def named_embeddings(embeddings: Embeddings) -> dict[str, Embedding]:
+    """A file is named by its stem, or by its path where stems repeat."""
+    if isinstance(embeddings, Mapping):
+        return dict(embeddings)
+    items = [embeddings] if isinstance(embeddings, str | os.PathLike | np.ndarray) else list(embeddings)
+    stems = [
+        f"embeddings_{n}" if isinstance(item, np.ndarray) else Path(item).stem
+        for n, item in enumerate(items, 1)
+    ]
+    names = [
+        stem if isinstance(item, np.ndarray) or [*stems, FUSION].count(stem) == 1 else str(item)
+        for stem, item in zip(stems, items, strict=True)
+    ]
+    for name in names:
+        if names.count(name) > 1:
+            raise InputError(f"{name} is given twice as embeddings")
+    return dict(zip(names, items, strict=True))
+
+
+def with_embeddings(table: FaceTable, embeddings: Mapping[str, Embedding]) -> FaceTable:
+    rows = len(table)
+    return replace(
+        table,
+        embeddings={name: _load_embeddings(name, source, rows) for name, source in embeddings.items()},
+        statuses=np.full(rows, OK, object),
+        messages=np.full(rows, "", object),
+        signature=None,
+    )
+
+
+def _load_embeddings(name: str, source: Embedding, rows: int) -> Floats:
+    if isinstance(source, np.ndarray):
+        vectors = source
+    else:
+        name = str(source)
+        try:
+            with Path(source).open("rb") as file:
+                vectors = np.lib.format.read_array(file, allow_pickle=False)
+        except OSError as error:
+            raise InputError(f"{name}: {error.strerror or error}") from error
+        except (ValueError, MemoryError) as error:
+            advice = "it holds Python objects; save np.stack(rows)" if "allow_pickle" in str(error) else error
+            raise InputError(f"{name}: not a whole .npy file of numbers ({advice})") from error
+    if vectors.ndim > 2 and max(vectors.shape[1:]) == math.prod(vectors.shape[1:]):
+        # A network's outputs, stacked as they came.
+        vectors = vectors.reshape(len(vectors), max(vectors.shape[1:]))
+    if vectors.ndim != 2 or vectors.shape[1] == 0 or vectors.dtype.kind not in "fiu":
+        raise InputError(
+            f"{name}: embeddings are a matrix of numbers, not {vectors.dtype} of shape {vectors.shape}"
+        )
+    if len(vectors) != rows:
+        raise InputError(
+            f"{name}: {len(vectors):,} rows, but the protocol has {rows:,} faces (see --list-faces)"
+        )
+    with np.errstate(over="ignore"):
+        return np.ascontiguousarray(vectors, np.float32)

@@ -1,4 +1,10 @@
-"""One small reader for each data set or file format. Each returns a protocol for `facecov.evaluate`."""
+"""One small reader for each data set or file format. Each returns a protocol for `facecov.evaluate`.
+
+A reader has the name of its subcommand of `facecov-eval`, and raises InputError for a bad file.
+
+Example:
+    protocol = facecov.protocols.with_labels(facecov.protocols.folder("people"), "people.csv")
+"""
 
 from facecov.protocols.cfp_splits import cfp
 from facecov.protocols.face_lists import folder, open_faces, table

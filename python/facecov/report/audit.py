@@ -1,24 +1,42 @@
-"""One run's results, with all that was concluded from them: the contents of a report."""
+"""`facecov.audit`: an evaluation with its findings, release gate and stress test."""
 
-from dataclasses import dataclass
+import logging
+import os
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from functools import cached_property
+from typing import Any
 
+from facecov._util.choices import Device
 from facecov._util.files import StrPath
-from facecov.evaluation.gate import Verdict
+from facecov.errors import InputError, short_errors
+from facecov.evaluation.evaluate import evaluate
+from facecov.evaluation.gate import Requirement, Verdict, judge
 from facecov.evaluation.results import Results, plain
 from facecov.evaluation.stress_results import Stress
+from facecov.evaluation.systems import choose_packs, named_embeddings
+from facecov.faces.detection.policy import Policy
+from facecov.faces.settings import SETTING_NAMES
+from facecov.models.pack import Pack
+from facecov.protocols import Protocol, ScoreProtocol, with_labels
 from facecov.report import data_files
 from facecov.report.findings import Finding, find
-from facecov.report.folder import report_folder
+from facecov.report.folder import check_folder, report_folder
 
 _PAGE = "report.html"
 _STRESS_TABLE = "stress.csv"
 
 FILE_NAMES = (*data_files.FILE_NAMES, _PAGE, _STRESS_TABLE)
 
+_WORST_PAIRS = 12  # of each kind
+
+_log = logging.getLogger(__name__)
+
 
 @dataclass(frozen=True)
 class Audit:
+    """One run's results, with all that was concluded from them: the contents of a report."""
+
     results: Results
     verdict: Verdict | None = None
     stress: Stress | None = None
@@ -38,3 +56,133 @@ class Audit:
             if self.stress is not None:
                 data_files.write_csv(staging / _STRESS_TABLE, data_files.stress_rows(self.stress))
             write_page(self, staging / _PAGE)
+
+
+@short_errors()
+def audit(
+    protocol: Protocol | ScoreProtocol | Callable[[], Protocol | ScoreProtocol],
+    *,
+    out: StrPath | None = None,
+    labels: StrPath | Sequence[StrPath] = (),
+    require: str | Requirement | Sequence[str | Requirement] = (),
+    face: Policy | None = None,
+    stress: bool = False,
+    stress_pairs: int | None = None,
+    show_faces: bool = False,
+    device: Device = "auto",
+    command: str | None = None,
+    on_result: Callable[[Audit], object] | None = None,
+    **options: Any,
+) -> Audit:
+    """Do all that `facecov-eval` does. The keywords are named after its options.
+
+    Args:
+        protocol: From `facecov.protocols`. A function that reads one is called once `out` is checked.
+        out: A folder to write the report to.
+        labels: Files or folders of covariates, by path or by subject.
+        require: The limits of a release gate, such as "fnmr<=0.01". They are judged at `threshold`,
+            or else at the pack's threshold for `fmr`.
+        face: Which face of a photo to take, in place of the protocol's own choice.
+        stress: Also measure errors under graded roll, blur, exposure and more.
+        stress_pairs: How many genuine pairs the stress test samples. It implies `stress`.
+        show_faces: Put the worst pairs in report.html, with names and faces.
+        device: Where the networks run.
+        command: The command that repeats the run, for the report to show.
+        on_result: Called with the audit at the end, even if the stress test or writing `out` failed.
+        options: Any keyword of `facecov.evaluate`, such as `by`, `model`, `fmr` or `threshold`.
+
+    Returns:
+        The `results` and `findings`, with the gate's `verdict` and the `stress` test where asked for.
+
+    Raises:
+        InputError: A file or an option is bad, or `out` holds a file of yours that the report would replace.
+        FacecovError: The weights, the device or the cluster cannot be reached.
+
+    Example:
+        report = facecov.audit(facecov.protocols.demo(), threshold=0.3, require="fnmr<=0.15", out="report")
+        print(report.verdict.outcome)
+    """
+    limits = [require] if isinstance(require, str | Requirement) else require
+    requirements = [Requirement.parse(limit) if isinstance(limit, str) else limit for limit in limits]
+    if out is not None:
+        check_folder(out, FILE_NAMES)
+    protocol = _prepared(protocol() if callable(protocol) else protocol, labels, face)
+
+    options["device"] = device
+    by = options.get("by", ())
+    by = [by] if isinstance(by, str) else [each if isinstance(each, str) else tuple(each) for each in by]
+    options["by"] = tuple(dict.fromkeys([*by, *(each.by for each in requirements if each.by)]))
+    if show_faces:
+        options.setdefault("worst", _WORST_PAIRS)
+    stress = stress or stress_pairs is not None
+    needs_threshold = bool(requirements) and options.get("threshold") is None
+    pack = _first_pack(protocol, options) if stress or needs_threshold else None
+    if stress and pack is None:
+        raise InputError(
+            "--stress changes photos and embeds them again, so it needs photos and their --model"
+        )
+    if needs_threshold:
+        if pack is None:
+            raise InputError(
+                "--require needs --threshold here: no known pack made these scores, and a gate must not "
+                "judge at a threshold chosen on the same data"
+            )
+        options["pack_threshold"] = True
+
+    results = evaluate(protocol, **options)
+    verdict = judge(results, requirements, pack=pack) if requirements else None
+    report = Audit(results, verdict, command=command)
+    try:
+        if stress and pack is not None and isinstance(protocol, Protocol):
+            report = replace(report, stress=_stress_test(protocol, results, pack, stress_pairs, options))
+    finally:
+        _deliver(report, out, on_result)  # a stress test that is interrupted does not cost the evaluation
+    return report
+
+
+def _prepared(
+    protocol: Protocol | ScoreProtocol, labels: StrPath | Sequence[StrPath], face: Policy | None
+) -> Protocol | ScoreProtocol:
+    for file in [labels] if isinstance(labels, str | os.PathLike) else labels:
+        protocol = with_labels(protocol, file)
+    if face is None:
+        return protocol
+    if not isinstance(protocol, Protocol):
+        raise InputError("a score file cannot have a choice of face")
+    if protocol.faces.is_embedded:
+        _log.warning("--face does not change the faces that this table holds: give it to `embed`")
+    return replace(protocol, rule=replace(protocol.rule, policy=face))
+
+
+def _first_pack(protocol: Protocol | ScoreProtocol, options: Mapping[str, Any]) -> Pack | None:
+    """None where no known pack is behind the scores."""
+    own_embeddings = named_embeddings(options.get("embeddings", ()))
+    if not isinstance(protocol, Protocol) or protocol.synthetic or own_embeddings:
+        return None
+    return next(iter(choose_packs(options.get("model"), protocol.faces).values()), None)
+
+
+def _stress_test(
+    protocol: Protocol, results: Results, pack: Pack, pairs: int | None, options: Mapping[str, Any]
+) -> Stress:
+    # Imported here, since scores and embeddings need no image library.
+    from facecov.evaluation.stress import stress_test
+    from facecov.evaluation.stress.sample import DEFAULT_PAIRS
+    from facecov.faces.pipeline import Pipeline
+
+    assert results.faces is not None
+    assert results.faces.signature is not None
+    settings = {name: options[name] for name in SETTING_NAMES & options.keys()}
+    settings["mirror"] = results.faces.signature.mirror
+    pairs = DEFAULT_PAIRS if pairs is None else pairs
+    return stress_test(protocol, results, Pipeline(pack, **settings), pairs=pairs)
+
+
+def _deliver(report: Audit, out: StrPath | None, on_result: Callable[[Audit], object] | None) -> None:
+    """Files come first, so that a closed pipe loses none. A full disk does not hide the results."""
+    try:
+        if out is not None:
+            report.write(out)
+    finally:
+        if on_result is not None:
+            on_result(report)

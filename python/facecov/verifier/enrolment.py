@@ -12,7 +12,18 @@ from facecov.faces.table import OK, FaceTable
 
 @dataclass(frozen=True, eq=False, repr=False)
 class EnrolledFace:
-    """It identifies a person, so guard it as you would the photo."""
+    """A face that `Verifier.verify` takes in place of its photo. Guard it as you would the photo.
+
+    Args:
+        table: A face table of one row. `Verifier.embed` and `load` are the usual ways to get a face.
+
+    Raises:
+        InputError: The table does not hold exactly one usable face.
+
+    Example:
+        facecov.Verifier().embed("passport.jpg").save("holder.parquet")
+        face = facecov.EnrolledFace.load("holder.parquet")
+    """
 
     table: FaceTable
 
@@ -25,7 +36,7 @@ class EnrolledFace:
 
     @short_errors()
     def save(self, path: StrPath) -> None:
-        """As a face table that only its owner may read. No other kind of file is replaced."""
+        """Write a face table that only its owner may read. Raises InputError if `path` is another file."""
         from facecov.faces.table_io import write_table
 
         check_destination(path)
@@ -34,6 +45,7 @@ class EnrolledFace:
     @classmethod
     @short_errors()
     def load(cls, path: StrPath) -> EnrolledFace:
+        """Read the face at `path`. Raises InputError if the file is not an enrolled face."""
         from facecov.faces.table_io import read_table
 
         table = read_table(path)

@@ -5,13 +5,13 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import TextIO
+from typing import Final, TextIO
 
 from facecov.tables.text_file import DELIMITERS, split_line
 from facecov.verifier.result import Verification
-from facecov.verifier.verifier import Source, Verifier
+from facecov.verifier.verifier import Photo, Verifier
 
-BAD_LINE = "bad-line"
+BAD_LINE: Final = "bad-line"
 STANDARD_INPUT = "-"
 _BLANK = " \n" + "".join(DELIMITERS)
 _LONGEST_LINE = 1 << 17  # what the csv module takes in one field
@@ -22,7 +22,7 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
     faults: deque[str | None] = deque()
     name = "standard input" if file == STANDARD_INPUT else file
 
-    def pairs() -> Iterator[tuple[Source, Source]]:
+    def pairs() -> Iterator[tuple[Photo, Photo]]:
         # Not sys.stdin: at exit Python would wait for the thread that is reading it.
         source = 0 if file == STANDARD_INPUT else Path(file)
         with open(source, encoding="utf-8-sig", errors="surrogateescape", closefd=source != 0) as lines:

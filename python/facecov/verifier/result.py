@@ -8,9 +8,12 @@ from typing import Any, Literal
 import numpy as np
 
 from facecov._util.arrays import Floats
+from facecov.errors import Code
 from facecov.faces.table import FaceTable
 
 Decision = Literal["match", "no-match", "cannot-compare"]
+Reason = Literal[Code, "low-quality", "bad-line"]
+Status = Literal["ok", Code]
 
 
 @dataclass(frozen=True)
@@ -18,7 +21,7 @@ class FaceReport:
     """Coordinates are full-size pixels after EXIF rotation."""
 
     path: str | None  # None for bytes and arrays
-    status: str  # "ok", or the code of the failure
+    status: Status
     box: list[float] | None = None  # x, y, width, height
     landmarks: list[list[float]] | None = None
     detection_score: float | None = None
@@ -31,13 +34,28 @@ class FaceReport:
 
 @dataclass(frozen=True)
 class Verification:
-    """True only for a match. The score is a cosine, not a probability."""
+    """What `Verifier.verify` gives. It is true only for a match.
+
+    Attributes:
+        decision: "match", "no-match" or "cannot-compare".
+        score: A cosine, not a probability. None where the pair cannot be compared.
+        threshold: The lowest score that matches.
+        fmr: The false match rate that the threshold stands for. None for the caller's own threshold.
+        reason: Why the pair cannot be compared: the code of the first failure.
+        message: The same in words, naming the photo.
+        device: Where the networks ran.
+        faces: What was found in each photo.
+
+    Example:
+        result = facecov.Verifier().verify("passport.jpg", "selfie.jpg")
+        print(result.message if result.reason else result.score)
+    """
 
     decision: Decision
     score: float | None
     threshold: float
-    fmr: float | None  # the false match rate that the threshold stands for; None for the caller's own
-    reason: str | None  # the code of the first failure
+    fmr: float | None
+    reason: Reason | None
     message: str | None
     device: str
     faces: tuple[FaceReport, ...]
@@ -46,6 +64,7 @@ class Verification:
         return self.decision == "match"
 
     def to_json(self) -> dict[str, Any]:
+        """What `facecov-verify --json` prints."""
         return asdict(self) | {"faces": [asdict(face) for face in self.faces]}
 
 

@@ -14,6 +14,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from facecov._util.choices import Device, Precision
 from facecov._util.files import StrPath
 from facecov._util.threads import SharedPool
 from facecov.errors import LONGEST_NAME, Code, InputError, PhotoError, short_errors, short_name
@@ -27,11 +28,11 @@ from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer
 from facecov.verifier.enrolment import EnrolledFace, is_enrolled_file
-from facecov.verifier.result import Decision, FaceReport, Verification
+from facecov.verifier.result import Decision, FaceReport, Reason, Verification
 
-Source = PhotoSource | EnrolledFace
+Photo = PhotoSource | EnrolledFace  # an enrolled face stands in for its photo
 _Content = FaceTable | PhotoSource  # a photo to embed, or a row that is finished
-_Photo = TypeVar("_Photo")
+_Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
 
 _REMEMBERED_PHOTOS = 4096
@@ -46,22 +47,41 @@ _BOTH_DEGRADED = (
 class Verifier:
     """Compares pairs of faces. Threads may share it, a forked child may use it, and it pickles.
 
-    A photo is a path, a file's bytes, a uint8 RGB array, or what `embed` gave. The threshold is the
-    pack's for `fmr` (1e-4 by default), unless `threshold` gives your own.
+    A photo is a path, a file's bytes, a uint8 RGB array, or what `embed` gave.
+
+    Args:
+        model: A pack, its folder, or the name of one that facecov ships.
+        device: Where the networks run. "auto" takes a GPU if one works.
+        fmr: Use the pack's threshold for this false match rate; by default 1e-4.
+        threshold: Use this cosine as the threshold instead.
+        face: Which face of a photo to take. "dominant" is the largest, unless another has over half its area.
+        models: Folders of weights, searched before any download.
+        mirror: Average in the mirror image of each face.
+        precision: "int8" is faster on a CPU, and needs a pack that was fitted for it.
+        threads: How many cores to use; by default all.
+
+    Raises:
+        InputError: An argument is bad, or the pack has no threshold for these settings.
+        FacecovError: The weights or the device cannot be reached.
+
+    Example:
+        verifier = facecov.Verifier(fmr=1e-4)
+        if verifier.verify("passport.jpg", "selfie.jpg"):
+            print("the same person")
     """
 
     @short_errors()
     def __init__(
         self,
         model: StrPath | Pack = "default",
-        device: str = "auto",
+        device: Device = "auto",
         fmr: float | None = None,
         *,
         threshold: float | None = None,
         face: Policy = "dominant",
         models: StrPath | Sequence[StrPath] = (),
         mirror: bool = True,
-        precision: str = "float",
+        precision: Precision = "float",
         threads: int | None = None,
     ) -> None:
         self.pack = model if isinstance(model, Pack) else load_pack(model)
@@ -108,24 +128,27 @@ class Verifier:
     def fmr(self) -> float | None:
         return self._fmr
 
-    def verify(self, a: Source, b: Source) -> Verification:
-        """A photo without a usable face gives "cannot-compare". An argument of the wrong type raises."""
+    def verify(self, a: Photo, b: Photo) -> Verification:
+        """Say whether `a` and `b` show the same person.
+
+        A photo without a usable face gives "cannot-compare". An argument of the wrong type raises InputError.
+        """
         # On a GPU a call costs more than a photo in it.
         batches = [(a, b)] if self._pipeline.on_gpu else [(a,), (b,)]
         futures = [self._pool.submit(self._read_faces, batch) for batch in batches]
         return self._decide((a, b), [row for future in futures for row in future.result()])
 
-    def verify_many(self, pairs: Iterable[tuple[Source, Source]]) -> Iterator[Verification]:
-        """`verify` on each pair, in order and on all cores. A photo that recurs is embedded once."""
+    def verify_many(self, pairs: Iterable[tuple[Photo, Photo]]) -> Iterator[Verification]:
+        """`verify` each of `pairs`, in order and on all cores. A photo that recurs is embedded once."""
         worker, recent = self._pipeline.worker(), _RecentFaces()
 
-        def take(pair: tuple[Source, Source]) -> tuple[Sequence[Source], list[_Content]]:
+        def take(pair: tuple[Photo, Photo]) -> tuple[Sequence[Photo], list[_Content]]:
             """Before the next pair is asked for, which may overwrite this one's buffer or file."""
             if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
                 raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
             return tuple(pair), [self._copy(source) for source in pair]
 
-        def verify(taken: tuple[Sequence[Source], list[_Content]]) -> Verification:
+        def verify(taken: tuple[Sequence[Photo], list[_Content]]) -> Verification:
             sources, opened = taken
             rows = self._within_memory(lambda some: self._faces(some, worker, recent), opened)
             return self._decide(sources, rows)
@@ -133,19 +156,19 @@ class Verifier:
         return self._pool.map(verify, map(take, pairs))
 
     def embed(self, photo: PhotoSource) -> EnrolledFace:
-        """The photo's face, which `verify` takes in its place. Raises PhotoError where there is none."""
+        """The face in `photo`, which `verify` takes in its place. Raises PhotoError where there is none."""
         [row], path = self._pool.submit(self._read_faces, [photo]).result(), _path_of(photo)
         if row.statuses[0] != OK:
             raise PhotoError(row.statuses[0], row.messages[0], path)
         return EnrolledFace(replace(row, paths=np.array([path or ""], object)))
 
-    def _read_faces(self, sources: Sequence[Source]) -> list[FaceTable]:
+    def _read_faces(self, sources: Sequence[Photo]) -> list[FaceTable]:
         return self._within_memory(
             lambda some: self._faces([self._open(source) for source in some], self._pair_worker), sources
         )
 
-    def _copy(self, source: Source) -> _Content:
-        def copies(some: Sequence[Source]) -> list[_Content]:
+    def _copy(self, source: Photo) -> _Content:
+        def copies(some: Sequence[Photo]) -> list[_Content]:
             return [_copied(self._open(each)) for each in some]
 
         with suppress(MemoryError):
@@ -153,7 +176,7 @@ class Verifier:
         return self._within_memory(copies, [source])[0]
 
     def _within_memory(
-        self, work: Callable[[Sequence[_Photo]], Sequence[_Outcome]], photos: Sequence[_Photo]
+        self, work: Callable[[Sequence[_Item]], Sequence[_Outcome]], photos: Sequence[_Item]
     ) -> list[_Outcome | FaceTable]:
         """A photo fails for lack of memory only if it does so alone: another may have taken it all."""
         with suppress(MemoryError):
@@ -186,7 +209,7 @@ class Verifier:
                 recent.put(key, row)
         return rows
 
-    def _open(self, source: Source) -> _Content:
+    def _open(self, source: Photo) -> _Content:
         """The photo to embed, or else its finished row: an enrolled face, or a file that cannot be read."""
         if isinstance(source, FaceTable):  # it would pass for a finished row, unchecked
             raise InputError("a photo is a path, bytes, a uint8 RGB array or an enrolled face, not FaceTable")
@@ -212,12 +235,12 @@ class Verifier:
             return _failure("bad-embedding", "its embedding is zero or not finite")
         return replace(row, covariates={})
 
-    def _decide(self, sources: Sequence[Source], rows: Sequence[FaceTable]) -> Verification:
+    def _decide(self, sources: Sequence[Photo], rows: Sequence[FaceTable]) -> Verification:
         faces = tuple(FaceReport.of(_path_of(source), row) for source, row in zip(sources, rows, strict=True))
-        failures = [
+        failures: list[tuple[Reason, str]] = [
             (face.status, f"{short_name(face.path or place)}: {row.messages[0]}")
             for face, row, place in zip(faces, rows, ("the first photo", "the second photo"), strict=True)
-            if face.status != OK
+            if face.status != "ok"
         ]
         if not failures:
             both = FaceTable.concatenate(rows)
@@ -260,7 +283,7 @@ def _copied(content: _Content) -> _Content:
     return bytes(content) if isinstance(content, bytearray | memoryview) else content
 
 
-def _path_of(source: Source) -> str | None:
+def _path_of(source: Photo) -> str | None:
     if not isinstance(source, str | os.PathLike):
         return None
     path = os.fspath(source)

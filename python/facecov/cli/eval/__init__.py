@@ -1,4 +1,4 @@
-"""`facecov-eval`: one subcommand for each protocol. What they share is in `evaluating_run`."""
+"""`facecov-eval`: one subcommand for each protocol. What they share is in `options` and `run`."""
 
 from dataclasses import replace
 from pathlib import Path

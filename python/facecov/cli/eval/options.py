@@ -1,4 +1,7 @@
-"""The options that the subcommands of `facecov-eval` share."""
+"""The options that the subcommands of `facecov-eval` share.
+
+Each is passed by its name to `facecov.audit`, which hands those that it lacks to `facecov.evaluate`.
+"""
 
 from pathlib import Path
 
@@ -47,7 +50,7 @@ report_options = options.together(
     ),
 )
 
-_vector_options = options.together(
+_face_options = options.together(
     click.option(
         "--embeddings",
         multiple=True,
@@ -69,10 +72,10 @@ _vector_options = options.together(
 )
 
 # The demo has no photos, but a script may give every command the same device and models.
-demo_options = options.together(_vector_options, options.pipeline, options.scheduler)
+demo_options = options.together(_face_options, options.pipeline, options.scheduler)
 
 photo_options = options.together(
-    _vector_options,
+    _face_options,
     options.faces,
     click.option(
         "--stress",

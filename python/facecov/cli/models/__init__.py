@@ -101,7 +101,7 @@ def _terms(card: Card) -> str:
     notes = [
         card.licence,
         *["NOT for commercial use"] * card.non_commercial,
-        *["untested"] * (not card.tested),
+        *([] if card.tested else ["untested"]),
     ]
     return "; ".join(notes)
 

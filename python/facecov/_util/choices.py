@@ -1,0 +1,6 @@
+"""The values of the settings that every layer passes on. Naming them loads no inference library."""
+
+from typing import Literal
+
+Device = Literal["auto", "cpu", "cuda", "tensorrt"]
+Precision = Literal["float", "int8"]
