@@ -64,6 +64,24 @@ def fit(
     """Learn TPE and fusion on some people of a table that `pack` embedded, and thresholds on the others.
 
     Where the people are too few for that, all of them serve the thresholds.
+
+    Args:
+        pack: The pack to start from. It is not changed.
+        table: Faces with their subjects and embeddings, as `facecov embed` writes them.
+        description: Names the data in the new pack's calibration, and in messages.
+        seed: Decides how the people are divided.
+        thresholds_only: Keep the pack's TPE and fusion, and calibrate only its thresholds.
+        threads: How many cores to use; by default all.
+
+    Returns:
+        The new `pack`, and the `steps` that were tried.
+
+    Raises:
+        InputError: Another pack embedded the table, or it has too few people.
+
+    Example:
+        fitted = facecov.fit(facecov.load_pack("default"), facecov.read_table("faces.parquet"))
+        facecov.save_pack(fitted.pack, "ours")
     """
     calibration.embedded_signature(pack, table, description)
     check_size(table, description)
