@@ -11,7 +11,7 @@ from facecov import evaluate, protocols
 from facecov.evaluation.roc import accumulator, subjects
 from facecov.evaluation.stats.contrasts import ratio_interval
 from facecov.evaluation.stats.differentials import differential
-from facecov.evaluation.stats.intervals import Rate, critical_value
+from facecov.evaluation.stats.intervals import Rate, _clopper_pearson_lower, critical_value
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Protocol
 
@@ -156,14 +156,28 @@ def test_independent_pairs_get_the_textbook_intervals():
     assert Rate(80, 1000).interval() == pytest.approx(
         stats.binomtest(80, 1000).proportion_ci(method="wilson")
     )
-    assert Rate(9, 1000).interval()[0] == pytest.approx(
-        stats.binomtest(9, 1000).proportion_ci().low, rel=0.01
-    )
     assert critical_value(0.05, 8) == pytest.approx(stats.t.ppf(0.975, 7), rel=0.01)
     katz = 2 * np.exp(np.array([-1.96, 1.96]) * math.sqrt(1 / 400 + 1 / 200))
     assert ratio_interval(Rate(400, 10**6), Rate(200, 10**6)) == pytest.approx(katz, rel=0.01)
     assert ratio_interval(Rate(0, 1000), Rate(0, 1000)) == (0, math.inf)
     assert ratio_interval(Rate(50, 1000), Rate(0, 1000))[0] > 10
+
+
+@pytest.mark.parametrize("alpha", [0.05, 1e-3, 1e-6])
+@pytest.mark.parametrize("pairs", [30, 1000, 10**6, 10**9])
+def test_the_lower_bound_for_few_errors_is_clopper_and_pearsons(pairs, alpha):
+    for errors in (1, 2, 3, 9):
+        exact = stats.beta.ppf(alpha / 2, errors, pairs - errors + 1)
+        assert Rate(errors, pairs).interval(alpha)[0] == pytest.approx(exact, rel=1e-4, abs=0)
+
+
+@pytest.mark.parametrize("z", [1.96, 3, 6, 12])
+@pytest.mark.parametrize("size", [1, 7.5, 400.2, 1e5, 1e9])
+def test_clopper_and_pearsons_bound_takes_effective_counts(size, z):
+    for count in (0.3, 1, 0.4 * size, size - 0.5, size):
+        exact = stats.beta.ppf(stats.norm.sf(z), count, size - count + 1)
+        assert _clopper_pearson_lower(count, size, z) == pytest.approx(exact, rel=1e-4, abs=0)
+    assert _clopper_pearson_lower(0, size, z) == _clopper_pearson_lower(1, size, 1e4) == 0
 
 
 def test_differentials():

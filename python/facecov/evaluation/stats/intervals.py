@@ -16,6 +16,9 @@ ALPHA = 0.05
 
 _FEWEST_SUBJECTS = 5  # below it the correction of the variance has no bound
 _NOTHING = np.zeros(1)
+_MOST_STEPS = 200
+_NEWTON_TOLERANCE = 1e-3  # the last step squares the error
+_FRACTION_TOLERANCE = 1e-8
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,18 +65,22 @@ class Rate:
     def of_impostors(cls, a: Indices, b: Indices, wrong: Flags) -> Rate:
         """An FMR, from each impostor pair's two subjects, numbered from 0."""
         low, high = np.minimum(a, b).astype(np.int64), np.maximum(a, b).astype(np.int64)
-        couples = np.unique(high * (high + 1) // 2 + low, return_inverse=True)[1]
-        return cls(
-            int(wrong.sum()), len(wrong), _count(np.append(a, b), np.tile(wrong, 2)), _count(couples, wrong)
-        )
+        subject_pairs = np.unique(high * (high + 1) // 2 + low, return_inverse=True)[1]
+        by_subject = _count(np.append(a, b), np.tile(wrong, 2))
+        return cls(int(wrong.sum()), len(wrong), by_subject, _count(subject_pairs, wrong))
 
     def plus(self, other: Rate, sign: int = 1) -> Rate:
         """The rate over these pairs and the other's; with a sign of -1, without the other's."""
-        tables = zip(
-            (self.by_subject, self.by_subject_pair), (other.by_subject, other.by_subject_pair), strict=True
+
+        def joined(mine: Indices | None, theirs: Indices | None) -> Indices | None:
+            return None if mine is None or theirs is None else mine + sign * theirs
+
+        return Rate(
+            errors=self.errors + sign * other.errors,
+            pairs=self.pairs + sign * other.pairs,
+            by_subject=joined(self.by_subject, other.by_subject),
+            by_subject_pair=joined(self.by_subject_pair, other.by_subject_pair),
         )
-        joined = (None if mine is None or theirs is None else mine + sign * theirs for mine, theirs in tables)
-        return Rate(self.errors + sign * other.errors, self.pairs + sign * other.pairs, *joined)
 
     @property
     def value(self) -> float:
@@ -117,7 +124,8 @@ class Rate:
             low = min(low, _clopper_pearson_lower(rate * size, size, z))
         if self.errors >= RELIABLE_ERRORS and (correct < RELIABLE_ERRORS or alpha < ALPHA):
             high = max(high, 1 - _clopper_pearson_lower((1 - rate) * size, size, z))
-        low, high = min(low, 1 - self._least_upper(correct, z)), max(high, self._least_upper(self.errors, z))
+        low = min(low, 1 - self._least_upper(correct, z))
+        high = max(high, self._least_upper(self.errors, z))
         return max(0.0, low), min(1.0, high)
 
     def _least_upper(self, count: int, z: float) -> float:
@@ -159,16 +167,44 @@ def _wilson_upper(rate: float, size: float, z: float) -> float:
 
 
 def _clopper_pearson_lower(count: float, size: float, z: float) -> float:
-    """For counts that need not be whole, through Paulson's approximation of the F distribution."""
+    """The quantile of Beta(count, size - count + 1) at the normal tail beyond z. Counts need not be whole.
+
+    SciPy has this quantile, but is too large and too slow to import for one function.
+    """
     if count <= 0:
         return 0.0
-    rest = size - count + 1
-    a, b = 1 / (9 * count), 1 / (9 * rest)
-    if 1 - a <= z * math.sqrt(a):
-        return 0.0
-    root = z * math.sqrt(a * (1 - b) ** 2 + b * (1 - a) ** 2 - z * z * a * b)
-    odds = count * (((1 - a) ** 2 - z * z * a) / ((1 - a) * (1 - b) + root)) ** 3 / rest
-    return odds / (1 + odds)
+    a, b = count, size - count + 1
+    if tail := math.erfc(z / math.sqrt(2)) / 2:
+        log_tail = math.log(tail)
+    else:  # it underflowed
+        log_tail = -z * z / 2 - math.log(z * math.sqrt(2 * math.pi))
+    log_scale = math.lgamma(a + b) - math.lgamma(a + 1) - math.lgamma(b)
+    # Newton's method on logarithms, where the distribution function is concave, from the normal bound.
+    log_x = math.log(a / (a + b)) - z * math.sqrt(b / a / (a + b))
+    for _ in range(_MOST_STEPS):
+        x = math.exp(log_x)
+        fraction = _beta_fraction(a, b, x)
+        log_cdf = log_scale + a * log_x + b * math.log1p(-x) + math.log(fraction)
+        excess = log_cdf - log_tail
+        log_x -= excess * (1 - x) * fraction / a
+        if abs(excess) < _NEWTON_TOLERANCE:
+            break
+    return math.exp(log_x)
+
+
+def _beta_fraction(a: float, b: float, x: float) -> float:
+    """The continued fraction of the incomplete beta function, by Lentz's method, for x below the mean."""
+    c, d = 1.0, 1 / (1 - (a + b) * x / (a + 1))
+    fraction = d
+    for m in range(1, _MOST_STEPS):
+        even = m * (b - m) * x / ((a + 2 * m - 1) * (a + 2 * m))
+        odd = -(a + m) * (a + b + m) * x / ((a + 2 * m) * (a + 2 * m + 1))
+        for term in (even, odd):
+            c, d = 1 + term / c, 1 / (1 + term * d)
+            fraction *= c * d
+        if abs(c * d - 1) < _FRACTION_TOLERANCE:
+            break
+    return fraction
 
 
 def _square(values: Doubles | Indices) -> float:
