@@ -95,12 +95,13 @@ void add_subjects(const Array<bool>& genuine, const Labels& labels, const Subjec
 }
 
 template <class Score>
-CandidateErrors candidates_among(const Array<Score>& scores, const Array<bool>& genuine, double floor, double ceiling,
-                        const std::optional<Subjects>& subjects) {
+CandidateErrors candidates_among(const Array<Score>& scores, const Array<bool>& genuine, double floor,
+                                 double ceiling, const std::optional<Subjects>& subjects) {
   const std::uint8_t* same = classes(genuine, scores);
   const Sketcher adder = subjects ? sketcher(*subjects, scores.shape(0)) : Sketcher{};
   py::gil_scoped_release unlocked;
-  return find_candidate_errors(scores.data(), same, extent(scores, 0), floor, ceiling, subjects ? &adder : nullptr);
+  return find_candidate_errors(scores.data(), same, extent(scores, 0), floor, ceiling,
+                               subjects ? &adder : nullptr);
 }
 
 ThresholdBins threshold_bins(const Counts& starts, const Array<double>& tops, const Array<double>& bottoms) {
@@ -152,7 +153,7 @@ void register_roc(py::module_ module) {
   add_constructor<float>(candidates);
   add_constructor<double>(candidates);
   candidates.def("count_errors", &add_errors, arg("labels"), arg("starts"), arg("tops"), arg("bottoms"),
-               arg("errors").noconvert(), arg("sketches").noconvert());
+                 arg("errors").noconvert(), arg("sketches").noconvert());
 }
 
 }  // namespace facecov::bindings

@@ -56,12 +56,12 @@ void rank_among(const double* __restrict values, std::size_t count, const double
 }
 
 void mark_candidates(const float* scores, const std::uint8_t* genuine, std::size_t count, double floor,
-                   double ceiling, std::uint8_t* marks) {
+                     double ceiling, std::uint8_t* marks) {
   mark(scores, genuine, count, floor, ceiling, marks);
 }
 
 void mark_candidates_wide(const double* scores, const std::uint8_t* genuine, std::size_t count, double floor,
-                        double ceiling, std::uint8_t* marks) {
+                          double ceiling, std::uint8_t* marks) {
   mark(scores, genuine, count, floor, ceiling, marks);
 }
 

@@ -26,10 +26,11 @@ FACECOV_DECLARE_KERNEL(void rank_among(const double* values, std::size_t count, 
                                        std::size_t edge_count, std::int64_t* ranks))
 
 // Whether each pair is other than an impostor below `floor` or a genuine pair above `ceiling`.
-FACECOV_DECLARE_KERNEL(void mark_candidates(const float* scores, const std::uint8_t* genuine, std::size_t count,
-                                          double floor, double ceiling, std::uint8_t* marks))
+FACECOV_DECLARE_KERNEL(void mark_candidates(const float* scores, const std::uint8_t* genuine,
+                                            std::size_t count, double floor, double ceiling,
+                                            std::uint8_t* marks))
 FACECOV_DECLARE_KERNEL(void mark_candidates_wide(const double* scores, const std::uint8_t* genuine,
-                                               std::size_t count, double floor, double ceiling,
-                                               std::uint8_t* marks))
+                                                 std::size_t count, double floor, double ceiling,
+                                                 std::uint8_t* marks))
 
 }  // namespace facecov

@@ -16,12 +16,12 @@ constexpr double kInfinity = std::numeric_limits<double>::infinity();
 constexpr std::size_t entries_per_pair(bool genuine) { return genuine ? 1 : 3; }
 
 // For each slice, the score beyond which a pair of this class is right at every threshold.
-std::vector<double> limits_of_error(const ThresholdBins& threshold_bins, std::size_t slices, bool genuine) {
+std::vector<double> limits_of_error(const ThresholdBins& bins, std::size_t slices, bool genuine) {
   std::vector<double> limits(slices + 1, genuine ? -kInfinity : kInfinity);
   for (std::size_t slice = 0; slice < slices; ++slice) {
-    const std::int64_t first = threshold_bins.starts[slice], last = threshold_bins.starts[slice + 1] - 1;
+    const std::int64_t first = bins.starts[slice], last = bins.starts[slice + 1] - 1;
     if (last == first) continue;
-    limits[slice] = genuine ? threshold_bins.tops[last - 1] : std::fmin(threshold_bins.bottoms[first], threshold_bins.tops[first]);
+    limits[slice] = genuine ? bins.tops[last - 1] : std::fmin(bins.bottoms[first], bins.tops[first]);
   }
   return limits;
 }
@@ -29,14 +29,14 @@ std::vector<double> limits_of_error(const ThresholdBins& threshold_bins, std::si
 // Each slice's tops, padded to one length: a loop whose length varied would be mispredicted.
 class EvenTops {
  public:
-  EvenTops(const ThresholdBins& threshold_bins, std::size_t slices) {
+  EvenTops(const ThresholdBins& bins, std::size_t slices) {
     for (std::size_t slice = 0; slice < slices; ++slice) {
-      const auto windows = static_cast<std::size_t>(threshold_bins.starts[slice + 1] - threshold_bins.starts[slice] - 1);
+      const auto windows = static_cast<std::size_t>(bins.starts[slice + 1] - bins.starts[slice] - 1);
       width_ = std::max(width_, (windows + kGroup - 1) / kGroup * kGroup);
     }
     tops_.assign(slices * width_, kInfinity);
     for (std::size_t slice = 0; slice < slices; ++slice) {
-      std::copy(threshold_bins.tops + threshold_bins.starts[slice], threshold_bins.tops + threshold_bins.starts[slice + 1] - 1,
+      std::copy(bins.tops + bins.starts[slice], bins.tops + bins.starts[slice + 1] - 1,
                 tops_.data() + slice * width_);
     }
   }
@@ -73,11 +73,11 @@ void gather(const Score* scores, const Sketcher* sketcher, CandidateErrors::Clas
 }
 
 template <bool Genuine>
-void count_class(const CandidateErrors& candidates, Partition partition, ThresholdBins threshold_bins, Tally tally,
+void count_class(const CandidateErrors& candidates, Partition partition, ThresholdBins bins, Tally tally,
                  std::vector<std::int32_t>& undecided) {
   const CandidateErrors::Class& own = Genuine ? candidates.genuine : candidates.impostor;
-  const std::vector<double> limits = limits_of_error(threshold_bins, partition.slices, Genuine);
-  const EvenTops tops(threshold_bins, partition.slices);
+  const std::vector<double> limits = limits_of_error(bins, partition.slices, Genuine);
+  const EvenTops tops(bins, partition.slices);
   constexpr std::size_t kEntries = entries_per_pair(Genuine);
   const std::size_t cells = candidates.sketch_cells;
   std::uint32_t kept[kRun], slices[kRun];
@@ -99,12 +99,12 @@ void count_class(const CandidateErrors& candidates, Partition partition, Thresho
       const std::size_t slice = slices[k];
       if (slice == partition.slices) continue;
       const double score = own.scores[kept[k]];
-      const auto first = static_cast<std::size_t>(threshold_bins.starts[slice]);
-      const auto last = static_cast<std::size_t>(threshold_bins.starts[slice + 1]) - 1;
+      const auto first = static_cast<std::size_t>(bins.starts[slice]);
+      const auto last = static_cast<std::size_t>(bins.starts[slice + 1]) - 1;
       std::size_t row = last;
       if (!std::isnan(score)) {
         row = first + tops.below(slice, score);
-        if (score >= threshold_bins.bottoms[row]) {
+        if (score >= bins.bottoms[row]) {
           undecided.push_back(static_cast<std::int32_t>(own.pairs[kept[k]]));
           continue;
         }
@@ -127,8 +127,8 @@ void count_class(const CandidateErrors& candidates, Partition partition, Thresho
 }  // namespace
 
 template <class Score>
-CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
-                       double ceiling, const Sketcher* sketcher) {
+CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count,
+                                      double floor, double ceiling, const Sketcher* sketcher) {
   CandidateErrors found{{}, {}, count, sketcher ? sketcher->cells() : 0};
   std::uint8_t marks[kRun];
   std::uint32_t marked[kRun];
@@ -150,15 +150,15 @@ CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* g
 }
 
 template CandidateErrors find_candidate_errors(const float*, const std::uint8_t*, std::size_t, double, double,
-                                const Sketcher*);
-template CandidateErrors find_candidate_errors(const double*, const std::uint8_t*, std::size_t, double, double,
-                                const Sketcher*);
+                                               const Sketcher*);
+template CandidateErrors find_candidate_errors(const double*, const std::uint8_t*, std::size_t, double,
+                                               double, const Sketcher*);
 
-std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition, ThresholdBins threshold_bins,
-                                       Tally tally) {
+std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition,
+                                       ThresholdBins bins, Tally tally) {
   std::vector<std::int32_t> undecided;
-  count_class<false>(candidates, partition, threshold_bins, tally, undecided);
-  count_class<true>(candidates, partition, threshold_bins, tally, undecided);
+  count_class<false>(candidates, partition, bins, tally, undecided);
+  count_class<true>(candidates, partition, bins, tally, undecided);
   return undecided;
 }
 

@@ -44,11 +44,11 @@ struct CandidateErrors {
 
 // Without a sketcher, the candidates can be counted but not sketched.
 template <class Score>
-CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count, double floor,
-                       double ceiling, const Sketcher* sketcher);
+CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count,
+                                      double floor, double ceiling, const Sketcher* sketcher);
 
 // Returns the pairs that lie within a window.
-std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition, ThresholdBins threshold_bins,
-                                       Tally tally);
+std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition,
+                                       ThresholdBins bins, Tally tally);
 
 }  // namespace facecov

@@ -11,7 +11,7 @@ from sklearn.metrics import roc_auc_score
 
 from facecov import InputError, evaluate
 from facecov.evaluation import pairs as sources
-from facecov.evaluation.roc import narrow, pilot
+from facecov.evaluation.roc import pilot, tally
 from facecov.faces.table import FaceTable
 from facecov.models.pack import Fusion
 from facecov.protocols.protocol import ListedPairs, PairBlock, Protocol, Templates
@@ -186,7 +186,7 @@ def test_a_pilot_saves_a_pass_and_changes_no_result(table, results, monkeypatch,
     monkeypatch.setattr(sources, "KEPT_SCORES", 0)
     monkeypatch.setattr(sources, "_PAIRS_PER_PILOT_PAIR", 3)
     monkeypatch.setattr(pilot, "_DEVIATIONS", deviations)
-    monkeypatch.setattr(narrow, "KEPT_PAIRS", kept)
+    monkeypatch.setattr(tally, "KEPT_PAIRS", kept)
     tiles, score_tile = [], Scorer.score_tile
     monkeypatch.setattr(Scorer, "score_tile", lambda *arguments: tiles.append(1) or score_tile(*arguments))
     assert same(results, Protocol("test", table), threads=1)

@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from sklearn.metrics import roc_auc_score
 
 from facecov import FacecovError, InputError
-from facecov.evaluation.roc import Block, Layout, RocAccumulator, exact_roc, narrow
+from facecov.evaluation.roc import Block, Layout, RocAccumulator, exact_roc, tally
 from facecov.evaluation.roc.blocks import Replay
 from facecov.evaluation.roc.exact import Targets, measure
 from support.sorted_roc import errors_at, sorted_eer, threshold_at
@@ -76,7 +76,7 @@ def test_the_cosine_bins_give_what_a_sort_gives(isa, shape):
 
 @pytest.mark.parametrize("shape", SHAPES)
 def test_crowded_windows_are_narrowed_and_stay_exact(shape, monkeypatch):
-    monkeypatch.setattr(narrow, "KEPT_PAIRS", 20)
+    monkeypatch.setattr(tally, "KEPT_PAIRS", 20)
     data = draw(2, shape, 2000)
     passes = []
 

@@ -38,9 +38,9 @@ def notes_on_results(run: Run, overall: Result) -> Iterator[str]:
 
 def notes_on_labels(labels: Iterable[str], slicings: Sequence[Slicing]) -> Iterator[str]:
     sliced = {factor.column for slicing in slicings for factor in slicing.factors}
-    if idle := [name for name in labels if name not in sliced]:
-        more = f" and {len(idle) - _MOST_NAMED} more" * (len(idle) > _MOST_NAMED)
-        named = ", ".join(idle[:_MOST_NAMED])
+    if unused := [name for name in labels if name not in sliced]:
+        more = f" and {len(unused) - _MOST_NAMED} more" if len(unused) > _MOST_NAMED else ""
+        named = ", ".join(unused[:_MOST_NAMED])
         yield f"These columns were not tested, since no --by names them: {named}{more}."
 
 

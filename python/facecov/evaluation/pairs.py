@@ -14,7 +14,7 @@ import pyarrow as pa
 from tqdm import tqdm
 
 from facecov import _core
-from facecov._util.arrays import Doubles, Floats
+from facecov._util.arrays import Codes, Doubles, Floats
 from facecov.errors import InputError
 from facecov.evaluation.roc.blocks import A, Block, Job, Labels, run_jobs
 from facecov.evaluation.roc.pilot import Pilot
@@ -22,7 +22,7 @@ from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.slices import Slicing
 from facecov.models.pack import Fusion
 from facecov.protocols.protocol import ListedPairs
-from facecov.scoring.scorer import Rows, Scorer, tile_pairs
+from facecov.scoring.scorer import Scorer, tile_pairs
 
 if TYPE_CHECKING:
     from facecov.cluster.client import Cluster
@@ -33,7 +33,7 @@ class BlockScorer:
     """One scorer gives all of its systems; several give the primary system of each."""
 
     scorers: tuple[Scorer, ...]
-    subjects: Rows  # of each row, numbered from 0
+    subjects: Codes  # of each row, numbered from 0
     slicings: tuple[Slicing, ...] = ()
     columns: Mapping[str, Labels | Doubles] = field(default_factory=dict)
     fusions: tuple[Fusion, ...] = ()  # if any, the systems are the first scorer's networks, fused by each
@@ -44,14 +44,14 @@ class BlockScorer:
 
     @property
     def systems(self) -> int:
-        return len(self.fusions) or (
-            len(self.scorers) if len(self.scorers) > 1 else len(self.scorers[0].systems)
-        )
+        if self.fusions:
+            return len(self.fusions)
+        return len(self.scorers) if len(self.scorers) > 1 else len(self.scorers[0].systems)
 
-    def score(self, a: Rows, b: Rows) -> Floats:
+    def score(self, a: Codes, b: Codes) -> Floats:
         return self._systems([scorer.score(a, b, threads=1) for scorer in self.scorers], a, b)
 
-    def listed(self, a: Rows, b: Rows, scores: Floats | None = None) -> Block:
+    def listed(self, a: Codes, b: Codes, scores: Floats | None = None) -> Block:
         """`scores` are those of an earlier block of the same pairs."""
         subjects = _core.pairs.gather(self.subjects, a), _core.pairs.gather(self.subjects, b)
         return self._block(self.score(a, b) if scores is None else scores, a, b, subjects)
@@ -68,12 +68,12 @@ class BlockScorer:
         down, across = self.subjects[rows.start : rows.stop], self.subjects[columns.start : columns.stop]
         return self._block(scores, a, b, (np.repeat(down, len(across)), np.tile(across, len(down))))
 
-    def _block(self, scores: Floats, a: Rows, b: Rows, subjects: tuple[Rows, Rows]) -> Block:
+    def _block(self, scores: Floats, a: Codes, b: Codes, subjects: tuple[Codes, Codes]) -> Block:
         labels = slices.label(self.slicings, self.columns, a, b)
         rows = (a, b) if self.named else None
         return Block(scores, subjects[0] == subjects[1], labels, subjects, rows)
 
-    def _systems(self, scored: list[Floats], a: Rows, b: Rows) -> Floats:
+    def _systems(self, scored: list[Floats], a: Codes, b: Codes) -> Floats:
         if not self.fusions:
             return scored[0] if len(scored) == 1 else np.stack([scores[-1] for scores in scored])
         fused = np.empty((len(self.fusions), len(a)), np.float32)
@@ -97,7 +97,7 @@ _Maker = Callable[[Floats | None], Block]  # takes the block's scores, where the
 class PairBatches:
     """A list of pairs, in the order that suits the cache. Making one reads the list."""
 
-    def __init__(self, pairs: ListedPairs, rows: int, threads: int, row_of: Rows | None = None) -> None:
+    def __init__(self, pairs: ListedPairs, rows: int, threads: int, row_of: Codes | None = None) -> None:
         self._pairs, self._rows, self._threads, self._row_of = pairs, rows, threads, row_of
         self._held: list[_core.pairs.PairList] = []
         self.count = 0
@@ -113,7 +113,7 @@ class PairBatches:
         # A batch is still being scored while the next is read.
         return iter(self._held) if self._held else self._read(HELD_PAIRS // 2)
 
-    def rows(self, indices: Rows) -> Rows:
+    def rows(self, indices: Codes) -> Codes:
         return indices if self._row_of is None else _core.pairs.gather(self._row_of, indices)
 
     def _read(self, size: int) -> Iterator[_core.pairs.PairList]:

@@ -24,13 +24,12 @@ class WorstFinder:
             raise ValueError("the block names no faces")
         a, b = block.rows
         for genuine, kept in self._entries.items():
-            merit = block.scores[self._system] * (1 if genuine else -1)
-            bar = kept[-1][0] if len(kept) == self._count else np.inf
-            rows = np.flatnonzero((block.genuine == genuine) & (merit <= bar))
-            rows = rows[np.lexsort((b[rows], a[rows], merit[rows]))[: self._count]]
-            self._merge(
-                genuine, list(zip(merit[rows].tolist(), a[rows].tolist(), b[rows].tolist(), strict=True))
-            )
+            signed = block.scores[self._system] * (1 if genuine else -1)
+            cutoff = kept[-1][0] if len(kept) == self._count else np.inf
+            rows = np.flatnonzero((block.genuine == genuine) & (signed <= cutoff))
+            rows = rows[np.lexsort((b[rows], a[rows], signed[rows]))[: self._count]]
+            entries = zip(signed[rows].tolist(), a[rows].tolist(), b[rows].tolist(), strict=True)
+            self._merge(genuine, list(entries))
 
     def __iadd__(self, other: WorstFinder) -> WorstFinder:
         for genuine, entries in other._entries.items():
@@ -39,8 +38,10 @@ class WorstFinder:
 
     def errors(self, threshold: float, faces: Indices) -> WorstPairs:
         """`faces` gives the face that stands for each scored row."""
-        impostors = (ErrorPair(int(faces[a]), int(faces[b]), -merit) for merit, a, b in self._entries[False])
-        genuine = (ErrorPair(int(faces[a]), int(faces[b]), merit) for merit, a, b in self._entries[True])
+        impostors = (
+            ErrorPair(int(faces[a]), int(faces[b]), -signed) for signed, a, b in self._entries[False]
+        )
+        genuine = (ErrorPair(int(faces[a]), int(faces[b]), signed) for signed, a, b in self._entries[True])
         return WorstPairs(
             tuple(pair for pair in impostors if pair.score >= threshold),
             tuple(pair for pair in genuine if pair.score < threshold),

@@ -7,10 +7,10 @@ from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import ArrayLike
 
 from facecov import _core
-from facecov._util.arrays import Flags, Floats
+from facecov._util.arrays import Codes, Flags, Floats
 from facecov._util.threads import usable_cores
 from facecov.errors import InputError
 from facecov.models.pack import Fusion
@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 FUSION = "fusion"
 
-Rows = NDArray[np.int32]
+Rows = Codes
 
 # Between this length and its inverse, no product of two vectors overflows or vanishes in float32.
 _LONGEST = 1e12
@@ -70,7 +70,7 @@ class Scorer:
         self.networks = tuple(embeddings)
         self.fusion = fusion
         fused = len(embeddings) > 1 or fusion.alpha != 1
-        self.systems = self.networks + (FUSION,) * fused
+        self.systems = (*self.networks, FUSION) if fused else self.networks
         if len(set(self.systems)) < len(self.systems):
             raise InputError(f"a network cannot be named {FUSION!r}")
         self.primary = self.systems[-1]
@@ -130,7 +130,7 @@ class Scorer:
             self.fuse(scores, *tile_pairs(rows, columns), self.fusion, scores[-1])
         return scores
 
-    def fuse(self, scores: Floats, a: Rows, b: Rows, fusion: Fusion, out: Floats, threads: int = 1) -> None:
+    def fuse(self, scores: Floats, a: Codes, b: Codes, fusion: Fusion, out: Floats, threads: int = 1) -> None:
         """Fill `out` with the fusion, by any rule, of the networks' rows in `scores`."""
         networks, rule = scores[: len(self.networks)], (fusion.thr, fusion.alpha)
         _core.score.fuse(networks, self._weights, self.detection_scores, a, b, *rule, out, threads)
@@ -143,7 +143,7 @@ class Scorer:
         projected = _core.score.project(vectors.values, np.asarray(tpe, np.float32), self.threads)
         return Vectors.of(projected, self.threads)
 
-    def _rows(self, indices: ArrayLike) -> Rows:
+    def _rows(self, indices: ArrayLike) -> Codes:
         rows = np.asarray(indices)
         if rows.dtype == np.int32 or rows.size == 0:
             return rows.astype(np.int32, copy=False)
@@ -152,7 +152,7 @@ class Scorer:
         return rows.astype(np.int32)
 
 
-def tile_pairs(rows: range, columns: range) -> tuple[Rows, Rows]:
+def tile_pairs(rows: range, columns: range) -> tuple[Codes, Codes]:
     """Each of `rows` with each of `columns`, row by row."""
     down, across = (np.arange(span.start, span.stop, dtype=np.int32) for span in (rows, columns))
     return np.repeat(down, len(across)), np.tile(across, len(down))

@@ -16,8 +16,7 @@ from typing import Any, Protocol, TypeVar
 import numpy as np
 from numpy.typing import ArrayLike, DTypeLike, NDArray
 
-from facecov._util.arrays import Doubles, Flags, Floats
-from facecov.scoring.scorer import Rows
+from facecov._util.arrays import Codes, Doubles, Flags, Floats
 
 Labels = NDArray[np.uint16]
 
@@ -40,8 +39,8 @@ class Block:
     scores: Floats | Doubles  # (systems, pairs); NaN is a failure to acquire
     genuine: Flags
     labels: tuple[Labels, ...] = ()  # each pair's slice in each partition; the number of slices means none
-    subjects: tuple[Rows, Rows] | None = None
-    rows: tuple[Rows, Rows] | None = None  # the faces or templates
+    subjects: tuple[Codes, Codes] | None = None
+    rows: tuple[Codes, Codes] | None = None  # the faces or templates
 
     @classmethod
     def of(cls, scores: ArrayLike, genuine: ArrayLike, labels: Iterable[ArrayLike] = ()) -> Block:
@@ -72,11 +71,14 @@ A = TypeVar("A", bound=Accumulator)
 Job = Callable[[], Block]
 
 
-class Source(Protocol):
+class PairSource(Protocol):
     """Scored pairs that can be replayed."""
 
     def sweep(self, make: Callable[[], A], /) -> A:
         """An accumulator from `make`, which can be pickled, that has seen each pair once."""
+
+
+Source = PairSource
 
 
 def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:

@@ -11,14 +11,20 @@ from facecov._util.arrays import Doubles
 from facecov._util.threads import usable_cores
 from facecov.evaluation.results import DEFAULT_FMR, FARS
 from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
-from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, Replay, Source
-from facecov.evaluation.roc.narrow import narrow
+from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, PairSource, Replay
 from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
-from facecov.evaluation.roc.plans import Plans, Targets, make_plans
 from facecov.evaluation.roc.subjects import Sketching, SubjectCounts
 from facecov.evaluation.roc.summary import ExactRoc, Point, Sketches
-from facecov.evaluation.roc.tally import Key, Tally, Windows
-from facecov.evaluation.roc.windows import ChangedPairsError, Window, allowed_false_matches
+from facecov.evaluation.roc.tally import Tally, Windows, narrow
+from facecov.evaluation.roc.windows import (
+    ChangedPairsError,
+    Key,
+    Plans,
+    ScoreWindow,
+    Targets,
+    allowed_false_matches,
+    make_plans,
+)
 
 __all__ = ["Measured", "Targets", "exact_roc", "measure"]
 
@@ -46,7 +52,7 @@ def exact_roc(
 
 
 def measure(
-    source: Source,
+    source: PairSource,
     layout: Layout,
     targets: Targets,
     *,
@@ -61,11 +67,8 @@ def measure(
     if guesses:
         extra_accumulators = [*extra_accumulators, partial(EarlyTally, guesses, counted)]
     first = source.sweep(partial(_FirstPass, layout, edges, sketching, extra_accumulators))
-    subject_counts, others, score_type = (
-        first.subject_counts,
-        first.extra_accumulators,
-        first.histograms.score_type,
-    )
+    subject_counts, others = first.subject_counts, first.extra_accumulators
+    score_type = first.histograms.score_type
     plans = make_plans(first.histograms, targets)
     del first  # the histograms' memory now serves the second pass
 
@@ -93,17 +96,22 @@ def _conclude(
         plan, (errors, sketches) = plans[key][index], tally.tables(key, index)
         rising = sorted(window.top for window in plan.windows)
 
-        def point(window: Window, given: float | None = None) -> Point:
+        def point(window: ScoreWindow, given: float | None = None) -> Point:
             bin_index = rising.index(window.top)
-            counts = int(errors[bin_index:-1, 0].sum()), int(errors[: bin_index + 1, 1].sum() + errors[-1, 1])
-            totals = plan.roc.impostor_acquired, plan.roc.genuine
-            fmr, fnmr = (
-                count / total if total else None for count, total in zip(counts, totals, strict=True)
+            false_matches = int(errors[bin_index:-1, 0].sum())
+            false_non_matches = int(errors[: bin_index + 1, 1].sum() + errors[-1, 1])
+            impostors, genuine = plan.roc.impostor_acquired, plan.roc.genuine
+            threshold = given
+            if threshold is None:
+                threshold = float(np.nextafter(score_type(window.top), score_type(np.inf)))
+            return Point(
+                threshold=threshold,
+                false_matches=false_matches,
+                false_non_matches=false_non_matches,
+                fmr=false_matches / impostors if impostors else None,
+                fnmr=false_non_matches / genuine if genuine else None,
+                bin_index=bin_index,
             )
-            above = (
-                float(np.nextafter(score_type(window.top), score_type(np.inf))) if given is None else given
-            )
-            return Point(above, *counts, fmr, fnmr, bin_index)
 
         at_far = {far: point(window) if window else None for far, window in plan.at_far.items()}
         for far, found in at_far.items():
@@ -134,11 +142,10 @@ class _FirstPass:
         self.histograms = RocAccumulator(layout, edges)
         self.subject_counts = SubjectCounts(layout, sketching) if sketching else None
         self.extra_accumulators = [make() for make in extra_accumulators]
-        self._parts: list[Accumulator] = [
-            self.histograms,
-            *filter(None, [self.subject_counts]),
-            *self.extra_accumulators,
-        ]
+        self._parts: list[Accumulator] = [self.histograms]
+        if self.subject_counts:
+            self._parts.append(self.subject_counts)
+        self._parts += self.extra_accumulators
 
     def add(self, block: Block) -> None:
         for part in self._parts:

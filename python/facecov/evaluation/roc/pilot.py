@@ -12,21 +12,20 @@ from typing import Any
 
 import numpy as np
 
-from facecov.evaluation.roc import narrow
+from facecov.evaluation.roc import tally
 from facecov.evaluation.roc.accumulator import RocAccumulator
-from facecov.evaluation.roc.blocks import Block, Layout, Source
-from facecov.evaluation.roc.plans import Plans, Targets
+from facecov.evaluation.roc.blocks import Block, Layout, PairSource
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.roc.summary import Histogram
-from facecov.evaluation.roc.tally import Kept, Key, Tally, Windows
-from facecov.evaluation.roc.windows import Window
+from facecov.evaluation.roc.tally import Kept, Tally, Windows
+from facecov.evaluation.roc.windows import Key, Plans, ScoreWindow, Targets
 
 _DEVIATIONS = 4.5  # each guess misses about once in 150,000 runs
 
 
 @dataclass(frozen=True)
 class Pilot:
-    source: Source
+    source: PairSource
     weight: float  # how many pairs each of its pairs stands for
 
 
@@ -39,7 +38,7 @@ class EarlyTally(Tally):
         self.whole = True
 
     def add(self, block: Block) -> None:
-        if self._held > 2 * narrow.KEPT_PAIRS:
+        if self._held > 2 * tally.KEPT_PAIRS:
             self.whole = False
         else:
             super().add(block)
@@ -50,16 +49,18 @@ class EarlyTally(Tally):
 
     def __iadd__(self, other: Any) -> EarlyTally:
         self._held += other._held
-        self.whole &= other.whole and self._held <= 2 * narrow.KEPT_PAIRS
+        self.whole &= other.whole and self._held <= 2 * tally.KEPT_PAIRS
         if self.whole:
             super().__iadd__(other)
         return self
 
 
-def guess_windows(pilot: Pilot, layout: Layout, targets: Targets) -> dict[Key, list[list[Window]]] | None:
+def guess_windows(
+    pilot: Pilot, layout: Layout, targets: Targets
+) -> dict[Key, list[list[ScoreWindow]]] | None:
     """Each slice's common window, then one for each FAR; None where they would hold too many pairs."""
     histograms = pilot.source.sweep(partial(RocAccumulator, layout))
-    guesses: dict[Key, list[list[Window]]] = {}
+    guesses: dict[Key, list[list[ScoreWindow]]] = {}
     held = 0
     for system in range(layout.systems):
         common = targets.given_window(system) or _around(targets.fmr, histograms.histogram(system))
@@ -72,7 +73,7 @@ def guess_windows(pilot: Pilot, layout: Layout, targets: Targets) -> dict[Key, l
                 open_ended = [window.pairs for window in own if window.top == math.inf]  # these are nested
                 held += sum(window.pairs for window in own) - sum(open_ended) + max(open_ended, default=0)
                 guesses[system, partition].append([common, *own])
-            if held * pilot.weight > narrow.KEPT_PAIRS:
+            if held * pilot.weight > tally.KEPT_PAIRS:
                 return None
     return guesses
 
@@ -89,18 +90,16 @@ def confirm(guesses: Windows, plans: Plans) -> bool:
         return False
     for plan, true, guess in matched:
         if true is None:
-            plan.unused.append(Window(guess.top, guess.top))
+            plan.unused.append(ScoreWindow(guess.top, guess.top))
     return True
 
 
-def _around(far: float, bins: Histogram) -> Window:
+def _around(far: float, bins: Histogram) -> ScoreWindow:
     impostors = bins.impostor_acquired
     root = math.sqrt(far * impostors)  # on this scale a count has a deviation of a half
-    first, last = (
-        math.floor(max(0, root - _DEVIATIONS / 2) ** 2) - 1,
-        math.ceil((root + _DEVIATIONS / 2) ** 2) + 1,
-    )
-    top = Window.holding(first, bins).top if first >= 0 else math.inf
-    bottom = Window.holding(last, bins).bottom if last < impostors else -math.inf
+    first = math.floor(max(0, root - _DEVIATIONS / 2) ** 2) - 1
+    last = math.ceil((root + _DEVIATIONS / 2) ** 2) + 1
+    top = ScoreWindow.holding(first, bins).top if first >= 0 else math.inf
+    bottom = ScoreWindow.holding(last, bins).bottom if last < impostors else -math.inf
     inside = (bins.bottoms >= bottom) & (bins.tops <= top)
-    return Window(bottom, top, pairs=int(np.sum(bins.impostor + bins.genuine, where=inside)))
+    return ScoreWindow(bottom, top, pairs=int(np.sum(bins.impostor + bins.genuine, where=inside)))

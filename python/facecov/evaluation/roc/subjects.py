@@ -9,10 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov import _core
-from facecov._util.arrays import Indices
+from facecov._util.arrays import Codes, Indices
 from facecov.evaluation.roc.accumulator import scramble
 from facecov.evaluation.roc.blocks import Block, Counts, Layout, power_of_two_within, zeros
-from facecov.scoring.scorer import Rows
 
 _SKETCH_BYTES = 180e6  # for all systems and slices together
 _BYTES_PER_CELL = 3 * 8  # a sketch has three parts
@@ -29,10 +28,10 @@ class Sketching:
 
     @classmethod
     def within_budget(cls, subjects: int, layout: Layout, fars: int) -> Sketching:
-        rows = sum(
-            size * (1 + layout.systems * (_SPARE_ROWS + fars * (partition not in layout.rates_only)))
-            for partition, size in enumerate(layout.sizes)
-        )
+        rows = 0
+        for partition, size in enumerate(layout.sizes):
+            points = 0 if partition in layout.rates_only else fars
+            rows += size * (1 + layout.systems * (_SPARE_ROWS + points))
         room = _SKETCH_BYTES / _BYTES_PER_CELL / rows
 
         def cells(needed: int, most: int) -> int:
@@ -46,9 +45,10 @@ class Sketching:
         return scramble(np.arange(1, self.subjects + 1, dtype=np.uint64)).astype(np.uint32) | np.uint32(1)
 
     def table(self, rows: int) -> Indices:
-        return zeros((rows, (2 * self.subject_cells + self.pair_cells) * self.wanted))
+        cells = 2 * self.subject_cells + self.pair_cells if self.wanted else 0
+        return zeros((rows, cells))
 
-    def of(self, subjects: tuple[Rows, Rows] | None) -> tuple[Rows, Rows, NDArray[np.uint32], int, int]:
+    def of(self, subjects: tuple[Codes, Codes] | None) -> tuple[Codes, Codes, NDArray[np.uint32], int, int]:
         """The `subjects` argument of the kernels."""
         if subjects is None:
             raise ValueError("the block names no subjects")

@@ -1,17 +1,21 @@
-"""Windows: ranges of scores, each known to hold the impostor score that fixes a threshold."""
+"""Where the second stage must look: windows of scores, each holding the one that fixes a threshold."""
 
 from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from decimal import Decimal
 
 import numpy as np
 
 from facecov._util.arrays import Doubles, Indices
-from facecov.errors import FacecovError
-from facecov.evaluation.roc.summary import Histogram
+from facecov.errors import FacecovError, InputError
+from facecov.evaluation.results import DEFAULT_FMR, FARS, Distribution
+from facecov.evaluation.roc.accumulator import RocAccumulator
+from facecov.evaluation.roc.summary import Histogram, Roc, distribution, distribution_edges, summarise
+
+Key = tuple[int, int]  # a system and a partition
 
 
 class ChangedPairsError(FacecovError):
@@ -20,7 +24,7 @@ class ChangedPairsError(FacecovError):
 
 
 @dataclass(eq=False)
-class Window:
+class ScoreWindow:
     """Narrows until `bottom` and `top` meet at the highest score that does not match."""
 
     bottom: float
@@ -30,7 +34,7 @@ class Window:
     pairs: int = 0
 
     @classmethod
-    def holding(cls, rank: int, bins: Histogram) -> Window:
+    def holding(cls, rank: int, bins: Histogram) -> ScoreWindow:
         """The bin of the (rank + 1)-th highest impostor score."""
         at = int(np.searchsorted(bins.impostors_above, rank, side="right")) - 1
         impostors = int(bins.impostor[at])
@@ -64,7 +68,7 @@ class ThresholdBins:
     bottoms: Doubles
 
     @classmethod
-    def of(cls, slices: Sequence[Sequence[Window]]) -> ThresholdBins:
+    def of(cls, slices: Sequence[Sequence[ScoreWindow]]) -> ThresholdBins:
         tops, bottoms = [], []
         for windows in slices:
             rising = sorted(windows, key=lambda window: window.top)
@@ -86,3 +90,64 @@ class ThresholdBins:
     def ceiling(self) -> float:
         """No genuine score above this is an error in any slice."""
         return float(np.delete(self.tops, self.starts[1:] - 1).max(initial=-np.inf))
+
+
+@dataclass(frozen=True)
+class Targets:
+    fars: tuple[float, ...] = FARS
+    fmr: float = DEFAULT_FMR  # sets each system's common threshold on all of its pairs,
+    thresholds: tuple[float, ...] | None = None  # unless each system's is given here
+
+    def __post_init__(self) -> None:
+        for rate in (*self.fars, self.fmr):
+            if not 0 < rate < 1:
+                raise InputError(f"a false match rate must lie between 0 and 1, not {rate:g}")
+        if not all(map(math.isfinite, self.thresholds or ())):
+            raise InputError("a threshold must be a finite number")
+
+    def given_window(self, system: int) -> ScoreWindow | None:
+        if self.thresholds is None:
+            return None
+        below = math.nextafter(self.thresholds[system], -math.inf)
+        return ScoreWindow(below, below)
+
+
+@dataclass(frozen=True)
+class Plan:
+    roc: Roc
+    distribution: Distribution
+    common: ScoreWindow
+    at_far: dict[float, ScoreWindow | None]
+    unused: list[ScoreWindow] = field(default_factory=list)  # guessed for a FAR that proved too low
+
+    @property
+    def windows(self) -> list[ScoreWindow]:
+        return [self.common, *filter(None, self.at_far.values()), *self.unused]
+
+
+Plans = dict[Key, list[Plan]]
+
+
+def make_plans(histograms: RocAccumulator, targets: Targets) -> Plans:
+    plans: Plans = {}
+    layout = histograms.layout
+    for system in range(layout.systems):
+        overall = histograms.histogram(system)
+        shared_edges, impostors = distribution_edges(overall), overall.impostor_acquired
+        common = targets.given_window(system)
+        if common is None:
+            if not impostors:
+                raise InputError("there is no acquired impostor pair to set a threshold on; give a threshold")
+            common = ScoreWindow.holding(allowed_false_matches(targets.fmr, impostors), overall)
+        for partition, size in enumerate(layout.sizes):
+            plans[system, partition] = []
+            for index in range(size):
+                bins = histograms.histogram(system, partition, index) if partition else overall
+                roc = summarise(bins)
+                fars = () if partition in layout.rates_only else targets.fars
+                ranks = {far: allowed_false_matches(far, roc.impostor_acquired) for far in fars}
+                at_far = {
+                    far: ScoreWindow.holding(rank, bins) if rank else None for far, rank in ranks.items()
+                }
+                plans[system, partition].append(Plan(roc, distribution(bins, shared_edges), common, at_far))
+    return plans

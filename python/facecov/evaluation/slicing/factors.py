@@ -11,13 +11,12 @@ from itertools import pairwise
 import numpy as np
 
 from facecov import _core
-from facecov._util.arrays import Doubles, Texts
+from facecov._util.arrays import Codes, Doubles, Texts
 from facecov.covariates import DETECTION_SCORE, describe
 from facecov.errors import InputError
 from facecov.evaluation.results import MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels
 from facecov.faces.table import FaceTable
-from facecov.scoring.scorer import Rows
 
 MAX_SLICES = 500  # of one covariate or crossing
 
@@ -99,7 +98,7 @@ class Factor:
     kind: _core.pairs.PairValue | None = None  # None for categories
     edges: tuple[float, ...] = ()
 
-    def label(self, data: Labels | Doubles, a: Rows, b: Rows) -> Labels:
+    def label(self, data: Labels | Doubles, a: Codes, b: Codes) -> Labels:
         if self.kind is None:
             return _core.pairs.label_categories(np.asarray(data, np.uint16), self.table, a, b)
         return _core.pairs.label_numbers(

@@ -12,14 +12,13 @@ from typing import Literal, NamedTuple
 import numpy as np
 
 from facecov import _core
-from facecov._util.arrays import Doubles
+from facecov._util.arrays import Codes, Doubles
 from facecov.covariates import ABSOLUTE_YAW, DEFAULT_SLICES, DETECTION_SCORE, DIFFERENCE, describe
 from facecov.errors import InputError
 from facecov.evaluation.results import CROSS, MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels, Layout
 from facecov.evaluation.slicing import factors
 from facecov.evaluation.slicing.factors import MAX_SLICES, Column, Factor, PairValue
-from facecov.scoring.scorer import Rows
 from facecov.tables.rows import column_name
 
 By = str | Sequence[str | Sequence[str]]
@@ -115,7 +114,7 @@ def layout(slicings: Sequence[Slicing], systems: int) -> Layout:
 
 
 def label(
-    slicings: Sequence[Slicing], data: Mapping[str, Labels | Doubles], a: Rows, b: Rows
+    slicings: Sequence[Slicing], data: Mapping[str, Labels | Doubles], a: Codes, b: Codes
 ) -> tuple[Labels, ...]:
     distinct = {factor for slicing in slicings for factor in slicing.factors}
     parts = {factor: factor.label(data[factor.column], a, b) for factor in distinct}

@@ -49,7 +49,8 @@ class TarEstimate:
         down, up = (
             math.sqrt(max(0, own * own + other * other + twice * own * other)) for own, other in sides
         )
-        return max(0.0, self.value - down) * self.bounded, min(1.0, self.value + up)
+        low = max(0.0, self.value - down) if self.bounded else 0.0
+        return low, min(1.0, self.value + up)
 
     @cached_property
     def influence(self) -> Influence | None:
@@ -79,9 +80,9 @@ def ratio_interval(top: Rate, bottom: Rate, alpha: float = ALPHA) -> Interval:
     link = correlation(top.influence, bottom.influence)
     (top_low, top_high), (bottom_low, bottom_high) = top.interval(alpha), bottom.interval(alpha)
     inverse = _lowest_ratio(bottom.value, bottom_low, top.value, top_high, link)
-    return _lowest_ratio(
-        top.value, top_low, bottom.value, bottom_high, link
-    ), 1 / inverse if inverse else math.inf
+    low = _lowest_ratio(top.value, top_low, bottom.value, bottom_high, link)
+    high = 1 / inverse if inverse else math.inf
+    return low, high
 
 
 def difference_interval(

@@ -38,10 +38,8 @@ def differential(covariate: str, fmr: Groups, fnmr: Groups, *, intervals: bool) 
     ranges = [
         float(np.ptp([rate.value for rate in groups.values()])) for groups in (fmr, fnmr) if len(groups) > 1
     ]
-    garbe, fdr = (
-        sum(ginis) / 2 if len(ginis) == 2 else None,
-        1 - sum(ranges) / 2 if len(ranges) == 2 else None,
-    )
+    garbe = sum(ginis) / 2 if len(ginis) == 2 else None
+    fdr = 1 - sum(ranges) / 2 if len(ranges) == 2 else None
     return Differential(covariate, *spreads, garbe, fdr)
 
 

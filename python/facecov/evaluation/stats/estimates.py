@@ -41,7 +41,8 @@ class Estimates:
                 rows.append(TarAtFar(far, None, None, None, None, False))
                 continue
             estimate = self.tar(far) if self._intervals else None
-            interval, errors = estimate.interval() if estimate else None, point.false_matches
+            interval = estimate.interval() if estimate else None
+            errors = point.false_matches
             rows.append(
                 TarAtFar(far, point.tar, interval, point.threshold, errors, errors >= RELIABLE_ERRORS)
             )
@@ -86,10 +87,8 @@ class Estimates:
         if sketches is None:
             return Rate(*counts)
         cells = sketches.subject_cells
-        errors, failures = (
-            sketches.errors[point.bin_index : -1, cells:].sum(axis=0),
-            sketches.errors[-1, cells:],
-        )
+        errors = sketches.errors[point.bin_index : -1, cells:].sum(axis=0)
+        failures = sketches.errors[-1, cells:]
         both = np.stack([errors, sketches.pairs[cells:] - failures])
         return Rate(*counts, both[:, :cells], both[:, cells:])
 

@@ -4,11 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov._util.arrays import Doubles, Flags, Floats
+from facecov._util.arrays import Codes, Doubles, Flags, Floats
 from facecov.evaluation.results import MeanStd
 from facecov.evaluation.roc.blocks import Block
 from facecov.evaluation.roc.summary import Histogram, summarise
-from facecov.scoring.scorer import Rows
 
 MAX_FOLDED_PAIRS = 2_000_000
 
@@ -23,7 +22,7 @@ class FoldMetrics:
 class Folds:
     """Each fold's threshold is the most accurate one on the other folds, and serves all slices."""
 
-    def __init__(self, block: Block, folds: Rows) -> None:
+    def __init__(self, block: Block, folds: Codes) -> None:
         self._block = block
         self._members = [folds == fold for fold in np.unique(folds)]
         self._thresholds = [
@@ -41,10 +40,8 @@ class Folds:
             if rows.any() and threshold is not None:
                 accuracies.append(float(np.mean((scores[rows] >= threshold) == genuine[rows])))
             rocs.append(summarise(_histogram(scores[rows], genuine[rows])))
-        aucs, eers = (
-            [roc.auc for roc in rocs if roc.auc is not None],
-            [roc.eer for roc in rocs if roc.eer is not None],
-        )
+        aucs = [roc.auc for roc in rocs if roc.auc is not None]
+        eers = [roc.eer for roc in rocs if roc.eer is not None]
         return FoldMetrics(_mean_std(accuracies), _mean_std(aucs), _mean_std(eers))
 
 
@@ -52,11 +49,13 @@ def _histogram(scores: Floats | Doubles, genuine: Flags) -> Histogram:
     """With a bin for each distinct score."""
     failed = np.isnan(scores)
     negated, bins = np.unique(-scores[~failed].astype(np.float64), return_inverse=True)
-    impostor, same = (
-        np.bincount(bins[kind[~failed]], minlength=len(negated)) for kind in (~genuine, genuine)
-    )
     return Histogram(
-        -negated, -negated, impostor, same, int((failed & ~genuine).sum()), int((failed & genuine).sum())
+        bottoms=-negated,
+        tops=-negated,
+        impostor=np.bincount(bins[~genuine[~failed]], minlength=len(negated)),
+        genuine=np.bincount(bins[genuine[~failed]], minlength=len(negated)),
+        failed_impostor=int((failed & ~genuine).sum()),
+        failed_genuine=int((failed & genuine).sum()),
     )
 
 

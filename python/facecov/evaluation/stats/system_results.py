@@ -32,7 +32,11 @@ def build_system(
         return folds.metrics(index, partition, place) if folds else FoldMetrics()
 
     measured = list(enumerate(zip(slicings, partitions[1:], strict=True), 1))
-    comparisons = sum(_comparisons(*both) for _, both in measured if both[0].role == "slices") * intervals
+    comparisons = 0
+    if intervals:
+        comparisons = sum(
+            _comparisons(slicing, found) for _, (slicing, found) in measured if slicing.role == "slices"
+        )
     slices, spreads, matrices, discard = [], [], [], []
     for partition, (slicing, found) in measured:
         estimates = [Estimates(exact, intervals=intervals) for exact in found]
@@ -90,7 +94,8 @@ def differences(
     found = []
     for name, metric, far, first, second in paired:
         low, high = difference_interval(first, second, ALPHA / len(paired))
-        change, interval = first.value - second.value, difference_interval(first, second)
+        change = first.value - second.value
+        interval = difference_interval(first, second)
         found.append(
             Difference(name, primary, metric, far, change, interval, (low, high), not low <= 0 <= high)
         )
@@ -114,11 +119,10 @@ def _matrix(slicing: Slicing, estimates: Sequence[Estimates]) -> FmrMatrix:
 def _discard(qualities: Sequence[float], steps: Sequence[ExactRoc]) -> list[DiscardPoint]:
     counts = [
         (
-            *(step.at_threshold.false_matches, step.roc.impostor_acquired),
-            *(
-                step.at_threshold.false_non_matches - step.roc.failed_genuine,
-                step.roc.genuine - step.roc.failed_genuine,
-            ),
+            step.at_threshold.false_matches,
+            step.roc.impostor_acquired,
+            step.at_threshold.false_non_matches - step.roc.failed_genuine,
+            step.roc.genuine - step.roc.failed_genuine,
         )
         for step in steps
     ]
