@@ -24,8 +24,9 @@ def cfp(folder: StrPath, setting: str = "fp") -> Protocol:
         raise InputError(f"CFP's setting is 'ff' or 'fp', not {setting!r}")
     root = Path(folder)
     frontal = _photo_list(root / "Protocol/Pair_list_F.txt")
-    second = _photo_list(root / "Protocol/Pair_list_P.txt") if setting == "fp" else frontal
-    paths = np.array(frontal + second if setting == "fp" else frontal, object)
+    profile = _photo_list(root / "Protocol/Pair_list_P.txt") if setting == "fp" else []
+    second = profile if setting == "fp" else frontal
+    paths = np.array(frontal + profile, object)
     subjects = np.array([Path(path).parent.parent.name for path in paths], object)
     home = root / "Protocol/Split" / setting.upper()
     splits = sorted(file.parent for file in home.glob("*/same.txt"))

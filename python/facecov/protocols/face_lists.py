@@ -75,7 +75,7 @@ def _read_table(path: Path) -> FaceTable:
         cells = map(unescape_formulas, rows.columns.values())
         rows = replace(rows, columns=dict(zip(names, cells, strict=True)))
     codes, subjects = rows.ids("subject")
-    _warn_of_near_twins(path, subjects)
+    _warn_if_only_case_differs(path, subjects)
     paths = rows.filled("path")
     rows.refuse(pc.greater(pc.utf8_length(paths), _LONGEST_PATH), "path", "is too long to name a file")
     first_of = np.asarray(plain_paths(paths).dictionary_encode().indices)
@@ -93,7 +93,7 @@ def _read_table(path: Path) -> FaceTable:
     )
 
 
-def _warn_of_near_twins(path: Path, subjects: Texts) -> None:
+def _warn_if_only_case_differs(path: Path, subjects: Texts) -> None:
     seen: dict[str, str] = {}
     for subject in subjects:
         twin = seen.setdefault(subject.casefold(), subject)
@@ -117,8 +117,8 @@ def _read_folder(root: Path) -> FaceTable:
             paths += photos
             subjects += [unicodedata.normalize("NFC", entry.name)] * len(photos)
             _check_size(root, max(len(paths), 1))
-        else:
-            loose += is_photo(entry.name)
+        elif is_photo(entry.name):
+            loose += 1
     if not paths:
         raise InputError(f"{root}: no photos were found; it must have one subfolder for each person")
     if loose:
@@ -130,7 +130,9 @@ def _photos(place: os.DirEntry[str], above: frozenset[tuple[int, int]]) -> Itera
     """Paths that start with the name of `place`. Links are followed, but not in circles."""
     status = place.stat()
     here = status.st_dev, status.st_ino
-    for entry in _visible(place) if here not in above else ():
+    if here in above:
+        return
+    for entry in _visible(place):
         if entry.is_dir():
             yield from (f"{place.name}/{path}" for path in _photos(entry, above | {here}))
         elif is_photo(entry.name):

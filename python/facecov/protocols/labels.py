@@ -87,41 +87,40 @@ def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
             raise InputError(
                 f"{path}: scores take labels by subject only, and the score file must name its subjects"
             )
-        of_item, of_row = _match_subjects(protocol.subjects, rows)
+        item_keys, row_keys = _match_subjects(protocol.subjects, rows)
     elif key == "path":
-        of_item, of_row = _match_paths(protocol.faces, rows, path if path.is_dir() else path.parent)
+        item_keys, row_keys = _match_paths(protocol.faces, rows, path if path.is_dir() else path.parent)
     else:
-        of_item, of_row = _match_subjects(protocol.faces.subjects, rows)
-    covered = int(np.isin(of_item, of_row).sum())
+        item_keys, row_keys = _match_subjects(protocol.faces.subjects, rows)
+    covered = int(np.isin(item_keys, row_keys).sum())
     if not covered:
         raise rows.error(0, f"neither {key} {rows.text(key)[0].as_py()!r} nor any other is in the protocol")
 
     joined, notes = {}, []
     for name, values in columns.items():
-        merged, conflicts = _merge(values, of_row, int(of_item.max()) + 1)
+        merged, conflicts = _merge(values, row_keys, int(item_keys.max()) + 1)
         if len(conflicts) and not path.is_dir():
             row = int(conflicts[0])
-            earlier = int(((of_row == of_row[row]) & (values == merged[of_row[row]])).argmax())
+            earlier = int(((row_keys == row_keys[row]) & (values == merged[row_keys[row]])).argmax())
             raise rows.error(row, f"{name} contradicts {rows.place(earlier)}, which has the same {key}")
         if len(conflicts):
             # Published lists cannot be mended by their users, and neither value can be trusted.
-            merged[of_row[conflicts]] = ""
-            twice = len(set(of_row[conflicts]))
+            merged[row_keys[conflicts]] = ""
+            twice = len(set(row_keys[conflicts]))
             notes.append(f"{twice:,} photos are in two lists of {path.name}: their {name} is unknown.")
-        joined[name] = merged[of_item]
-    if covered < len(of_item):
+        joined[name] = merged[item_keys]
+    if covered < len(item_keys):
         kind = "subjects" if isinstance(protocol, ScoreProtocol) else "faces"
         notes.append(
-            f"{path.name} labels {covered:,} of {len(of_item):,} {kind}; the others count as unknown."
+            f"{path.name} labels {covered:,} of {len(item_keys):,} {kind}; the others count as unknown."
         )
 
     labelled: Protocol | ScoreProtocol = protocol
     if isinstance(labelled, ScoreProtocol):
         labelled = with_subject_covariates(labelled, joined)
     else:
-        labelled = replace(
-            labelled, faces=replace(labelled.faces, covariates=labelled.faces.covariates | joined)
-        )
+        faces = replace(labelled.faces, covariates=labelled.faces.covariates | joined)
+        labelled = replace(labelled, faces=faces)
     return cast(AnyProtocol, replace(labelled, notes=(*protocol.notes, *notes)))
 
 
@@ -141,19 +140,19 @@ def _read_lists(folder: Path) -> Rows:
 
 
 def _match_subjects(subjects: Texts, rows: Rows) -> tuple[Indices, Indices]:
-    """A number for the subject of each item, and the same for each row, or _NOWHERE."""
+    """Join keys for the protocol's items and for the rows. A row that names no item gets _NOWHERE."""
     numbers: dict[str, int] = {}
-    of_item = np.array([numbers.setdefault(subject, len(numbers)) for subject in subjects])
+    item_keys = np.array([numbers.setdefault(subject, len(numbers)) for subject in subjects])
     codes, named = rows.ids("subject")
-    return of_item, np.array([numbers.get(subject, _NOWHERE) for subject in named])[codes]
+    return item_keys, np.array([numbers.get(subject, _NOWHERE) for subject in named])[codes]
 
 
 def _match_paths(faces: FaceTable, rows: Rows, home: Path) -> tuple[Indices, Indices]:
     """A row names a photo as the protocol does, from the labels' own folder, or by the end of its path."""
     photos = plain_paths(text_array(faces.paths)).dictionary_encode()
     listed = plain_paths(rows.filled("path"))
-    of_row = np.array(pc.index_in(listed, photos.dictionary).fill_null(_NOWHERE), np.int64)
-    unmatched = np.flatnonzero(of_row == _NOWHERE)
+    row_keys = np.array(pc.index_in(listed, photos.dictionary).fill_null(_NOWHERE), np.int64)
+    unmatched = np.flatnonzero(row_keys == _NOWHERE)
     if len(unmatched):
         root, home_path = (plain_path(os.path.realpath(place)) for place in (faces.root, home))
         named, files = np.asarray(listed), np.asarray(photos.dictionary)
@@ -161,9 +160,9 @@ def _match_paths(faces: FaceTable, rows: Rows, home: Path) -> tuple[Indices, Ind
         endings = _endings(whole, {named[row].count("/") + 1 for row in unmatched})
         for row in unmatched:
             from_home = posixpath.normpath(posixpath.join(home_path, named[row]))
-            of_row[row] = whole.get(from_home, endings.get(named[row], _NOWHERE))
-        rows.refuse(of_row == _SEVERAL, "path", "fits several photos; give more of the path")
-    return np.asarray(photos.indices, np.int64), of_row
+            row_keys[row] = whole.get(from_home, endings.get(named[row], _NOWHERE))
+        rows.refuse(row_keys == _SEVERAL, "path", "fits several photos; give more of the path")
+    return np.asarray(photos.indices, np.int64), row_keys
 
 
 def _endings(paths: dict[str, int], depths: set[int]) -> dict[str, int]:
@@ -178,11 +177,11 @@ def _endings(paths: dict[str, int], depths: set[int]) -> dict[str, int]:
     return endings
 
 
-def _merge(values: Texts | Doubles, of_row: Indices, count: int) -> tuple[NDArray[Any], Indices]:
-    """The first value that the rows give for each number, and the rows that give another."""
+def _merge(values: Texts | Doubles, row_keys: Indices, count: int) -> tuple[NDArray[Any], Indices]:
+    """The first value that the rows give for each key, and the rows that give another."""
     is_text = values.dtype == object
-    given = np.flatnonzero((of_row >= 0) & (values != "" if is_text else ~np.isnan(values)))
+    given = np.flatnonzero((row_keys >= 0) & (values != "" if is_text else ~np.isnan(values)))
     merged = blank_like(values, count)
-    numbers, first = np.unique(of_row[given], return_index=True)
+    numbers, first = np.unique(row_keys[given], return_index=True)
     merged[numbers] = values[given[first]]
-    return merged, given[merged[of_row[given]] != values[given]]
+    return merged, given[merged[row_keys[given]] != values[given]]

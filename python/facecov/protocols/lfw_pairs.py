@@ -21,7 +21,8 @@ def lfw(folder: StrPath, pairs: StrPath | None = None) -> Protocol:
     header = lines[0][1].split() if lines else []
     if len(header) not in (1, 2) or not all(word.isdecimal() and int(word) for word in header):
         raise InputError(f"{file}, line 1: expected the folds and the pairs of each kind, as in '10 300'")
-    fold_count, per_kind = int(header[0]) if len(header) == 2 else 1, int(header[-1])
+    fold_count = int(header[0]) if len(header) == 2 else 1
+    per_kind = int(header[-1])
     listed = [_pair(f"{file}, line {number}", line) for number, line in lines[1:]]
     if len(listed) != 2 * per_kind * fold_count:
         raise InputError(f"{file}: the header promises {2 * per_kind * fold_count} pairs, not {len(listed)}")

@@ -1,6 +1,5 @@
 """Lists of pairs: a user's CSV of paths, and IJB's files of template ids. Both are streamed."""
 
-from collections import deque
 from collections.abc import Iterator
 from pathlib import Path
 
@@ -51,7 +50,8 @@ def read_pairs(path: Path, faces: FaceTable) -> ListedPairs:
                 raise InputError(f"{path}: the column fold has more than {MAX_FOLDS} values")
 
     if "fold" in file.names:
-        deque(read(), maxlen=0)  # the number of folds must be known beforehand
+        for _ in read():  # fills `folds`, whose number must be known beforehand
+            pass
     if len(folds) == 1:
         return ListedPairs(lambda: (PairBlock(block.a, block.b) for block in read()))
     return ListedPairs(read, len(folds))

@@ -84,16 +84,20 @@ def scores(
     blocks = replayable(reader.read, _size, [table.path for table, _ in sources])
     for kind, count in zip(("impostor", "genuine"), reader.counts, strict=True):
         if not count:
-            raise InputError(f"{sources[0 if kind == 'genuine' else -1][0].path}: there is no {kind} score")
+            table, _ = sources[0] if kind == "genuine" else sources[-1]
+            raise InputError(f"{table.path}: there is no {kind} score")
     is_bob_bio = sources[0][0].names in (_HEADERLESS[4], _HEADERLESS[5])
     if is_bob_bio and all(np.isin(block.scores, (-1, 0, 1)).all() for block in blocks()):
         raise InputError(f"{sources[0][0].path}: every score is 0 or 1; the columns may be in another order")
     kept = [*reader.categories, *reader.numbers]
+
+    def with_kept_covariates() -> Iterator[ScoreBlock]:
+        for block in blocks():
+            yield replace(block, covariates={name: block.covariates[name] for name in kept})
+
     return ScoreProtocol(
         "scores",
-        lambda: (
-            replace(block, covariates={name: block.covariates[name] for name in kept}) for block in blocks()
-        ),
+        with_kept_covariates,
         subjects=reader.subjects.values() if len(reader.subjects) else None,
         categories={name: values.values() for name, values in reader.categories.items()},
         numbers=reader.numbers,
@@ -125,7 +129,8 @@ def _class_file(path: Path) -> TextTable:
     if table is not None:
         return replace(table, names=tuple(name if name == "score" else "" for name in table.names))
     row = first_row(path, SPACES)
-    return TextTable(path, (*[""] * (len(row.cells) - 1), "score"), SPACES, row.start)
+    passed_over = ("",) * (len(row.cells) - 1)
+    return TextTable(path, (*passed_over, "score"), SPACES, row.start)
 
 
 def _is_number(cell: str) -> bool:

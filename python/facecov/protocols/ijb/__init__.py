@@ -77,9 +77,8 @@ def ijb(folder: StrPath, setting: str | None = None) -> Protocol:
             if setting in (None, layout.setting) and (home / layout.matches).exists():
                 present = (files for files in layout.metadata if (home / files[0]).exists())
                 metadata = [home / file for file in next(present, layout.metadata[0])]
-                return _read(
-                    f"{layout.name}-{layout.setting}", root, [_Split(metadata, home / layout.matches)]
-                )
+                split = _Split(metadata, home / layout.matches)
+                return _read(f"{layout.name}-{layout.setting}", root, [split])
     if splits := _ijba_splits(root):
         protocol = _read("ijb-a", root, splits)
         return replace(protocol, notes=(f"{len(splits)} of IJB-A's 10 splits are present.",))
@@ -124,9 +123,10 @@ def _read(name: str, root: Path, splits: Sequence[_Split]) -> Protocol:
 
     faces = _stack(tables)
     homes = (root / place for place in _IMAGE_FOLDERS)
+    image_root = next((home for home in homes if (home / faces.paths[0]).parent.is_dir()), root)
     return Protocol(
         name,
-        replace(faces, root=next((home for home in homes if (home / faces.paths[0]).parent.is_dir()), root)),
+        replace(faces, root=image_root),
         ListedPairs(read, fold_count),
         Templates(np.concatenate(templates), np.concatenate(media), count),
         FaceRule("largest", assume_face=True),
@@ -144,9 +144,10 @@ def _join(files: Sequence[Path], *, age_is_coded: bool) -> tuple[FaceTable, Indi
         listed = rows.integers("template_id").astype(np.int64)
         people = subject_codes.add(*rows.ids("subject_id"))
         _, first, template = np.unique(np.concatenate([ids, listed]), return_index=True, return_inverse=True)
-        expected = np.concatenate([subjects, people])[first[template[len(ids) :]]]
+        first_listing = first[template[len(ids) :]]  # of each row's template, over all files so far
+        expected = np.concatenate([subjects, people])[first_listing]
         rows.refuse(people != expected, "template_id", "is listed earlier with another subject")
-        new = first[template[len(ids) :]] >= len(ids)
+        new = first_listing >= len(ids)
         tables.append(faces if new.all() else faces.take(new))
         media.append(medium_codes.add(*medium)[new].astype(np.int64))
         ids, subjects = np.concatenate([ids, listed[new]]), np.concatenate([subjects, people[new]])

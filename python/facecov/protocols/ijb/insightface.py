@@ -38,9 +38,8 @@ def read(root: Path) -> Protocol:
     if others:
         raise InputError(f"{root / 'meta'}: both {pair_file.name} and {others[0].name} are here; keep one")
     prefix = pair_file.name.removesuffix(_PAIRS)
-    rows = TextTable.headerless(
-        pair_file.with_name(f"{prefix}_face_tid_mid.txt"), ("name", "template", "medium")
-    ).read()
+    face_file = pair_file.with_name(f"{prefix}_face_tid_mid.txt")
+    rows = TextTable.headerless(face_file, ("name", "template", "medium")).read()
     ids, of_face = np.unique(rows.integers("template").astype(np.int64), return_inverse=True)
     landmarks, scores = _landmarks(pair_file.with_name(f"{prefix}_name_5pts_score.txt"), rows)
     index = TemplateIndex(ids)
@@ -51,9 +50,8 @@ def read(root: Path) -> Protocol:
     def labelled(pairs: Rows) -> _Labelled:
         labels = pairs.integers("label")
         pairs.refuse((labels != 0) & (labels != 1), "label", "is neither 0 nor 1")
-        return _Labelled(
-            index.find(pairs, _PAIR_COLUMNS[0]), index.find(pairs, _PAIR_COLUMNS[1]), labels == 1
-        )
+        a, b = (index.find(pairs, name) for name in _PAIR_COLUMNS[:2])
+        return _Labelled(a, b, genuine=labels == 1)
 
     subject_of = _link(file.stream(labelled, types), len(ids))
 
@@ -79,9 +77,10 @@ def read(root: Path) -> Protocol:
 def _landmarks(path: Path, faces: Rows) -> tuple[Floats, Floats]:
     rows = TextTable.headerless(path, ("name", *_POINTS, "score")).read()
     names, listed = faces.filled("name"), rows.filled("name")
-    at = (
-        np.arange(len(rows)) if names.equals(listed) else np.asarray(pc.index_in(names, listed).fill_null(-1))
-    )
+    if names.equals(listed):
+        at = np.arange(len(rows))
+    else:
+        at = np.asarray(pc.index_in(names, listed).fill_null(-1))
     faces.refuse(at < 0, "name", f"is not in {path.name}")
     points = np.column_stack([rows.numbers(name) for name in _POINTS]).astype(np.float32)
     return points[at].reshape(-1, 5, 2), rows.numbers("score").astype(np.float32)[at]

@@ -52,12 +52,17 @@ def read_metadata(path: Path, *, age_is_coded: bool) -> tuple[Rows, FaceTable, t
             covariates[name] = _as_words(rows, name, _WORDS.get(name, {}))
         elif name == "age":
             years = rows.numbers(name)
-            in_years = not age_is_coded and (years > max(_AGES)).any()
-            covariates[name] = years if in_years else _as_words(rows, name, _AGES if age_is_coded else {})
+            if age_is_coded:
+                covariates[name] = _as_words(rows, name, _AGES)
+            elif (years > max(_AGES)).any():
+                covariates[name] = years
+            else:
+                covariates[name] = _as_words(rows, name, {})
     given = {}
     if set(_BOX) <= set(rows.columns):
         boxes = np.column_stack([rows.numbers(name) for name in _BOX]).astype(np.float32)
-        boxes[~((boxes[:, 2:] > 0).all(axis=1) & np.isfinite(boxes).all(axis=1))] = np.nan
+        usable = (boxes[:, 2:] > 0).all(axis=1) & np.isfinite(boxes).all(axis=1)
+        boxes[~usable] = np.nan
         given["boxes"] = boxes
     codes, subjects = rows.ids("subject_id")
     faces = FaceTable.pending(
