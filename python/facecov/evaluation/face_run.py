@@ -9,26 +9,26 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from facecov._util.arrays import Codes
+from facecov.covariates import DETECTION_SCORE, MEASURED
 from facecov.errors import InputError
 from facecov.evaluation.notes import notes_on_copies, notes_on_labels
 from facecov.evaluation.pairs import BlockScorer, PairBatches, ScoredPairs, ShardedPairs, pilot_of_all
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results, SensitivityRow
-from facecov.evaluation.roc.blocks import Layout, Source
+from facecov.evaluation.roc.blocks import Layout, PairSource
 from facecov.evaluation.roc.exact import measure
 from facecov.evaluation.roc.pilot import Pilot
 from facecov.evaluation.slicing import slices
-from facecov.evaluation.slicing.factors import DETECTION_SCORE, column_names, face_columns
+from facecov.evaluation.slicing.factors import column_names, face_columns
 from facecov.evaluation.stats.estimates import Estimates
 from facecov.evaluation.stats.folds import MAX_FOLDED_PAIRS, Folds
 from facecov.evaluation.systems import SystemUnderTest
 from facecov.evaluation.templates import first_faces, pooled_table
 from facecov.evaluation.worst_pairs import WorstFinder
-from facecov.faces.quality.measures import MEASURED
 from facecov.faces.table import FaceTable
 from facecov.models.pack import PAPER_FUSION
 from facecov.protocols.protocol import ListedPairs, Protocol
-from facecov.scoring.scorer import Rows
 
 if TYPE_CHECKING:
     from facecov.cluster.client import Cluster
@@ -125,7 +125,7 @@ class FaceRun:
         data = {name: column.data for name, column in columns.items()}
         return BlockScorer(scorers, _subject_codes(tables[0]), slicings, data)
 
-    def _source(self, scorer: BlockScorer) -> Source:
+    def _source(self, scorer: BlockScorer) -> PairSource:
         if self._batches is not None:
             return ScoredPairs.listed(scorer, self._batches, self._request.threads)
         if self._cluster is not None:
@@ -178,7 +178,7 @@ class FaceRun:
         return notes
 
 
-def _subject_codes(table: FaceTable) -> Rows:
+def _subject_codes(table: FaceTable) -> Codes:
     """By sorted name, so that the order of the rows changes no result."""
     names = table.subjects.tolist()
     codes = {name: code for code, name in enumerate(sorted(set(names)))}

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
 
 FUSION = "fusion"
 
-Rows = Codes
-
 # Between this length and its inverse, no product of two vectors overflows or vanishes in float32.
 _LONGEST = 1e12
 _PLAIN_MEAN = Fusion()

@@ -78,9 +78,6 @@ class PairSource(Protocol):
         """An accumulator from `make`, which can be pickled, that has seen each pair once."""
 
 
-Source = PairSource
-
-
 def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:
     """Each thread makes a block and adds it while it is still in the cache."""
     rest = iter(jobs)

@@ -4,7 +4,6 @@ import numpy as np
 
 from facecov import _core
 from facecov._util.arrays import Doubles, Floats, Pixels
-from facecov.covariates import MEASURED as MEASURED
 from facecov.models.card import ARCFACE_CROP
 
 _YAW_GAIN = 1.67
