@@ -106,7 +106,7 @@ def main():
         if name in wanted:
             experiment.show(name, experiment.changed(change, FaceRule(policy)))
     for height in SMALL_HEIGHTS if "small" in wanted else ():
-        # Vouched, to see below the size limit.
+        # A face is assumed, to see below the size limit.
         table = experiment.changed(partial(small, height), FaceRule("center", assume_face=True))
         experiment.show(f"face {height} pixels high", table)
 

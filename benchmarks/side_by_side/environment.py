@@ -12,7 +12,8 @@ _REQUIREMENTS = Path(__file__).with_name("requirements")
 
 
 def pipeline_python(device: str) -> Path:
-    runtime = f"onnxruntime-gpu{'[cuda,cudnn]' * (device != 'cpu')}=={version('onnxruntime-gpu')}"
+    extras = "" if device == "cpu" else "[cuda,cudnn]"
+    runtime = f"onnxruntime-gpu{extras}=={version('onnxruntime-gpu')}"
     return _python("pipeline", [*_listed("pipeline"), runtime], ["--no-deps", *_listed("pipeline-no-deps")])
 
 

@@ -26,7 +26,7 @@ def align(inputs: Inputs) -> None:
     )
     ours = [
         Contender(
-            f"facecov {path}: align{' and normalise' * normalise}",
+            f"facecov {path}: align{' and normalise' if normalise else ''}",
             "",
             "ours.alignment",
             given | {"normalise": normalise, "batched": batched},

@@ -13,7 +13,7 @@ seeds = st.integers(0, 2**32 - 1)
 
 
 def window(centre, scale, roll, flip=False):
-    return geometry.Window(complex(*centre), scale, roll, 112, flip).transform()
+    return geometry.View(complex(*centre), scale, roll, 112, flip).transform()
 
 
 def warp(image, matrix, size=(112, 112)):
@@ -118,3 +118,8 @@ def test_shapes_and_types_are_checked():
         _core.align.warp([image], signature, out[:, ::2])
     with pytest.raises(ValueError, match="points must have shape"):
         _core.align.fit_similarity(np.zeros((1, 4, 2)), np.zeros((5, 2)))
+
+
+def test_an_unknown_instruction_set_is_refused():
+    with pytest.raises(ValueError, match="choose from baseline"):
+        _core.isa.select("mmx")

@@ -48,7 +48,7 @@ def test_exif_orientation(kind, orientation):
 def test_a_reduced_copy_serves_a_coarse_view_in_the_right_place(kind, orientation):
     large = cv2.resize(PICTURE, (3301, 2403), interpolation=cv2.INTER_CUBIC)
     photo = read_photo(encode(large, kind, exif=oriented(orientation)))
-    view = geometry.Window(photo.centre + 100 + 100j, 1 / 12, 20, 112).transform()
+    view = geometry.View(photo.centre + 100 + 100j, 1 / 12, 20, 112).transform()
     source = photo.source_for(view)
     assert max(source[0].shape) == 826
     expected = render([(photo.pixels(), view)], (112, 112))

@@ -69,7 +69,7 @@ def test_given_landmarks_skip_detection_but_must_point_at_something(pipeline, ro
     assert given.statuses.tolist() == ["ok"] + ["no-face"] * 4
 
 
-def test_a_vouched_photo_gives_its_best_candidate(pipeline, rows):
+def test_assuming_a_face_gives_the_best_candidate(pipeline, rows):
     def shrink(photo, row):
         return read_photo(scenes.scaled(photo.pixels(), 0.2))
 

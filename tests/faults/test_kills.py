@@ -8,14 +8,14 @@ import sys
 import numpy as np
 
 from facecov import Verifier
-from facecov._util.files import atomic_path
+from facecov._util.files import atomic_path, sha256_of
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.store.embedding import embed_table
 from facecov.faces.table_io import read_table
 from facecov.models.card_io import load_card
 from facecov.models.pack_io import load_pack, save_pack
-from facecov.models.weights import obtain_weights, sha256_of
+from facecov.models.weights import obtain_weights
 from facecov.protocols import open_faces
 from facecov.report.folder import report_folder
 from support import weights

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from facecov.cli.models import command
 from facecov.errors import InputError
 from facecov.fitting.preprocessing import framed_crop
-from facecov.models.card import ARCFACE_CROP, Source
+from facecov.models.card import ARCFACE_CROP, Publisher
 from facecov.models.card_io import catalogue, load_card, save_card
 from facecov.models.pack_io import load_pack
 from facecov.runtime.graph_spec import Normalisation
@@ -44,7 +44,7 @@ def test_list_shows_every_card_with_its_terms_and_whereabouts(default_weights):
 
 
 def test_fetch_downloads_once_and_says_what_is_not_for_commercial_use(blue, device, tmp_path):
-    card = graphs.card_of(blue, source=Source("maker/blue"), non_commercial=True)
+    card = graphs.card_of(blue, source=Publisher("maker/blue"), non_commercial=True)
     (tmp_path / "cards").mkdir()
     save_card(replace(card, name="blue", file="blue.onnx"), tmp_path / "cards/blue.toml")
     (device.folder / "maker/blue/resolve/main").mkdir(parents=True)
@@ -78,7 +78,7 @@ def test_add_finds_mobilefacenets_published_preprocessing(shared, default_weight
     models("add", file, "--photos", tmp_path / "people", "--channels", "rgb", "--out", out)
     found, published = load_card(out), load_card("mobilefacenet")
     assert (found.normalisation, found.crop) == (published.normalisation, published.crop)
-    assert found.typical_length == pytest.approx(published.typical_length, rel=0.05)
+    assert found.typical_norm == pytest.approx(published.typical_norm, rel=0.05)
 
 
 def test_add_takes_given_preprocessing_and_pack_takes_the_card(blue, default_weights, tmp_path):

@@ -17,7 +17,7 @@ import requests
 
 from facecov.errors import FacecovError
 from facecov.models import download
-from facecov.models.card import Source
+from facecov.models.card import Publisher
 from facecov.models.card_io import catalogue, load_card
 from facecov.models.loading import open_model
 from facecov.models.pack_io import load_pack
@@ -33,7 +33,7 @@ def sha256(content):
 
 
 CARD = replace(
-    load_card("sface"), name="net", file="net.onnx", sha256=sha256(CONTENT), source=Source("maker/model")
+    load_card("sface"), name="net", file="net.onnx", sha256=sha256(CONTENT), source=Publisher("maker/model")
 )
 
 
@@ -105,7 +105,9 @@ def archived(hub, members):
         for name, content in members.items():
             writer.writestr(name, content)
     hub.files["/all.zip"] = archive.getvalue()
-    return replace(CARD, source=Source(url=f"{hub.url}/all.zip", archive_sha256=sha256(archive.getvalue())))
+    return replace(
+        CARD, source=Publisher(url=f"{hub.url}/all.zip", archive_sha256=sha256(archive.getvalue()))
+    )
 
 
 def test_many_callers_share_one_download_and_a_damaged_one_is_fetched_again(hub):
@@ -192,7 +194,7 @@ def test_the_size_limit_holds_for_a_download_and_for_an_archives_member(hub, mon
 
 
 def test_a_small_file_from_the_real_hub():
-    card = replace(CARD, file="config.json", source=Source("timm/resnet18.a1_in1k"))
+    card = replace(CARD, file="config.json", source=Publisher("timm/resnet18.a1_in1k"))
     try:
         response = requests.get(download.address(card), timeout=10)
         response.raise_for_status()
@@ -207,7 +209,7 @@ def test_the_token_goes_to_the_hub_and_not_to_the_host_of_its_files(hub, monkeyp
     hub.files = {PATH: elsewhere, "/stored": CONTENT}
     assert obtain_weights(CARD).read_bytes() == CONTENT
     obtain_weights(CARD).unlink()
-    assert obtain_weights(replace(CARD, source=Source(url=elsewhere))).read_bytes() == CONTENT
+    assert obtain_weights(replace(CARD, source=Publisher(url=elsewhere))).read_bytes() == CONTENT
     assert hub.tokens == ["Bearer made-up", None, None]
 
 
@@ -272,7 +274,7 @@ def test_a_passing_fault_is_retried_also_behind_a_redirect(hub, waits, fault):
     hub.faults = [fault] * 3
     with serving(Handler) as front:
         front.files, front.tokens, front.ranges, front.faults = {"/moved": hub.url + PATH}, [], [], []
-        card = replace(CARD, source=Source(url=f"{front.url}/moved"))
+        card = replace(CARD, source=Publisher(url=f"{front.url}/moved"))
         assert obtain_weights(card).read_bytes() == CONTENT
     assert waits == [1, 2]
 
@@ -326,7 +328,7 @@ def test_the_catalogue_asks_the_hub_for_commits():
 
 
 def test_the_commit_is_asked_for_and_main_only_where_it_is_gone(hub):
-    card, pinned = replace(CARD, source=Source("maker/model", revision="abc")), PATH.replace("main", "abc")
+    card, pinned = replace(CARD, source=Publisher("maker/model", revision="abc")), PATH.replace("main", "abc")
     obtain_weights(card).unlink()
     assert hub.asked == [pinned, PATH]
     hub.files = {pinned: CONTENT, PATH: b"a later version"}

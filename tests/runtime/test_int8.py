@@ -14,7 +14,7 @@ from facecov.models.pack import Calibration, Network, Pack
 from facecov.models.pack_io import load_pack, save_pack
 from facecov.models.weights import obtain_weights
 from facecov.runtime.cpu import open_uncached
-from facecov.runtime.graph import integer_prelu
+from facecov.runtime.graph import prelu
 from facecov.runtime.graph.prepare import CPU_PASSES, prepare
 from facecov.runtime.graph.source import read_graph
 from facecov.runtime.int8.rounding import round_with_feedback
@@ -85,9 +85,9 @@ def test_dense_weights_cannot_saturate_a_processor_without_vnni(network):
 
 def test_both_spellings_of_prelu_agree(network, monkeypatch):
     spec, file = graph_spec(network.int8), obtain_weights(network.int8)
-    assert len(prepare(file, spec, CPU_PASSES).graph.find("Max")) == integer_prelu._has_byte_max(13)
+    assert len(prepare(file, spec, CPU_PASSES).graph.find("Max")) == prelu._has_byte_max(13)
     newer = unit(open_uncached(spec, file).run(images(8)))
-    monkeypatch.setattr(integer_prelu, "_has_byte_max", lambda opset: False)
+    monkeypatch.setattr(prelu, "_has_byte_max", lambda opset: False)
     np.testing.assert_allclose(unit(open_uncached(spec, file).run(images(8))), newer, atol=5e-3)
 
 

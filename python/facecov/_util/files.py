@@ -1,6 +1,7 @@
-"""Writing files so that a crash never leaves a half-written one under the final name."""
+"""Hashing and locking files, and writing them so that a crash never leaves half of one."""
 
 import fcntl
+import hashlib
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
@@ -10,7 +11,17 @@ from facecov.errors import InputError
 
 StrPath = str | os.PathLike[str]
 
+CHUNK_BYTES = 1 << 20
+
 _DRAFT = ".facecov-{}.part"
+
+
+def sha256_of(file: StrPath) -> str:
+    digest = hashlib.sha256()
+    with Path(file).open("rb") as opened:
+        while chunk := opened.read(CHUNK_BYTES):
+            digest.update(chunk)
+    return digest.hexdigest()
 
 
 def check_writable(folder: Path) -> None:
@@ -32,8 +43,7 @@ def atomic_path(target: StrPath, *, private: bool = False) -> Iterator[Path]:
         draft.touch(mode=0o600 if private else 0o666, exist_ok=False)
         try:
             with draft.open("r+b") as held:
-                with suppress(OSError):  # some network file systems have no locks
-                    fcntl.flock(held, fcntl.LOCK_EX)
+                _lock_if_possible(held.fileno())
                 yield draft
                 os.fsync(held.fileno())
                 draft.replace(final)
@@ -55,14 +65,27 @@ def blamed_on(target: Path, draft: Path) -> Iterator[None]:
 
 @contextmanager
 def locked(folder: Path) -> Iterator[None]:
-    """Those who write to `folder` take turns."""
+    """Those who write to `folder` take turns. The system releases the lock of a killed process."""
     descriptor = os.open(folder, os.O_RDONLY)
     try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
+        _lock_if_possible(descriptor)
         yield
     finally:
         os.close(descriptor)
+
+
+@contextmanager
+def lock_file_for(path: Path) -> Iterator[None]:
+    """As `locked`, for a `path` that may not exist yet. Raises OSError where no lock can be had."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with path.with_name(f"{path.name}.lock").open("a") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield
+
+
+def _lock_if_possible(descriptor: int) -> None:
+    with suppress(OSError):  # some network file systems have no locks
+        fcntl.flock(descriptor, fcntl.LOCK_EX)
 
 
 def _remove_abandoned_drafts(folder: Path) -> None:

@@ -15,6 +15,7 @@ from weakref import WeakSet
 from facecov.errors import InputError
 
 _CGROUP = Path("/sys/fs/cgroup")
+_AHEAD = 4  # results that may wait to be taken, for each thread
 
 
 def usable_cores(requested: int | None = None) -> int:
@@ -85,7 +86,7 @@ class SharedPool:
             return done
 
     def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
-        return _in_order(partial(self.submit, work), items, self._threads)
+        return _in_order(partial(self.submit, work), items, self._threads, _AHEAD * self._threads)
 
     def run(self, work: Callable[[], _Result], *, alone: bool = False) -> _Result:
         """On the calling thread, as one of at most `threads` runs, or else with none beside it."""
@@ -96,20 +97,22 @@ class SharedPool:
             return work()
 
 
-def map_in_order(work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int) -> Iterator[_Result]:
-    """Like `map`, a bounded distance ahead. A result never waits for a next item that is slow to come."""
+def map_in_order(
+    work: Callable[[_Item], _Result], items: Iterable[_Item], threads: int, *, ahead: int | None = None
+) -> Iterator[_Result]:
+    """Like `map`, at most `ahead` results ahead. A result never waits for an item that is slow to come."""
     pool = ThreadPoolExecutor(threads)
     try:
-        yield from _in_order(lambda item: pool.submit(work, item), items, threads)
+        yield from _in_order(lambda item: pool.submit(work, item), items, threads, ahead or _AHEAD * threads)
     finally:
         pool.shutdown(cancel_futures=True)
 
 
 def _in_order(
-    submit: Callable[[_Item], Future[_Result]], items: Iterable[_Item], threads: int
+    submit: Callable[[_Item], Future[_Result]], items: Iterable[_Item], threads: int, ahead: int
 ) -> Iterator[_Result]:
     futures: queue.SimpleQueue[Future[_Result] | BaseException | None] = queue.SimpleQueue()
-    room = threading.Semaphore(4 * threads)
+    room = threading.Semaphore(ahead)
     unfinished = threading.Semaphore(threads + 1)  # an item may be far larger than its result
     closed = threading.Event()
 

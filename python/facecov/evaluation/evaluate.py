@@ -22,12 +22,12 @@ from facecov.evaluation.systems import (
     Models,
     choose_packs,
     named_embeddings,
-    signature_of,
     systems_from_embeddings,
     systems_from_packs,
     with_embeddings,
 )
 from facecov.faces.settings import SETTING_NAMES, Settings
+from facecov.faces.store.current import signature_of
 from facecov.faces.table import FaceTable
 from facecov.models.pack import VERIFYING_FMR, Fusion
 from facecov.protocols.protocol import Protocol, ScoreProtocol

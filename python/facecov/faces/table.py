@@ -103,6 +103,11 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
     return replace(tables[0], **joined)
 
 
+def usable_embeddings(vectors: Floats) -> Flags:
+    """Which rows have a direction to compare: those that are finite, and not zero."""
+    return np.asarray(np.isfinite(vectors).all(axis=-1) & vectors.any(axis=-1))
+
+
 def blank_like(column: NDArray[Any], rows: int) -> NDArray[Any]:
     """A column of the same kind in which every value is missing."""
     return np.full(rows, "" if column.dtype == object else np.nan, column.dtype)

@@ -98,7 +98,7 @@ def write_table(table: FaceTable, path: StrPath) -> None:
             writer.write_table(pa.table(group, schema=schema))
 
 
-def read_identity(path: Path) -> ModelSignature | None:
+def read_signature(path: Path) -> ModelSignature | None:
     """What made a table's embeddings, without reading them."""
     with open_parquet(path) as file:
         stored = _header(path, file.schema_arrow.metadata or {})["identity"]

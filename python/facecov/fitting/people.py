@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from facecov._util.arrays import Indices
-from facecov.faces.table import FaceTable
+from facecov.faces.table import FaceTable, usable_embeddings
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,7 +22,7 @@ class People:
         """The faces that can be compared, in an order that does not depend on the table's."""
         usable = table.acquired
         for vectors in table.embeddings.values():
-            usable = usable & np.isfinite(vectors).all(axis=1) & vectors.any(axis=1)
+            usable = usable & usable_embeddings(vectors)
         names = list(zip(table.subjects, table.paths, strict=True))
         rows = np.array(sorted(np.flatnonzero(usable).tolist(), key=names.__getitem__), np.int64)
         return cls(rows, np.unique(table.subjects[rows], return_counts=True)[1])

@@ -121,11 +121,11 @@ def try_preprocessing(
 
 
 def _judge(embedder: Embedder, pixels: Pixels, judge: Judge) -> Trial:
-    vectors, lengths = embedder.embed(pixels, 1)
+    vectors, norms = embedder.embed(pixels, 1)
     scorer = Scorer({embedder.card.name: vectors}, threads=1)
     scores = np.nan_to_num(judge.scores(scorer)[0])
     eer = exact_roc(lambda: [Block.of(scores, judge.genuine)], fars=(), threads=1)[0][0][0].roc.eer
     assert eer is not None, "the judge has pairs of both kinds"
-    typical = float(f"{np.median(lengths):.3g}")
-    card = replace(embedder.card, typical_length=typical if 0 < typical < math.inf else None)
+    typical = float(f"{np.median(norms):.3g}")
+    card = replace(embedder.card, typical_norm=typical if 0 < typical < math.inf else None)
     return Trial(card, judge.separation(scores), eer)

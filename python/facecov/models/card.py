@@ -25,7 +25,7 @@ ARCFACE_CROP = Crop(
 
 
 @dataclass(frozen=True)
-class Source:
+class Publisher:
     """Where the publisher keeps the file: a Hugging Face repository, or an address."""
 
     repo: str | None = None
@@ -44,7 +44,8 @@ class Card:
     crop: Crop | None = None  # None for a detector
     decoder: Decoder | None = None  # a detector's
     output: int = 0  # which of the graph's outputs holds the embedding or the classes
-    typical_length: float | None = None  # of an embedding of a good photo; a shorter one shows degradation
+    # The feature norm of a good photo. A lower one shows degradation.
+    typical_norm: float | None = field(default=None, metadata={"key": "typical_length"})
     classes: tuple[str, ...] = ()  # a gender model's, in the order of its output
     logits: bool = False  # whether those classes still need a softmax
     random_weights: bool = False
@@ -54,7 +55,7 @@ class Card:
     non_commercial: bool = False
     accuracy: str = ""  # as its publisher gives it
     tested: bool = True
-    source: Source | None = None  # None: the user supplies the file
+    source: Publisher | None = None  # None: the user supplies the file
     folder: Path | None = field(default=None, compare=False)  # searched first for the weights; not stored
     # The other cards of its pack, so that one failed download can list all that is needed; not stored.
     companions: tuple["Card", ...] = field(default=(), compare=False, repr=False)

@@ -18,11 +18,9 @@ import urllib3
 from requests.adapters import HTTPAdapter
 from tqdm import tqdm
 
-from facecov._util.files import atomic_path
+from facecov._util.files import CHUNK_BYTES, atomic_path, lock_file_for, sha256_of
 from facecov.errors import FacecovError
-from facecov.models.card import Card, Source
-from facecov.models.weights import CHUNK_BYTES, downloads_folder, sha256_of, stored_name
-from facecov.runtime.cache import locked
+from facecov.models.card import Card, Publisher
 
 MAX_BYTES = 2**31  # of a download, and of a file taken from an archive
 
@@ -69,7 +67,7 @@ def address(card: Card) -> str | None:
     return None if card.source is None else _address(card.source, card.file)
 
 
-def _address(source: Source, file: str) -> str:
+def _address(source: Publisher, file: str) -> str:
     return source.url or f"{_hub()}/{source.repo}/resolve/{source.revision or 'main'}/{file}"
 
 
@@ -100,21 +98,24 @@ class _Session(requests.Session):
         return super().send(request, **options)
 
 
-def fetch(card: Card, archive: Path | None = None, note: str = "") -> Path:
-    """Download the card's file, or take it from `archive`. `note` ends the message of a failure."""
+def fetch(card: Card, target: Path, archive: Path | None = None, note: str = "") -> Path:
+    """Download the card's file to `target`, or take it from `archive`. `note` ends the message of a failure.
+
+    Returns where the file is, which is a temporary folder if that of `target` is read-only.
+    """
     url = address(card)
     if card.source is None or url is None:
         raise ValueError(f"{card.name} has no source")
     if card.non_commercial:
         _log.warning("%s is not for commercial use (its terms: %s)", card.name, card.licence)
     with ExitStack() as stack:
-        folder = downloads_folder()
+        folder = target.parent
         try:
-            stack.enter_context(locked(folder / "downloads"))
+            stack.enter_context(lock_file_for(folder / "downloads"))
         except OSError as error:
             _log.warning("cannot write to %s (%s), so the download will not be kept", folder, error.strerror)
             folder = Path(_scratch().name)
-        target = folder / stored_name(card)
+        target = folder / target.name
         try:
             if card.source.archive_sha256 is None:
                 _download_file(card, card.source, target)
@@ -155,7 +156,7 @@ def _refusal(response: requests.Response) -> str:
     return cause
 
 
-def _download_file(card: Card, source: Source, target: Path) -> None:
+def _download_file(card: Card, source: Publisher, target: Path) -> None:
     """A mirror, or a repository whose history was squashed, may lack the commit and still have the file."""
     try:
         _download(_address(source, card.file), target, card.sha256)

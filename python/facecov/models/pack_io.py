@@ -13,7 +13,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from facecov._util.files import StrPath, atomic_path, check_writable
+from facecov._util.files import StrPath, atomic_path, check_writable, sha256_of
 from facecov.errors import InputError
 from facecov.models.card_io import CATALOGUE, catalogue, check_card, load_card
 from facecov.models.manifest import (
@@ -27,7 +27,7 @@ from facecov.models.manifest import (
 )
 from facecov.models.pack import UNNAMED_DATA, Calibration, Fusion, Network, Pack, data_label
 from facecov.models.subjects import KeyedSubjects, apply_key, subject_hash
-from facecov.models.weights import obtain_weights, sha256_of, stored_name
+from facecov.models.weights import obtain_weights, stored_name
 
 MANIFEST = "pack.toml"
 
@@ -46,7 +46,7 @@ def load_pack(name_or_dir: StrPath) -> Pack:
     if name_or_dir in shipped_packs():
         if Path(name_or_dir, MANIFEST).exists():
             logging.getLogger(__name__).warning(
-                "using facecov's pack %s; ./%s names the folder", *[name_or_dir] * 2
+                "using facecov's pack %s; ./%s names the folder", name_or_dir, name_or_dir
             )
         return _read(_SHIPPED / f"{name_or_dir}.toml", None)
     path = Path(name_or_dir)

@@ -1,4 +1,7 @@
-"""TOML files as frozen dataclasses, checked against the dataclasses' annotations."""
+"""TOML files as frozen dataclasses, checked against the dataclasses' annotations.
+
+msgspec would add its import to every start, and in a dataclass it ignores a misspelt key.
+"""
 
 import math
 import sys
@@ -39,7 +42,7 @@ def write_toml(path: Path, table: dict[str, Any]) -> None:
 def to_table(value: Any) -> Any:
     """A record as plain tables and lists. TOML has no null, so fields that are None are left out."""
     if is_dataclass(value):
-        items = {field.name: getattr(value, field.name) for field in _stored_fields(value)}
+        items = {key: getattr(value, field.name) for key, field in _stored_fields(value).items()}
         return {name: to_table(item) for name, item in items.items() if item is not None}
     if isinstance(value, tuple):
         return [to_table(item) for item in value]
@@ -55,8 +58,9 @@ def from_table(kind: type[Record], table: Any, path: Path) -> Record:
     return record
 
 
-def _stored_fields(record: Any) -> list[Field[Any]]:
-    return [field for field in fields(record) if field.compare]
+def _stored_fields(record: Any) -> dict[str, Field[Any]]:
+    """By key, which is the field's name unless its metadata gives another."""
+    return {field.metadata.get("key", field.name): field for field in fields(record) if field.compare}
 
 
 def _convert(kind: Any, value: Any, key: str) -> Any:
@@ -94,11 +98,14 @@ def _convert_record(kind: Any, table: Any, key: str) -> Any:
     if not isinstance(table, dict):
         raise InputError(f"{key} must be a table, not {table!r}")
     prefix = f"{key}." if key else ""
-    known = {field.name: field for field in _stored_fields(kind)}
+    known = _stored_fields(kind)
     for name in table:
         if name not in known:
             raise InputError(f"unknown key {prefix}{name}; the keys are {', '.join(known)}")
     for name, field in known.items():
-        if name not in table and field.default is field.default_factory is MISSING:
+        if name not in table and field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"{prefix}{name} is missing")
-    return kind(**{name: _convert(known[name].type, item, prefix + name) for name, item in table.items()})
+    values = {
+        known[name].name: _convert(known[name].type, item, prefix + name) for name, item in table.items()
+    }
+    return kind(**values)

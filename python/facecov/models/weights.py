@@ -1,6 +1,5 @@
 """Finding a card's weights. A file is trusted by its SHA-256, wherever it came from."""
 
-import hashlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -8,20 +7,10 @@ from functools import lru_cache
 from itertools import chain
 from pathlib import Path, PurePosixPath
 
-from facecov._util.files import StrPath
+from facecov._util.files import StrPath, sha256_of
 from facecov.errors import FacecovError
 from facecov.models.card import Card
 from facecov.runtime.cache import cache_folder
-
-CHUNK_BYTES = 1 << 20
-
-
-def sha256_of(file: StrPath) -> str:
-    digest = hashlib.sha256()
-    with Path(file).open("rb") as opened:
-        while chunk := opened.read(CHUNK_BYTES):
-            digest.update(chunk)
-    return digest.hexdigest()
 
 
 def model_folders(folders: Sequence[StrPath] = ()) -> list[Path]:
@@ -53,12 +42,11 @@ def obtain_weights(card: Card, folders: Sequence[StrPath] = ()) -> Path:
             f"the weights of {card.name} were not found: put {card.file} in a folder, and give that with "
             f"--models DIR or FACECOV_MODELS{_mismatch_note(card, folders)}"
         )
-    from facecov.models.download import fetch
+    from facecov.models.download import fetch  # its HTTP libraries are slow to import
 
-    archive = card.source.archive_sha256 and _find(
-        card.source.archive_sha256, ".zip", (), _searched(card, folders)
-    )
-    return fetch(card, archive or None, _mismatch_note(card, folders))
+    archive_sha256 = card.source.archive_sha256
+    archive = _find(archive_sha256, ".zip", (), _searched(card, folders)) if archive_sha256 else None
+    return fetch(card, downloads_folder() / stored_name(card), archive, _mismatch_note(card, folders))
 
 
 def _mismatch_note(card: Card, folders: Sequence[StrPath]) -> str:

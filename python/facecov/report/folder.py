@@ -1,6 +1,5 @@
 """The `--out` folder. A report replaces the last one whole, and never touches anybody else's file."""
 
-import hashlib
 import json
 import os
 import shutil
@@ -9,7 +8,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-from facecov._util.files import StrPath, atomic_path, blamed_on, check_writable, locked
+from facecov._util.files import StrPath, atomic_path, blamed_on, check_writable, locked, sha256_of
 from facecov.errors import InputError
 
 MARK = "report.json"  # removed first and put in place last: where it is, the report is whole
@@ -50,7 +49,7 @@ def _manifest(folder: Path, kind: str) -> Path:
 def _publish(staging: Path, manifest: Path) -> None:
     folder = manifest.parent
     files = [file for file in staging.rglob("*") if file.is_file()]
-    new = {(file.relative_to(staging).as_posix(), _digest(file)) for file in files}
+    new = {(file.relative_to(staging).as_posix(), sha256_of(file)) for file in files}
     old = _own_files(manifest)
     _refuse_foreign(folder, (name for name, _ in new), old)
     _write_manifest(manifest, old | new)  # whenever the process dies, the next one knows every file
@@ -82,13 +81,9 @@ def _own_files(manifest: Path) -> _Entries:
     home = manifest.parent.resolve()
     files = {name: home / name for name, _ in listed}
     inside = {name: file for name, file in files.items() if file.is_file() and home in file.resolve().parents}
-    return listed & {(name, _digest(file)) for name, file in inside.items()}
+    return listed & {(name, sha256_of(file)) for name, file in inside.items()}
 
 
 def _write_manifest(manifest: Path, entries: _Entries) -> None:
     with atomic_path(manifest) as draft:
         draft.write_text(json.dumps(sorted(entries)), encoding="utf-8")
-
-
-def _digest(file: Path) -> str:
-    return hashlib.sha256(file.read_bytes()).hexdigest()

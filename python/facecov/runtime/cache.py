@@ -1,19 +1,18 @@
 """The cache of downloads and prepared graphs. It only ever saves time: any of it may be lost or damaged."""
 
-import fcntl
 import json
 import mmap
 import os
 import shutil
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TypeVar
 
 import platformdirs
 import xxhash
 
-from facecov._util.files import atomic_path
+from facecov._util.files import atomic_path, lock_file_for
 
 Loaded = TypeVar("Loaded")
 
@@ -22,15 +21,6 @@ _SEAL = "checksums.json"
 
 def cache_folder() -> Path:
     return Path(os.environ.get("FACECOV_CACHE") or platformdirs.user_cache_dir("facecov")).expanduser()
-
-
-@contextmanager
-def locked(path: Path) -> Iterator[None]:
-    """Wait for the sole right to write `path`. The system releases it if the process is killed."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with path.with_name(f"{path.name}.lock").open("a") as lock:
-        fcntl.flock(lock, fcntl.LOCK_EX)
-        yield
 
 
 def cached(
@@ -44,7 +34,7 @@ def cached(
     with suppress(OSError, *load_errors):
         if _intact(entry):
             return load(entry)
-    with locked(entry):
+    with lock_file_for(entry):
         with suppress(OSError, *load_errors):
             if _intact(entry):  # another process built it while this one waited
                 return load(entry)

@@ -30,7 +30,7 @@ class UnusableGpuError(FacecovError):
 
 
 @dataclass(frozen=True)
-class Settings:
+class _CheckedForm:
     """How a cached graph passed its check, and so how to open it again."""
 
     signature: Signature
@@ -50,7 +50,7 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
             for capture in (True, False) if device == "cuda" else (False,):
                 for stale in folder.iterdir():  # TensorRT would take another form's engine for this one's
                     stale.unlink()
-                settings = Settings(form.signature, sizes, form.float16, capture)
+                settings = _CheckedForm(form.signature, sizes, form.float16, capture)
                 (folder / GRAPH_FILE).write_bytes(form.model)
                 (folder / _SETTINGS_FILE).write_text(json.dumps(asdict(settings)))
                 try:
@@ -62,7 +62,7 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
 
     def load(folder: Path) -> Session:
         stored = json.loads((folder / _SETTINGS_FILE).read_text())
-        settings = Settings(**(stored | {"signature": Signature(**stored["signature"])}))
+        settings = _CheckedForm(**(stored | {"signature": Signature(**stored["signature"])}))
         return _on_cuda(folder, settings) if device == "cuda" else _on_tensorrt(folder, settings)
 
     def uncached() -> Session:
@@ -73,7 +73,7 @@ def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Ses
     return open_cached(spec, f"{device} {find_gpu()}", build, load, uncached)
 
 
-def _on_cuda(folder: Path, settings: Settings) -> Session:
+def _on_cuda(folder: Path, settings: _CheckedForm) -> Session:
     model = (folder / GRAPH_FILE).read_bytes()
     cuda = {
         "prefer_nhwc": int(settings.float16),  # the layout that tensor cores take
@@ -95,7 +95,7 @@ def _on_cuda(folder: Path, settings: Settings) -> Session:
     return GpuSession("cuda", settings.signature, settings.output_sizes, inference_for, max(BATCH_SIZES))
 
 
-def _on_tensorrt(folder: Path, settings: Settings) -> Session:
+def _on_tensorrt(folder: Path, settings: _CheckedForm) -> Session:
     signature = settings.signature
     fixed_batch, height, width, _ = signature.shape
     max_batch = fixed_batch or (_ENGINE_BATCH if height else _ENGINE_DETECTOR_BATCH)

@@ -18,14 +18,14 @@ from facecov.runtime.driver import pinned_bytes
 from facecov.runtime.gpu_errors import OUT_OF_MEMORY, cause_of
 from facecov.runtime.ort import ERRORS, ort
 
-Result = TypeVar("Result")
+_Returned = TypeVar("_Returned")
 Shape = tuple[int, ...]
 
 # cuDNN compiles kernels for each new input shape, which takes seconds in every process.
 BATCH_SIZES = (1, 4, 16, 64, 128, 256)
 # A detector meets every count at several image sizes, so it has just two batches for each, of these pixels.
 _DETECTOR_BATCHES = (4 * 160 * 160, 64 * 160 * 160)
-_MOST_SMALL_BATCHES = 3  # enough for any look at a pair, which so never waits for a large one's kernels
+_MOST_SMALL_BATCHES = 3  # enough for a pair's views, which then never wait for a large batch's kernels
 
 _BATCH_BYTES = 256 * 160 * 160 * 3
 _STAGING_BUFFERS = 3  # one on the GPU, one waiting, one being filled
@@ -36,7 +36,7 @@ _MAX_LANES = 24  # each holds device memory
 _gpu_thread = ThreadPoolExecutor(1, thread_name_prefix="facecov-gpu")
 
 
-def on_gpu_thread(function: Callable[..., Result], *arguments: Any) -> Result:
+def on_gpu_thread(function: Callable[..., _Returned], *arguments: Any) -> _Returned:
     return _gpu_thread.submit(function, *arguments).result()
 
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 FREE_AXES = ("batch", "height", "width")  # their names in a prepared graph
+STRIDES = (8, 16, 32)  # of a detector's three feature maps, in pixels
 
 
 @dataclass(frozen=True)

@@ -25,7 +25,8 @@ def installed_runtimes() -> list[str]:
 
 
 def for_library(package: str) -> str:
-    return f"pip install --force-reinstall {package}" + f" {_NUMPY_1}" * _on_jetpack_6()
+    command = f"pip install --force-reinstall {package}"
+    return f"{command} {_NUMPY_1}" if _on_jetpack_6() else command
 
 
 def for_runtime() -> str:
@@ -33,13 +34,15 @@ def for_runtime() -> str:
     if not _on_jetson():
         plain = platform.machine() in ("aarch64", "arm64") or platform.system() == "Darwin"
         gpu = not plain or Path("/dev/nvidiactl").exists()
-        return f"pip uninstall -y {' '.join(_RUNTIMES)} && pip install onnxruntime{'-gpu' * gpu}"
-    steps = ["`pip uninstall -y onnxruntime`"] * ("onnxruntime" in installed_runtimes())
+        package = "onnxruntime-gpu" if gpu else "onnxruntime"
+        return f"pip uninstall -y {' '.join(_RUNTIMES)} && pip install {package}"
+    steps = []
+    if "onnxruntime" in installed_runtimes():
+        steps.append("`pip uninstall -y onnxruntime`")
     if _on_jetpack_6():
         steps.append(f"`pip install {_NUMPY_1}`")
-    return ", then ".join(
-        [*steps, f"if the fault remains, {_jetson_build()}"] if steps else [_jetson_build()]
-    )
+    steps.append(f"if the fault remains, {_jetson_build()}" if steps else _jetson_build())
+    return ", then ".join(steps)
 
 
 def for_missing_kernels() -> str:

@@ -4,9 +4,7 @@ from __future__ import annotations
 
 import codecs
 import re
-from collections import deque
 from collections.abc import Callable, Iterator, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from itertools import chain, islice
 from pathlib import Path
@@ -16,7 +14,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from pyarrow import csv as arrow_csv
 
-from facecov._util.threads import usable_cores
+from facecov._util.threads import map_in_order, usable_cores
 from facecov.errors import InputError
 from facecov.tables.rows import Rows, column_name, distinct_names, missing_columns
 from facecov.tables.text_file import DELIMITERS, SPACES, Chunk, open_bytes, read_whole, split_line
@@ -107,15 +105,9 @@ class TextTable:
             yield work(first[0])
             return
         readers = min(usable_cores(), _MAX_READERS)
-        with ThreadPoolExecutor(readers) as pool:
-            running = deque(pool.submit(work, chunk) for chunk in first)
-            del first
-            for chunk in chunks:
-                running.append(pool.submit(work, chunk))
-                if len(running) > readers:
-                    yield running.popleft().result()
-            for future in running:
-                yield future.result()
+        every_chunk = chain(iter(first), chunks)
+        del first  # so that its chunks are freed once they are parsed
+        yield from map_in_order(work, every_chunk, readers, ahead=readers + 1)
 
     def _chunks(self, size: int) -> Iterator[Chunk]:
         with open_bytes(self.path) as file:

@@ -13,14 +13,14 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-from facecov._util.files import StrPath
+from facecov._util.files import StrPath, sha256_of
 from facecov.errors import FacecovError, InputError
 from facecov.models.card import Card
 from facecov.models.card_io import check_card, save_card
 from facecov.models.loading import graph_spec
 from facecov.models.pack import Fusion, Network, Pack
 from facecov.models.pack_io import check_destination, load_pack, save_pack
-from facecov.models.weights import sha256_of, stored_name
+from facecov.models.weights import stored_name
 from facecov.runtime.cpu import open_uncached
 from facecov.training.architectures.all_in_one import GENDERS
 from facecov.training.checkpoint import first_words

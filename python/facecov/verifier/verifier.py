@@ -23,7 +23,7 @@ from facecov.faces.image.decode import PhotoSource, read_bytes, read_photo
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.pipeline.batch import BatchWorker
 from facecov.faces.quality.degradation import needed_score
-from facecov.faces.table import OK, FaceTable
+from facecov.faces.table import OK, FaceTable, usable_embeddings
 from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.scoring.scorer import Scorer
@@ -231,7 +231,7 @@ class Verifier:
                 row.signature.difference(self._pipeline.signature) if row.signature else "no known pack"
             )
             return _failure("other-pack", f"it was enrolled with {difference}; enrol the photo again")
-        if not all(np.isfinite(vectors).all() and vectors.any() for vectors in row.embeddings.values()):
+        if not all(usable_embeddings(vectors).all() for vectors in row.embeddings.values()):
             return _failure("bad-embedding", "its embedding is zero or not finite")
         return replace(row, covariates={})
 

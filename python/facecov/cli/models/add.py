@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any, Literal
 
 import click
 
+from facecov._util.files import sha256_of
 from facecov._util.text import columns, printable
 from facecov.cli import options
 from facecov.cli.options import Triple, check_std, shell_line
@@ -15,7 +16,6 @@ from facecov.faces.detection.policy import FaceRule, Policy
 from facecov.models.card import Card, Crop
 from facecov.models.card_io import card_name, check_card, save_card
 from facecov.models.pack_io import load_pack
-from facecov.models.weights import sha256_of
 from facecov.runtime.graph_spec import Normalisation
 
 if TYPE_CHECKING:

@@ -13,11 +13,11 @@ from numpy.typing import NDArray
 from facecov import _core
 from facecov._util.arrays import Doubles, Floats, Indices, Pixels
 from facecov.faces.image.geometry import Points, roll_of
+from facecov.runtime.graph_spec import STRIDES
 
 if TYPE_CHECKING:
     from facecov.runtime.session import Session
 
-_STRIDES = (8, 16, 32)
 _LOWEST_SCORE = 0.2
 
 
@@ -59,7 +59,7 @@ class Detector:
         grid, starts = _grid(images.shape[2], images.shape[1], family.anchors_per_cell)
         positions = anchors.fired[1]
         if "rows_8" in outputs:  # a GPU sends back only each stride's best rows, and their numbers
-            kept = [outputs[f"rows_{stride}"] + start for stride, start in zip(_STRIDES, starts, strict=True)]
+            kept = [outputs[f"rows_{stride}"] + start for stride, start in zip(STRIDES, starts, strict=True)]
             positions = np.concatenate(kept, axis=1)[anchors.fired].astype(np.int64)
         cells, strides = grid[positions, :2], grid[positions, 2:]
         parts: list[NDArray[Any]] = [
@@ -83,7 +83,7 @@ class Detector:
 
 def _yunet(outputs: Mapping[str, Floats]) -> _Anchors:
     cls, obj, bbox, kps = (
-        np.concatenate([outputs[f"{name}_{stride}"] for stride in _STRIDES], axis=1)
+        np.concatenate([outputs[f"{name}_{stride}"] for stride in STRIDES], axis=1)
         for name in ("cls", "obj", "bbox", "kps")
     )
     squared = cls[..., 0] * obj[..., 0]
@@ -109,7 +109,7 @@ _FAMILIES = {"yunet": _Family(_yunet, 1, 1.0), "scrfd": _Family(_scrfd, 2, 0.0)}
 def _grid(width: int, height: int, anchors: int) -> tuple[Doubles, list[int]]:
     """Each anchor's column, row and stride, and where each stride's anchors start."""
     levels = []
-    for stride in _STRIDES:
+    for stride in STRIDES:
         rows, columns, _ = np.indices((height // stride, width // stride, anchors)).reshape(3, -1)
         levels.append(np.column_stack([columns, rows, np.full(len(rows), stride)]))
     return np.concatenate(levels, dtype=np.float64), [0, len(levels[0]), len(levels[0]) + len(levels[1])]

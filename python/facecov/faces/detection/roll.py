@@ -1,49 +1,49 @@
 """Finding a candidate's true roll, and then its landmarks.
 
 A detector trained on upright faces draws nearly upright landmarks on a rolled one: YuNet's follow a
-quarter of the roll. Its score, though, peaks when the face is level, so the roll is read from that.
+quarter of the roll. Its score, though, peaks when the face is upright, so the roll is read from that.
 """
 
 import math
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from facecov.faces.detection.views import Detection, Search, look
-from facecov.faces.image.geometry import Window, roll_of
+from facecov.faces.detection.views import Detection, Search, detect_in_views
+from facecov.faces.image.geometry import View, roll_of
 from facecov.faces.image.photo import Photo
 
 # Each view as its side and the face's size within it, in pixels.
-_GLANCE = (64, 50)
-_CLOSE_LOOK = ((96, 72),)
-_SECOND_LOOK = ((128, 88), (128, 108))
+_COARSE_VIEW = (64, 50)
+_FINE_VIEWS = ((96, 72),)
+_FINEST_VIEWS = ((128, 88), (128, 108))
 _STEP = 30
-_RING = range(0, 360, _STEP)
-# An upside-down face can score nearly as well as a level one, so every peak this near the best is tried.
+_TURNS = range(0, 360, _STEP)
+# An upside-down face can score nearly as well as an upright one, so every peak this near the best is tried.
 _RIVAL_MARGIN = 0.1
 _MOST_RIVALS = 3
 _CLEAR_SCORE = 0.88
 _SETTLED_TURN = 20
 _CLEAR_LEAD = 0.03
-_HOPELESS_GLANCE = 0.3
-_HOPELESS_LOOK = 0.5
-_GLANCE_WEIGHT = 0.25
+_LEAST_COARSE_SCORE = 0.3
+_LEAST_FINE_SCORE = 0.5
+_COARSE_WEIGHT = 0.25
 
 
-class Levelled(NamedTuple):
+class RefinedFace(NamedTuple):
     face: Detection
     disagreement: float  # the mean distance of each view's landmarks from the face's, in face sizes
 
 
-def level(photo: Photo, candidate: Detection) -> Search[Levelled | None]:
-    """None where a closer look shows nothing."""
-    best = yield from _turn_and_look(photo, candidate)
-    if best is not None and best.face.score > _HOPELESS_LOOK and _is_unsettled(candidate, best.face):
-        # A rolled face was framed badly for its glances, so they are taken again around what they found.
-        again = yield from _turn_and_look(photo, best.face)
+def estimate_roll(photo: Photo, candidate: Detection) -> Search[RefinedFace | None]:
+    """The candidate with its roll and landmarks, or None where finer views show no face."""
+    best = yield from _search_rolls(photo, candidate)
+    if best is not None and best.face.score > _LEAST_FINE_SCORE and _is_unsettled(candidate, best.face):
+        # A rolled face was framed badly in the coarse views, so they are taken again around what they found.
+        again = yield from _search_rolls(photo, best.face)
         best = again or best
-    if best is not None and _HOPELESS_LOOK < best.face.score < _CLEAR_SCORE:
+    if best is not None and _LEAST_FINE_SCORE < best.face.score < _CLEAR_SCORE:
         # A face gains from being better framed, and a chance likeness falls apart.
-        best = yield from _look_closely(photo, best.face, _SECOND_LOOK)
+        best = yield from _refine(photo, best.face, _FINEST_VIEWS)
     return best if best is not None and best.face.score > 0 else None
 
 
@@ -51,43 +51,43 @@ def _is_unsettled(candidate: Detection, face: Detection) -> bool:
     return face.score < _CLEAR_SCORE or abs(math.remainder(face.roll - candidate.roll, 360)) > _SETTLED_TURN
 
 
-def _turn_and_look(photo: Photo, candidate: Detection) -> Search[Levelled | None]:
-    seen: dict[int, Detection] = {}
+def _search_rolls(photo: Photo, candidate: Detection) -> Search[RefinedFace | None]:
+    by_turn: dict[int, Detection] = {}
 
-    def glance(turns: Sequence[int]) -> Search[None]:
+    def detect_at(turns: Sequence[int]) -> Search[None]:
         # Turns to the left are mirrored, so that a detector's preference for one side cancels.
-        windows = [_window(candidate, _GLANCE, turn, flip=turn > 180) for turn in turns]
-        seen.update(zip(turns, (yield from _follow(photo, candidate, windows)), strict=True))
+        views = [_view_of(candidate, _COARSE_VIEW, turn, flip=turn > 180) for turn in turns]
+        by_turn.update(zip(turns, (yield from _track(photo, candidate, views)), strict=True))
 
-    yield from glance([0, _STEP, 360 - _STEP, 180])
+    yield from detect_at([0, _STEP, 360 - _STEP, 180])
     peaks = [0]
-    if not _clearly_level(seen):
-        yield from glance([turn for turn in _RING if turn not in seen])
-        peaks = _peaks(seen)
+    if not _clearly_upright(by_turn):
+        yield from detect_at([turn for turn in _TURNS if turn not in by_turn])
+        peaks = _peaks(by_turn)
     outcomes = []
     for turn in peaks:
-        before, peak, after = (seen[(turn + side) % 360] for side in (-_STEP, 0, _STEP))
+        before, peak, after = (by_turn[(turn + side) % 360] for side in (-_STEP, 0, _STEP))
         roll = peak.roll + _STEP * _vertex(before.score, peak.score, after.score)
-        closer = yield from _look_closely(photo, peak._replace(roll=roll), _CLOSE_LOOK)
-        outcomes.append((closer.face.score + _GLANCE_WEIGHT * peak.score, closer))
+        refined = yield from _refine(photo, peak._replace(roll=roll), _FINE_VIEWS)
+        outcomes.append((refined.face.score + _COARSE_WEIGHT * peak.score, refined))
     return max(outcomes, key=lambda outcome: outcome[0])[1] if outcomes else None
 
 
-def _clearly_level(seen: dict[int, Detection]) -> bool:
-    best = seen[0].score
+def _clearly_upright(by_turn: dict[int, Detection]) -> bool:
+    best = by_turn[0].score
     return (
         best >= _CLEAR_SCORE
-        and best >= max(seen[_STEP].score, seen[360 - _STEP].score)
-        and best >= seen[180].score + _CLEAR_LEAD
+        and best >= max(by_turn[_STEP].score, by_turn[360 - _STEP].score)
+        and best >= by_turn[180].score + _CLEAR_LEAD
     )
 
 
-def _peaks(seen: dict[int, Detection]) -> list[int]:
-    scores = {turn: face.score for turn, face in seen.items()}
-    floor = max(max(scores.values()) - _RIVAL_MARGIN, _HOPELESS_GLANCE)
+def _peaks(by_turn: dict[int, Detection]) -> list[int]:
+    scores = {turn: face.score for turn, face in by_turn.items()}
+    floor = max(max(scores.values()) - _RIVAL_MARGIN, _LEAST_COARSE_SCORE)
     peaks = [
         turn
-        for turn in _RING
+        for turn in _TURNS
         if scores[turn] >= max(floor, scores[(turn - _STEP) % 360], scores[(turn + _STEP) % 360])
     ]
     return sorted(peaks, key=scores.__getitem__, reverse=True)[:_MOST_RIVALS]
@@ -99,25 +99,25 @@ def _vertex(*scores: float) -> float:
     return (after - before) / (2 * max(2 * middle - before - after, 0.1))
 
 
-def _look_closely(photo: Photo, face: Detection, framings: Sequence[tuple[int, int]]) -> Search[Levelled]:
-    windows = [_window(face, framing, 0, flip) for framing in framings for flip in (False, True)]
-    views = yield from _follow(photo, face, windows)
-    mean = Detection._make(sum(values) / len(views) for values in zip(*views, strict=True))
-    scatter = sum(float(abs(view.landmarks - mean.landmarks).sum()) for view in views)
-    levelled = mean._replace(roll=math.degrees(roll_of(mean.landmarks)))
-    return Levelled(levelled, scatter / (len(views) * len(mean.landmarks) * mean.size))
+def _refine(photo: Photo, face: Detection, framings: Sequence[tuple[int, int]]) -> Search[RefinedFace]:
+    views = [_view_of(face, framing, 0, flip) for framing in framings for flip in (False, True)]
+    detections = yield from _track(photo, face, views)
+    mean = Detection._make(sum(values) / len(detections) for values in zip(*detections, strict=True))
+    scatter = sum(float(abs(each.landmarks - mean.landmarks).sum()) for each in detections)
+    upright = mean._replace(roll=math.degrees(roll_of(mean.landmarks)))
+    return RefinedFace(upright, scatter / (len(detections) * len(mean.landmarks) * mean.size))
 
 
-def _window(face: Detection, framing: tuple[int, int], turn: float, flip: bool) -> Window:
-    return Window(face.centre, framing[1] / face.size, face.roll + turn, framing[0], flip)
+def _view_of(face: Detection, framing: tuple[int, int], turn: float, flip: bool) -> View:
+    return View(face.centre, framing[1] / face.size, face.roll + turn, framing[0], flip)
 
 
-def _follow(photo: Photo, face: Detection, windows: Sequence[Window]) -> Search[list[Detection]]:
-    """`face` as each window shows it; with a score of 0 where it does not."""
-    views = yield from look(photo, windows)
+def _track(photo: Photo, face: Detection, views: Sequence[View]) -> Search[list[Detection]]:
+    """`face` as each view shows it; with a score of 0 where it does not."""
+    found = yield from detect_in_views(photo, views)
     return [
-        next((seen for seen in view if same_face(seen, face)), face._replace(score=0.0, roll=window.roll))
-        for window, view in zip(windows, views, strict=True)
+        next((each for each in faces if same_face(each, face)), face._replace(score=0.0, roll=view.roll))
+        for view, faces in zip(views, found, strict=True)
     ]
 
 

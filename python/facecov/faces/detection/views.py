@@ -1,4 +1,4 @@
-"""Looking at photos through windows, with the looks of many photos gathered into batches."""
+"""Running the detector on views of photos, with the views of many photos gathered into batches."""
 
 import math
 from collections import defaultdict
@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeVar
 from facecov._util.arrays import Doubles, Pixels
 from facecov.errors import PhotoError
 from facecov.faces.detection.detector import Detector, ViewDetection
-from facecov.faces.image.geometry import Points, Window
+from facecov.faces.image.geometry import Points, View
 from facecov.faces.image.photo import Photo, render
 
 # Bounds the memory of one call to the detector.
@@ -17,7 +17,7 @@ _MIRRORED_LANDMARKS = [1, 0, 2, 4, 3]
 
 
 class Detection(NamedTuple):
-    """A face in the photo's own coordinates. Width and height are those of the levelled face."""
+    """A face in the photo's own coordinates. Width and height are those of the face turned upright."""
 
     score: float
     centre: complex
@@ -48,21 +48,21 @@ class _Request(NamedTuple):
 
 
 _Result = TypeVar("_Result")
-# Written as if for one photo; pauses at each look, so that `run_searches` can batch it with others.
+# Written as if for one photo; pauses to detect, so that `run_searches` can batch it with others.
 Search = Generator[_Request, list[list[ViewDetection]], _Result]
 
 
-def look(photo: Photo, windows: Sequence[Window]) -> Search[list[list[Detection]]]:
-    """What the detector sees through each of some windows of one size, best first."""
-    found = yield _Request(windows[0].side, [photo.source_for(window.transform()) for window in windows])
-    return [[_in_photo(face, window) for face in faces] for window, faces in zip(windows, found, strict=True)]
+def detect_in_views(photo: Photo, views: Sequence[View]) -> Search[list[list[Detection]]]:
+    """The faces in each of some views of one size, best first."""
+    found = yield _Request(views[0].side, [photo.source_for(view.transform()) for view in views])
+    return [[_in_photo(face, view) for face in faces] for view, faces in zip(views, found, strict=True)]
 
 
-def _in_photo(face: ViewDetection, window: Window) -> Detection:
-    landmarks = face.landmarks[_MIRRORED_LANDMARKS] if window.flip else face.landmarks
-    width, height = face.width / window.scale, face.height / window.scale
+def _in_photo(face: ViewDetection, view: View) -> Detection:
+    landmarks = face.landmarks[_MIRRORED_LANDMARKS] if view.flip else face.landmarks
+    width, height = face.width / view.scale, face.height / view.scale
     return Detection(
-        face.score, window.to_photo(face.centre), width, height, window.roll, window.to_photo(landmarks)
+        face.score, view.to_photo(face.centre), width, height, view.roll, view.to_photo(landmarks)
     )
 
 

@@ -16,11 +16,11 @@ _Place = TypeVar("_Place", complex, Points)
 # In pixels: beyond any real photo, and within what the warp takes.
 FARTHEST = 1e7
 
-_LEVEL_FACE = np.array([complex(*point) for point in ARCFACE_CROP.template])
-_LEVEL_FACE -= _LEVEL_FACE.mean()
+_UPRIGHT_FACE = np.array([complex(*point) for point in ARCFACE_CROP.template])
+_UPRIGHT_FACE -= _UPRIGHT_FACE.mean()
 
 
-class Window(NamedTuple):
+class View(NamedTuple):
     """A square view of a photo, with `centre` in its middle and a clockwise `roll` in degrees undone."""
 
     centre: complex
@@ -48,6 +48,9 @@ class Window(NamedTuple):
         return self.centre + unflipped * cmath.rect(1 / self.scale, math.radians(self.roll))
 
 
+Window = View
+
+
 def scaling(factor: float) -> Doubles:
     """Enlarges a picture about its top left corner, which is half a pixel from the origin."""
     shift = (factor - 1) / 2
@@ -63,5 +66,5 @@ def as_pairs(points: Points) -> Doubles:
 
 
 def roll_of(landmarks: Points) -> Doubles:
-    """The clockwise turn, in radians, that takes a level face nearest to each set of five landmarks."""
-    return np.asarray(np.angle(landmarks @ _LEVEL_FACE.conj()))
+    """The clockwise turn, in radians, that takes an upright face nearest to each set of five landmarks."""
+    return np.asarray(np.angle(landmarks @ _UPRIGHT_FACE.conj()))

@@ -20,7 +20,7 @@ from facecov.faces.image import geometry
 from facecov.faces.image.photo import Photo, render
 from facecov.faces.quality import measures
 from facecov.faces.quality.degradation import degradation
-from facecov.faces.table import OK, FaceTable
+from facecov.faces.table import OK, FaceTable, usable_embeddings
 from facecov.models.card import Card, Crop
 from facecov.models.signature import ModelSignature
 
@@ -35,7 +35,7 @@ _Crops = dict[Crop, Pixels]
 
 class Embedded(NamedTuple):
     vectors: Floats  # of unit length; NaN where the network gives nothing usable
-    lengths: Doubles  # as the network gave them
+    norms: Doubles  # the feature norms, as the network gave them
 
 
 @dataclass(frozen=True)
@@ -134,25 +134,20 @@ class BatchWorker:
     def _embed(self, table: FaceTable, groups: Sequence[_Crops]) -> None:
         crops = {crop: np.concatenate([group[crop] for group in groups]) for crop in groups[0]}
         rows = np.flatnonzero(table.acquired).tolist()
-        lengths = []
+        norms = []
         for embedder in self.embedders:
             card = embedder.card
             embedded = embedder.embed(crops[card.face_crop], self._copies)
             table.embeddings[card.name][rows] = embedded.vectors
-            if card.typical_length:
-                lengths.append(embedded.lengths / card.typical_length)
+            if card.typical_norm:
+                norms.append(embedded.norms / card.typical_norm)
         unmirrored = next(iter(crops.values()))[:: self._copies]
-        table.measured["degradation"][rows] = degradation(unmirrored, table.measured["yaw"][rows], lengths)
+        table.measured["degradation"][rows] = degradation(unmirrored, table.measured["yaw"][rows], norms)
+        usable = {name: usable_embeddings(vectors) for name, vectors in table.embeddings.items()}
         for row in rows:
-            broken = [
-                name for name, vectors in table.embeddings.items() if not np.isfinite(vectors[row]).all()
-            ]
-            if broken:
-                _fail(
-                    table,
-                    row,
-                    PhotoError("bad-embedding", f"{broken[0]} gave a zero or non-finite embedding"),
-                )
+            if broken := [name for name in usable if not usable[name][row]]:
+                cause = f"{broken[0]} gave a zero or non-finite embedding"
+                _fail(table, row, PhotoError("bad-embedding", cause))
             elif np.isnan(table.measured["sharpness"][row]):
                 # All blank crops embed alike, and would match each other.
                 _fail(table, row, PhotoError("no-face", "the picture is blank where the face should be"))

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from facecov._util.files import sha256_of
 from facecov._util.threads import map_in_order
 from facecov.errors import FacecovError, PhotoError
 from facecov.faces.detection.policy import FaceRule
@@ -21,7 +22,6 @@ from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.models.pack import Network, Pack
 from facecov.models.signature import ModelSignature
-from facecov.models.weights import sha256_of
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack

@@ -11,22 +11,22 @@ import numpy as np
 from facecov._util.arrays import Doubles, Pixels
 from facecov.faces.quality.measures import middle_in_gray
 
-# An embedding gets shorter as a network sees less of the face. In typical lengths: sound, and hopeless.
-_LENGTHS = (0.9, 0.4)
-_PROFILE_SHORTENING = 0.25  # which is no flaw
-# Camera shake leaves the length alone, so detail is measured too. Nearly all LFW photos have this much.
+# The feature norm falls as a network sees less of the face. Relative to a typical one: sound, and hopeless.
+_NORMS = (0.9, 0.4)
+_PROFILE_NORM_LOSS = 0.25  # which is no flaw
+# Camera shake leaves the norm alone, so detail is measured too. Nearly all LFW photos have this much.
 _SOUND_DETAIL = 0.15
 _DETAIL_SIDE = 28  # coarse enough that noise does not pass for detail
 _EYE_ALLOWANCE = 2  # the eyes have the most detail, so they count apart only where something hides them
 
 
-def degradation(crops: Pixels, yaw: Doubles, lengths: Sequence[Doubles]) -> Doubles:
-    """From 0 for a sound face to 1. `lengths` are the embeddings', over their networks' typical ones."""
+def degradation(crops: Pixels, yaw: Doubles, norms: Sequence[Doubles]) -> Doubles:
+    """From 0 for a sound face to 1. `norms` are feature norms, each over its network's typical one."""
     worst = 1 - _least_detail(crops) / _SOUND_DETAIL
-    if lengths:
-        length = np.mean(lengths, axis=0) / (1 - _PROFILE_SHORTENING * np.sin(np.radians(yaw)) ** 2)
-        sound, hopeless = _LENGTHS
-        worst = np.maximum(worst, (sound - length) / (sound - hopeless))
+    if norms:
+        norm = np.mean(norms, axis=0) / (1 - _PROFILE_NORM_LOSS * np.sin(np.radians(yaw)) ** 2)
+        sound, hopeless = _NORMS
+        worst = np.maximum(worst, (sound - norm) / (sound - hopeless))
     return worst.clip(0, 1)
 
 

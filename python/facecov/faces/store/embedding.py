@@ -101,7 +101,10 @@ def _merged(current: Stored, earlier: Stored, path: Path, mode: Mode) -> Stored:
         if rows:
             _log.warning(
                 "%s keeps %d stored faces whose photos %s, such as %s. `facecov embed --replace` drops them.",
-                *(path, len(rows), which, old.paths[rows[0]]),
+                path,
+                len(rows),
+                which,
+                old.paths[rows[0]],
             )
     return merged.whole
 

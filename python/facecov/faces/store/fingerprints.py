@@ -6,7 +6,6 @@ import hashlib
 import os
 import stat
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -14,14 +13,14 @@ import numpy as np
 from tqdm import tqdm
 
 from facecov._util.arrays import Flags, Indices, Texts
-from facecov._util.threads import usable_cores
+from facecov._util.files import sha256_of
+from facecov._util.threads import map_in_order, usable_cores
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
 
 _COLUMNS = ("key", "stamp", "content")
 _DIGITS = 32
-_READ_BYTES = 1 << 20
-_BATCH_FILES = 256
+_BATCH_FILES = 64
 
 
 @dataclass(frozen=True)
@@ -88,14 +87,17 @@ def is_replaced(table: FaceTable, row: int) -> bool:
 
 
 def _describe_all(root: Path, paths: list[str], known: dict[str, str]) -> list[tuple[str, str]]:
+    threads = usable_cores()
+    size = max(1, min(_BATCH_FILES, len(paths) // threads))
+    batches = (paths[start : start + size] for start in range(0, len(paths), size))
+
+    def describe(batch: list[str]) -> list[tuple[str, str]]:
+        return [_describe(root / path, known) for path in batch]
+
     described: list[tuple[str, str]] = []
-    with (
-        ThreadPoolExecutor(usable_cores()) as pool,
-        tqdm(total=len(paths), desc="Checking", unit=" photos", disable=None, leave=False, delay=1) as bar,
-    ):
-        for start in range(0, len(paths), _BATCH_FILES):
-            batch = paths[start : start + _BATCH_FILES]
-            described += pool.map(lambda path: _describe(root / path, known), batch)
+    with tqdm(total=len(paths), desc="Checking", unit=" photos", disable=None, leave=False, delay=1) as bar:
+        for batch in map_in_order(describe, batches, threads):
+            described += batch
             bar.update(len(batch))
     return described
 
@@ -108,11 +110,7 @@ def _describe(file: Path, known: dict[str, str]) -> tuple[str, str]:
         if stamp in known:
             return stamp, known[stamp]
         if stat.S_ISREG(status.st_mode):
-            digest = hashlib.sha256()
-            with file.open("rb") as stream:
-                while data := stream.read(_READ_BYTES):
-                    digest.update(data)
-            return stamp, digest.hexdigest()[:_DIGITS]
+            return stamp, sha256_of(file)[:_DIGITS]
     except (OSError, ValueError):
         pass  # the pipeline gives the row its reason
     return "", _named(file)

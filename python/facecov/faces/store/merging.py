@@ -46,7 +46,8 @@ def merge(current: Stored, earlier: Stored, *, exact: bool, choose_again: bool) 
     for at, file in enumerate(old_files):
         rows = rows_of.get(file, [])
         if not old_acquired[at]:
-            faceless += [at] * (not rows and not exact)
+            if not rows and not exact:
+                faceless.append(at)
             continue
         if any(same_face(row, at) for row in rows):
             continue
@@ -58,7 +59,8 @@ def merge(current: Stored, earlier: Stored, *, exact: bool, choose_again: bool) 
         ]
         if not rivals:
             moved = old_prints.keys[at] in arrived and (exact or not os.path.exists(file))  # noqa: PTH110
-            unlisted += [at] * (not moved)
+            if not moved:
+                unlisted.append(at)
         elif not acquired[row := rivals[0]]:
             failed.append(at)
             stand_ins[row] = at

@@ -17,7 +17,7 @@ from facecov.errors import InputError
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.store.fingerprints import Fingerprints, fingerprint
 from facecov.faces.table import FaceTable
-from facecov.faces.table_io import is_face_table, read_identity, read_table, write_table
+from facecov.faces.table_io import is_face_table, read_signature, read_table, write_table
 from facecov.models.signature import ModelSignature
 
 CHECKPOINT_SECONDS = 5.0  # the most work that a killed run loses
@@ -73,7 +73,7 @@ def read_store(path: Path, signature: ModelSignature, *, replacing: bool) -> lis
     """The table at `path`, if there is one whose faces can be reused."""
     if (cause := _other_embeddings(path, signature)) and not replacing:
         raise InputError(f"{path} was made with {cause}. {HOW_TO_REPLACE}")
-    return [Stored.read(path)] if path.exists() and read_identity(path) == signature else []
+    return [Stored.read(path)] if path.exists() and read_signature(path) == signature else []
 
 
 def _other_embeddings(path: Path, signature: ModelSignature) -> str:
@@ -82,7 +82,7 @@ def _other_embeddings(path: Path, signature: ModelSignature) -> str:
         return ""
     if not is_face_table(path):
         raise InputError(f"{path} exists and is not a face table of facecov's; choose another name")
-    maker = read_identity(path)
+    maker = read_signature(path)
     if maker is None:
         return "no pack of facecov's"
     return maker.difference(signature) if maker.networks else ""

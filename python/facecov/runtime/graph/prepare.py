@@ -12,9 +12,8 @@ from facecov.runtime.graph.affine import fold_affine
 from facecov.runtime.graph.axes import free_reshapes, free_resizes
 from facecov.runtime.graph.constants import drop_identities
 from facecov.runtime.graph.editor import Graph
-from facecov.runtime.graph.integer_prelu import take_integer_maxima
 from facecov.runtime.graph.pixels import SourceInput, give_batches_of_floats, take_pixels
-from facecov.runtime.graph.prelu import rewrite_prelu
+from facecov.runtime.graph.prelu import rewrite_prelu, take_integer_maxima
 from facecov.runtime.graph.source import Reference, blaming, read_graph
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, session_options

@@ -9,9 +9,9 @@ from onnx import TensorProto, helper
 
 from facecov.runtime.graph.editor import Array, Graph
 from facecov.runtime.graph.source import Reference
+from facecov.runtime.graph_spec import STRIDES
 
 TOP_ROWS = 256
-STRIDES = (8, 16, 32)
 
 _LEAST_OPSET = 11  # for GatherElements, and a TopK whose k is a tensor
 

@@ -41,13 +41,13 @@ class HeadStep:
     source: str
 
 
-Step = ConvStep | HeadStep | NodeProto  # the last is the Add of a residual connection
+PlanStep = ConvStep | HeadStep | NodeProto  # the last is the Add of a residual connection
 
 
-def plan(graph: Graph) -> list[Step]:
+def plan(graph: Graph) -> list[PlanStep]:
     """In the order in which they run."""
     _normalise_by_convolution(graph)
-    steps: list[Step] = []
+    steps: list[PlanStep] = []
     integers: set[str] = set()
     for node in graph.find("Conv", "Flatten", "Add"):
         if node.op_type == "Add" and integers.issuperset(node.input):

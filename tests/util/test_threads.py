@@ -1,29 +1,10 @@
 import itertools
 import os
-import stat
 
 import pytest
 
-from facecov import _core
 from facecov._util import threads as cores
-from facecov._util.files import atomic_path
 from facecov._util.threads import map_in_order
-
-
-def test_a_failed_write_keeps_the_old_file_and_leaves_nothing(tmp_path):
-    target = tmp_path / "kept"
-    with atomic_path(target, private=True) as draft:
-        draft.write_text("old")
-
-    def fill_the_disk():
-        with atomic_path(target) as draft:
-            draft.write_text("half")
-            raise OSError(28, "No space left on device")
-
-    with pytest.raises(OSError, match=r"No space.*kept"):
-        fill_the_disk()
-    assert [(file.name, file.read_text()) for file in tmp_path.iterdir()] == [("kept", "old")]
-    assert stat.S_IMODE(target.stat().st_mode) == 0o600
 
 
 @pytest.mark.parametrize(
@@ -55,6 +36,7 @@ def test_mapping_keeps_order_reads_a_bounded_way_ahead_and_passes_errors_on():
         list(map_in_order(float, (1 / n for n in [1, 0]), 2))
 
 
-def test_an_unknown_instruction_set_is_refused():
-    with pytest.raises(ValueError, match="choose from baseline"):
-        _core.isa.select("mmx")
+def test_mapping_reads_no_further_ahead_than_asked():
+    endless = itertools.count()
+    assert list(itertools.islice(map_in_order(abs, endless, 8, ahead=2), 10)) == list(range(10))
+    assert next(endless) <= 13
