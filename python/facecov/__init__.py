@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from facecov.errors import FacecovError as FacecovError
     from facecov.errors import InputError as InputError
     from facecov.errors import PhotoError as PhotoError
-    from facecov.evaluation import evaluate as evaluate
+    from facecov.evaluation.evaluate import evaluate as evaluate
     from facecov.evaluation.gate import Requirement as Requirement
     from facecov.faces.table_io import read_table as read_table
     from facecov.fitting import fit as fit

@@ -3,15 +3,16 @@
 from collections.abc import Sequence
 from typing import TypedDict
 
+from facecov._util.choices import Device, Precision
 from facecov._util.files import StrPath
 
 
 class Settings(TypedDict, total=False):
     models: StrPath | Sequence[StrPath]  # folders of weights
-    device: str
+    device: Device
     threads: int | None
     mirror: bool
-    precision: str
+    precision: Precision
 
 
 SETTING_NAMES = Settings.__optional_keys__

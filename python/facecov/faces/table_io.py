@@ -106,6 +106,18 @@ def read_signature(path: Path) -> ModelSignature | None:
 
 
 def read_table(path: StrPath) -> FaceTable:
+    """Read a face table, with its embeddings and covariates.
+
+    Args:
+        path: A Parquet file that `facecov embed`, `--faces` or `EnrolledFace.save` wrote.
+
+    Raises:
+        InputError: The file is not a face table, or it is damaged.
+
+    Example:
+        table = facecov.read_table("faces.parquet")
+        print(len(table), set(table.subjects))
+    """
     path = Path(path)
     with open_parquet(path) as file:
         header = _header(path, file.schema_arrow.metadata or {})

@@ -4,16 +4,18 @@ import hashlib
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import get_args
 
 import numpy as np
 
 from facecov._util.arrays import Floats
+from facecov._util.choices import Precision
 from facecov.errors import InputError
 from facecov.models.card import Card
 from facecov.models.signature import ModelSignature, card_digest, digest_of
 from facecov.models.subjects import KeyedSubjects, keyed_hash, read_key, subject_hash
 
-PRECISIONS = ("float", "int8")
+PRECISIONS = get_args(Precision)
 VERIFYING_FMR = 1e-4  # of the threshold that a pack gives unless another is asked for
 UNNAMED_DATA = "labelled faces"
 

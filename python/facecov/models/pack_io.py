@@ -42,7 +42,17 @@ def shipped_packs() -> tuple[str, ...]:
 
 
 def load_pack(name_or_dir: StrPath) -> Pack:
-    """A shipped pack by its name, or else the pack in a folder."""
+    """A shipped pack by its name, or else the pack in a folder.
+
+    Args:
+        name_or_dir: A name such as "default", a pack's folder, or its pack.toml.
+
+    Raises:
+        InputError: There is no such pack, or it is damaged.
+
+    Example:
+        verifier = facecov.Verifier(facecov.load_pack("default"))
+    """
     if name_or_dir in shipped_packs():
         if Path(name_or_dir, MANIFEST).exists():
             logging.getLogger(__name__).warning(
@@ -66,10 +76,23 @@ def _way_to_a_pack(path: Path) -> str:
 
 
 def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Sequence[StrPath] = ()) -> None:
-    """Write a pack's folder, with copies of the weights if asked. `folders` are searched for them.
+    """Write a pack's folder.
 
     Each part is named by its hash and pack.toml comes last, so a save that is cut short leaves the
     pack that was there before. Its people are written only under a key, which stays outside the folder.
+
+    Args:
+        pack: From `load_pack` or `fit`.
+        folder: Where to write it. A pack that is there is replaced.
+        weights: Copy the ONNX files into the folder, for use offline.
+        folders: Folders of weights, searched before any download.
+
+    Raises:
+        InputError: The pack is not valid, or cannot be written to `folder`.
+        FacecovError: The weights cannot be found or downloaded.
+
+    Example:
+        facecov.save_pack(facecov.load_pack("default"), "offline", weights=True)
     """
     file = Path(folder) / MANIFEST
     _check(pack, file)

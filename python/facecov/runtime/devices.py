@@ -4,10 +4,11 @@ import io
 from collections.abc import Sequence
 from contextlib import redirect_stdout
 from functools import cache
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
+from facecov._util.choices import Device
 from facecov.runtime import remedies
 from facecov.runtime.driver import DriverError, find_gpu
 from facecov.runtime.gpu_errors import NO_KERNELS, OUT_OF_MEMORY, cause_of
@@ -15,7 +16,7 @@ from facecov.runtime.ort import ERRORS, ort, session_options
 
 Provider = tuple[str, dict[str, Any]]
 
-DEVICES = ("auto", "cpu", "cuda", "tensorrt")
+DEVICES = get_args(Device)
 PROVIDERS = {"cuda": "CUDAExecutionProvider", "tensorrt": "TensorrtExecutionProvider"}
 
 NO_GPU = "no NVIDIA GPU was found"
