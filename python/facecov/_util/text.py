@@ -1,11 +1,12 @@
 """Columns of text for a terminal."""
 
-import unicodedata
+import re
 from collections.abc import Sequence
 
 LINE_WIDTH = 100  # of wrapped sentences
 
 _GAP = "  "
+_NARROW = re.compile("[ -~×±–]*")  # all that facecov itself prints
 
 
 def printable(text: str) -> str:
@@ -20,15 +21,19 @@ def columns(rows: Sequence[Sequence[str]], labels: int = 1) -> list[str]:
     length = max(map(len, rows))
     cells = [[printable(cell) for cell in row] + [""] * (length - len(row)) for row in rows]
     used = [at for at in range(length) if any(row[at] for row in cells[1:])]
-    widths = {at: max(_width(row[at]) for row in cells) for at in used}
+    widths = {at: max(display_width(row[at]) for row in cells) for at in used}
 
     def pad(cell: str, at: int) -> str:
-        room = " " * (widths[at] - _width(cell))
+        room = " " * (widths[at] - display_width(cell))
         return cell + room if at < labels else room + cell
 
     return [_GAP.join(pad(row[at], at) for at in used).rstrip() for row in cells]
 
 
-def _width(text: str) -> int:
-    wide = sum(unicodedata.east_asian_width(letter) in "WF" for letter in text)
-    return len(text) + wide - sum(bool(unicodedata.combining(letter)) for letter in text)
+def display_width(text: str) -> int:
+    """The cells that printable text takes in a terminal."""
+    if _NARROW.fullmatch(text):
+        return len(text)
+    from wcwidth import wcswidth  # its tables take 45 ms to load
+
+    return wcswidth(text)

@@ -1,32 +1,34 @@
 """`facecov.audit`: an evaluation with its findings, release gate and stress test."""
 
+import json
 import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any
 
 from facecov._util.choices import Device
 from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
 from facecov.evaluation.evaluate import evaluate
-from facecov.evaluation.gate import Requirement, Verdict, judge
-from facecov.evaluation.results import Results, plain
+from facecov.evaluation.gate import Requirement, judge
+from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress
 from facecov.evaluation.systems import choose_packs, named_embeddings
 from facecov.faces.detection.policy import Policy
 from facecov.faces.settings import SETTING_NAMES
 from facecov.models.pack import Pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
-from facecov.report import data_files
-from facecov.report.findings import Finding, find
-from facecov.report.folder import check_folder, report_folder
+from facecov.report.folder import MARK, check_folder, report_folder
+from facecov.report.section import Contents
+from facecov.report.sections import SECTIONS
+from facecov.tables.writing import write_csv
 
 _PAGE = "report.html"
-_STRESS_TABLE = "stress.csv"
 
-FILE_NAMES = (*data_files.FILE_NAMES, _PAGE, _STRESS_TABLE)
+_CSV_FILES = {name: rows for section in SECTIONS for name, rows in section.csv_files.items()}
+
+FILE_NAMES = (MARK, *_CSV_FILES, _PAGE)
 
 _WORST_PAIRS = 12  # of each kind
 
@@ -34,27 +36,20 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Audit:
+class Audit(Contents):
     """One run's results, with all that was concluded from them: the contents of a report."""
-
-    results: Results
-    verdict: Verdict | None = None
-    stress: Stress | None = None
-    command: str | None = None  # that repeats the run
-
-    @cached_property
-    def findings(self) -> tuple[Finding, ...]:
-        return find(self.results)
 
     def write(self, out: StrPath) -> None:
         """Replace the report in the folder `out`. It shows faces only where the results have `worst`."""
         from facecov.report.page import write_page  # a run that writes no files loads no templates
 
-        extra = {"findings": self.findings, "verdict": self.verdict, "stress": self.stress}
         with report_folder(out) as staging:
-            data_files.write_data_files(self.results, staging, plain(extra))
-            if self.stress is not None:
-                data_files.write_csv(staging / _STRESS_TABLE, data_files.stress_rows(self.stress))
+            text = json.dumps(self.to_json(), indent=1, allow_nan=False)
+            (staging / MARK).write_text(text + "\n", encoding="utf-8")
+            for name, make_rows in _CSV_FILES.items():
+                header, *rows = make_rows(self)
+                if rows:
+                    write_csv(staging / name, [header, *rows])
             write_page(self, staging / _PAGE)
 
 

@@ -1,58 +1,30 @@
 """report.html: one file that needs no network and no script. Its figures are saved beside it too."""
 
-from __future__ import annotations
-
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import jinja2
 from markupsafe import Markup
 
 from facecov._util.text import printable
 from facecov.evaluation.results import RELIABLE_ERRORS
-from facecov.report import conclusions, figures, numbers
-from facecov.report.sections import file_name, sections
+from facecov.report import numbers
+from facecov.report.section import Contents, Section
+from facecov.report.sections import DETAILS, SUMMARY
 from facecov.report.svg import Figure
-
-if TYPE_CHECKING:
-    from facecov.report.audit import Audit
 
 _FIGURES = "figures"
 
 
-def write_page(audit: Audit, path: Path) -> None:
+def write_page(audit: Contents, path: Path) -> None:
     results = audit.results
-    system = results.systems[results.primary]
-    parts = sections(system, audit.findings, distances=results.run.distances)
 
     def place(figure: Figure) -> Markup:
         (path.parent / _FIGURES).mkdir(exist_ok=True)
         (path.parent / _FIGURES / f"{figure.name}.svg").write_text(figure.svg, encoding="utf-8")
         return Markup(figure.svg)
 
-    environment = _environment()
-    if results.worst is not None:
-        from facecov.report.exhibits import exhibit  # only faces need the image libraries
-
-        environment.globals["exhibit"] = exhibit
-    text = environment.get_template("report.html").render(
-        audit=audit,
-        results=results,
-        run=results.run,
-        system=system,
-        overall=system.overall,
-        overalls={name: each.overall for name, each in results.systems.items()},
-        far=numbers.reference_far(results),
-        sections=parts,
-        anchors={section.covariate: section.anchor for section in parts},
-        place=place,
-    )
-    # A page with faces on it is for its owner alone, like a face table.
-    path.touch(mode=0o666 if results.worst is None else 0o600)
-    path.write_text(text, encoding="utf-8")
-
-
-def _environment() -> jinja2.Environment:
     environment = jinja2.Environment(
         loader=jinja2.PackageLoader("facecov.report"),
         autoescape=True,
@@ -61,14 +33,33 @@ def _environment() -> jinja2.Environment:
         trim_blocks=True,
         lstrip_blocks=True,
     )
+    # What every template can use.
     environment.globals.update(
+        audit=audit,
+        results=results,
+        run=results.run,
+        system=results.systems[results.primary],
+        overall=results.overall,
+        at=results.overall.at_threshold,
+        far=numbers.reference_far(results),
         numbers=numbers,
-        figures=figures,
-        conclusions=conclusions,
-        file_name=file_name,
+        place=place,
         RELIABLE_ERRORS=RELIABLE_ERRORS,
     )
-    return environment
+    environment.globals["parts"] = environment.get_template("parts.html").module
+
+    def rendered(sections: Sequence[Section]) -> Iterator[tuple[Section, Markup]]:
+        for section in sections:
+            variables = section.page(audit)
+            if variables is not None:
+                yield section, Markup(environment.get_template(f"{section.name}.html").render(variables))
+
+    text = environment.get_template("report.html").render(
+        summary=list(rendered(SUMMARY)), details=list(rendered(DETAILS))
+    )
+    # A page with faces on it is for its owner alone, like a face table.
+    path.touch(mode=0o666 if results.worst is None else 0o600)
+    path.write_text(text, encoding="utf-8")
 
 
 def _shown(value: Any) -> Any:

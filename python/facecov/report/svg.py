@@ -4,12 +4,11 @@ It is not drawn with matplotlib, whose import alone takes longer than all of a r
 """
 
 import math
-import unicodedata
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
 from xml.etree import ElementTree
 
-from facecov._util.text import printable
+from facecov._util.text import display_width, printable
 from facecov.report.numbers import power
 
 WIDTH = 360
@@ -120,6 +119,4 @@ def coordinates(points: Iterable[tuple[float, float]]) -> str:
 
 
 def text_width(text: str) -> float:
-    return sum(
-        _FONT_SIZE if unicodedata.east_asian_width(letter) in "WF" else _LETTER_WIDTH for letter in text
-    )
+    return sum(_FONT_SIZE if display_width(letter) == 2 else _LETTER_WIDTH for letter in text)

@@ -1,0 +1,54 @@
+"""What a section of the report is, and what it is made from."""
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+from facecov.evaluation.gate import Verdict
+from facecov.evaluation.results import Results, plain
+from facecov.evaluation.stress_results import Stress
+from facecov.report.findings import Finding, find
+from facecov.tables.writing import Row
+
+Variables = Mapping[str, Any]
+
+
+@dataclass(frozen=True)
+class Contents:
+    """All that sections can show. `Audit` adds the writing of it."""
+
+    results: Results
+    verdict: Verdict | None = None
+    stress: Stress | None = None
+    command: str | None = None  # that repeats the run
+
+    @cached_property
+    def findings(self) -> tuple[Finding, ...]:
+        return find(self.results)
+
+    def to_json(self) -> dict[str, Any]:
+        concluded = {"findings": self.findings, "verdict": self.verdict, "stress": self.stress}
+        return {**self.results.to_json(), **plain(concluded)}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Section:
+    """One topic of the report, in each form that it takes. Any of the forms may be left out.
+
+    Attributes:
+        name: Of its template, `templates/NAME.html`, and of its anchor on the page.
+        title: Its entry in the page's table of contents.
+        page: Gives the template's own variables, or None to leave the section off the page.
+            Those that every template has are in `page.py`, and the macros in `templates/parts.html`.
+        tables: Each yields the lines of one table for the terminal, or none.
+        conclusion: Yields the lines that the terminal shows after all tables, or none.
+        csv_files: By file name, a function that yields a header and rows. Without rows there is no file.
+    """
+
+    name: str
+    title: str
+    page: Callable[[Contents], Variables | None] = lambda audit: None
+    tables: Sequence[Callable[[Results], Iterable[str]]] = ()
+    conclusion: Callable[[Contents], Iterable[str]] = lambda audit: ()
+    csv_files: Mapping[str, Callable[[Contents], Iterable[Row]]] = field(default_factory=dict)
