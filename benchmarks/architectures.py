@@ -10,10 +10,10 @@ import torch
 
 from facecov.training.architectures import build_network, seeded
 from facecov.training.export import export_pack
+from facecov.training.exportable import Exportable
 from facecov.training.losses import Batch, Objective, default_alpha
 from facecov.training.recipe import Design
 from facecov.training.samples import as_inputs
-from facecov.training.sources import Source
 
 FACES = 4
 
@@ -40,7 +40,7 @@ def main():
         with seeded(0):
             network, before, after = step(design)
         with tempfile.TemporaryDirectory() as folder:
-            (exported,) = export_pack([Source(name, network, design.crop)], folder)
+            (exported,) = export_pack([Exportable(name, network, design.crop)], folder)
         millions = sum(weight.numel() for weight in network.parameters()) / 1e6
         print(
             f"{name}: {millions:.1f} M weights, loss {before:.2f} to {after:.2f}, cos {exported.cosine:.6f}"

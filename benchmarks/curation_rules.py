@@ -10,10 +10,11 @@ from pathlib import Path
 import numpy as np
 
 from facecov import protocols
-from facecov.curation import gender
-from facecov.curation.rule import Rule, apply_rule, rows_by_subject
+from facecov.curation.rule import Rule, apply_rule
+from facecov.faces import gender
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.store.current import with_faces
+from facecov.faces.table import rows_by_subject
 from facecov.models.card_io import load_card
 from facecov.models.loading import open_model
 

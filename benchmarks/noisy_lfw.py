@@ -10,8 +10,8 @@ from pathlib import Path
 import numpy as np
 from curation_rules import labelled_lfw
 
-from facecov.curation.output import write_face_csv
-from facecov.curation.rule import rows_by_subject
+from facecov.faces.table import rows_by_subject
+from facecov.protocols.face_lists import write_face_csv
 
 UNSEEN_SHARE = 0.25
 MIXED_SHARE = 0.2

@@ -14,8 +14,8 @@ import numpy as np
 from facecov._util.threads import map_in_order, usable_cores
 from facecov.faces.table import OK, FaceTable
 from facecov.fitting import tpe
-from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
+from facecov.fitting.validation import ValidationPairs
 from facecov.scoring import Scorer
 
 DIMENSIONS, FACES_EACH, PASS_FACES, TILE = 512, 10, 10_000, 500
@@ -54,8 +54,8 @@ def compare(table: FaceTable, threads: int) -> str:
     def fit() -> None:
         random = np.random.default_rng(0)
         everyone = People.of(table)
-        judge = Judge(everyone, random)
-        fitted.append(tpe.fit_tpe(vectors, everyone.without(judge.people), judge, random, threads))
+        validation = ValidationPairs(everyone, random)
+        fitted.append(tpe.fit_tpe(vectors, everyone.without(validation.people), validation, random, threads))
 
     def one_pass() -> float:
         return seconds(lambda: all_pairs_pass(vectors[:PASS_FACES], threads))

@@ -14,7 +14,7 @@ from facecov import protocols
 from facecov._util.arrays import Doubles
 from facecov.faces.pipeline import Pipeline
 from facecov.models.pack_io import load_pack
-from facecov.report.data_files import write_csv
+from facecov.tables.writing import write_csv
 
 POSE = re.compile(r"[+-]\d+([+-]\d+)\.jpg$")  # tilt, then pan
 

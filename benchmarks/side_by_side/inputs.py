@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from facecov.bench.workload import repeated
+from facecov.bench.timing import repeated
 from facecov.faces.align import crop_face
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo

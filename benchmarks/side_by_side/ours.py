@@ -9,7 +9,7 @@ from onnx import TensorProto, helper
 import facecov
 from facecov import _core
 from facecov.bench.fresh import host_peak_mb
-from facecov.bench.workload import repeated
+from facecov.bench.timing import repeated
 from facecov.faces.align import crop_source
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo

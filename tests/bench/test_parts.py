@@ -9,7 +9,7 @@ from facecov.bench import fresh as memory
 from facecov.bench import machine, scores, stages, timing
 from facecov.bench.fresh import run_python
 from facecov.bench.photos import generate_photos, sample_photos
-from facecov.bench.workload import Workload, repeated
+from facecov.bench.timing import Workload, repeated
 from facecov.errors import FacecovError, InputError
 from facecov.faces.image import decode
 from facecov.faces.quality import measures as measure

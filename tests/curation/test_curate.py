@@ -8,13 +8,13 @@ from click.testing import CliRunner
 from PIL import Image
 
 from facecov.cli.curate import command
-from facecov.curation import gender
-from facecov.curation.output import write_face_csv
 from facecov.errors import InputError
+from facecov.faces import gender
 from facecov.faces.table import OK, FaceTable
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.card_io import load_card
 from facecov.protocols import open_faces
+from facecov.protocols.face_lists import write_face_csv
 from support import commands, portraits
 
 

@@ -17,7 +17,7 @@ from facecov.faces.pipeline import Pipeline
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
 from facecov.protocols.protocol import ListedPairs, Templates
-from facecov.report.conclusions import describe_curve
+from facecov.report.sections.stress import describe_curve
 from support import commands, portraits
 from support.audits import Page
 

@@ -20,7 +20,7 @@ from facecov.faces.table_io import read_table
 from facecov.fitting.data import embedded
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
-from facecov.report.exhibits import exhibit
+from facecov.report.sections.worst import show_pair
 from support import commands, portraits
 
 pytestmark = pytest.mark.usefixtures("default_weights")
@@ -114,7 +114,7 @@ def test_no_crop_is_cut_from_a_replaced_photo(outdated):
     table = read_table(outdated)
     with pytest.raises(InputError, match="replaced"):
         aligned_crops(table, ARCFACE_CROP)
-    shown = exhibit(ErrorPair(a=0, b=1, score=0.0), table).portraits
+    shown = show_pair(ErrorPair(a=0, b=1, score=0.0), table).portraits
     assert [portrait.picture is None for portrait in shown] == [True, False]
     with pytest.raises(InputError, match="replaced"):
         _Trial(protocols.table(outdated), table, np.array([1]), np.array([0]), None, 0.5)

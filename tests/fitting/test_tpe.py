@@ -3,8 +3,8 @@ import pytest
 from sklearn.metrics import roc_curve
 
 from facecov.fitting import tpe
-from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
+from facecov.fitting.validation import ValidationPairs
 from support.populations import pack_of, population
 
 PACK = pack_of("net")
@@ -13,7 +13,7 @@ PACK = pack_of("net")
 def fit_on(table, threads=1):
     random, everyone = np.random.default_rng(0), People.of(table)
     judging, learning = everyone.divide(1 / 3, random)
-    return tpe.fit_tpe(table.embeddings["net"], learning, Judge(judging, random), random, threads)
+    return tpe.fit_tpe(table.embeddings["net"], learning, ValidationPairs(judging, random), random, threads)
 
 
 def tar(vectors, subjects):

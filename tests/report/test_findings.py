@@ -5,10 +5,9 @@ import pytest
 import facecov
 from facecov import protocols
 from facecov.report.audit import Audit
-from facecov.report.conclusions import format_conclusions
 from facecov.report.findings import find
 from facecov.report.numbers import one_in, percent
-from facecov.report.terminal import format_results
+from facecov.report.terminal import format_conclusions, format_results
 from support.audits import THRESHOLD, counted
 
 

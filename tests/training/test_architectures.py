@@ -14,10 +14,10 @@ from facecov.models.pack_io import load_pack
 from facecov.training.architectures import build_network, inception_resnet, resnets, seeded
 from facecov.training.batches import Batches
 from facecov.training.export import export_pack
+from facecov.training.exportable import Exportable
 from facecov.training.losses import Objective
 from facecov.training.recipe import ARCHITECTURES, Design, Recipe
 from facecov.training.samples import as_inputs
-from facecov.training.sources import Source
 from support import portraits
 
 FIVE = ("cnn1", "cnn2", "cnn3", "cnn4", "iresnet18")
@@ -95,7 +95,7 @@ def stepped(people):
             for key, weight in objective.named_parameters()
             if weight.ndim > 1
         }
-        results[name] = Source(name, objective.network, design.crop), moved, batch
+        results[name] = Exportable(name, objective.network, design.crop), moved, batch
     return results
 
 

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from facecov import FacecovError, InputError, Verifier
 from facecov.cli.models.export import command
-from facecov.curation import gender
+from facecov.faces import gender
 from facecov.faces.align import crop_face
 from facecov.faces.image.decode import read_photo
 from facecov.faces.table_io import write_table
@@ -20,11 +20,11 @@ from facecov.models.loading import open_model
 from facecov.models.pack_io import load_pack
 from facecov.training.checkpoint import load_checkpoint
 from facecov.training.export import export_pack
+from facecov.training.exportable import Exportable, load_module
 from facecov.training.random_pack import random_pack
 from facecov.training.recipe import Design, Recipe, square_crop
 from facecov.training.run import train
 from facecov.training.samples import as_inputs
-from facecov.training.sources import Source, load_module
 from support import portraits
 
 NETWORK = """
@@ -121,7 +121,7 @@ def test_mistakes_with_a_module_are_named(reference, tmp_path):
 
 def test_an_export_that_differs_from_pytorch_is_not_kept(tmp_path):
     with pytest.raises(FacecovError, match="differs from PyTorch"):
-        export_pack([Source("odd", Unfaithful(), square_crop(32))], tmp_path)
+        export_pack([Exportable("odd", Unfaithful(), square_crop(32))], tmp_path)
     assert not list(tmp_path.iterdir())
 
 

@@ -22,10 +22,10 @@ from facecov.faces.table_io import read_table, write_table
 from facecov.protocols import open_faces
 from facecov.training import trainer
 from facecov.training.checkpoint import CHECKPOINT, load_checkpoint
+from facecov.training.exportable import from_checkpoint
 from facecov.training.recipe import Design, Recipe
 from facecov.training.run import train
-from facecov.training.sources import from_checkpoint
-from facecov.training.split import split_people
+from facecov.training.validation import split_people
 from support import commands, portraits
 
 RECIPE = Recipe(Design("cnn4", 32, 0.1), epochs=2, batch_size=16)

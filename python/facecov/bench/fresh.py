@@ -15,7 +15,7 @@ from typing import NamedTuple
 
 from facecov._util.files import StrPath
 from facecov.bench.results import Memory
-from facecov.bench.workload import Workload, repeated
+from facecov.bench.timing import Workload, repeated
 from facecov.errors import FacecovError
 
 _STATUS = Path("/proc/self/status")

@@ -14,7 +14,7 @@ from facecov.bench.machine import describe_machine
 from facecov.bench.photos import generate_photos, sample_photos
 from facecov.bench.results import Benchmark, Photos
 from facecov.bench.stages import stage_shares
-from facecov.bench.workload import Workload
+from facecov.bench.timing import Workload
 from facecov.errors import InputError
 from facecov.faces.detection.policy import Policy
 from facecov.runtime.devices import PROVIDERS

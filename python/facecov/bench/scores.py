@@ -60,4 +60,5 @@ def pair_rates(seconds: float, pack: Pack, example: FaceTable, threads: int) -> 
         (_FACES**2, lambda: list(map_in_order(score_band, range(0, _FACES, _TILE), threads))),
         (_PAIRS, lambda: exact_roc(lambda: blocks, threads=threads)),
     ]
-    return PairRates(*(pairs / float(np.median(repeat_for(seconds / len(jobs), job))) for pairs, job in jobs))
+    rates = [pairs / float(np.median(repeat_for(seconds / len(jobs), job))) for pairs, job in jobs]
+    return PairRates(*rates)

@@ -9,8 +9,7 @@ from typing import ParamSpec, TypeVar
 
 from facecov._util.arrays import Floats, Pixels
 from facecov.bench.results import Stage
-from facecov.bench.timing import repeat_for
-from facecov.bench.workload import repeated
+from facecov.bench.timing import repeat_for, repeated
 from facecov.faces.detection.detector import Detector, ViewDetection
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo

@@ -6,9 +6,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from facecov._util.files import StrPath
-from facecov.curation import gender
 from facecov.curation.rule import Curation, Rule, apply_rule
 from facecov.errors import InputError
+from facecov.faces import gender
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.store.current import with_faces
 from facecov.faces.table import FaceTable

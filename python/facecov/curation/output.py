@@ -1,18 +1,13 @@
 """A curation as tables."""
 
-import math
-import os
-from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain
+from collections.abc import Iterator, Sequence
 from pathlib import Path
-from typing import Any
 
-from facecov._util.files import atomic_path
 from facecov.curation.rule import Curation
 from facecov.errors import InputError
-from facecov.faces.table import FaceTable
-from facecov.report.data_files import write_csv
+from facecov.protocols.face_lists import write_face_csv
 from facecov.report.folder import check_folder, report_folder
+from facecov.tables.writing import write_csv
 
 KEPT, REMOVED, SUBJECTS = _FILES = "kept.csv", "removed.csv", "subjects.csv"
 
@@ -57,25 +52,3 @@ def _evidence_rows(curation: Curation) -> Iterator[Sequence[object]]:
             float(f"{evidence.chance:.3g}"),
             " | ".join(curation.table.paths[evidence.suspects[:_LISTED_SUSPECTS]]),
         )
-
-
-def write_face_csv(table: FaceTable, rows: Iterable[int], file: Path) -> None:
-    """Rows of a face table with the user's own columns. Paths are absolute, so the file can be moved."""
-    columns: dict[str, Any] = {"subject": table.subjects}
-    if not all(map(math.isnan, table.detection_scores)):
-        columns["detection_score"] = table.detection_scores
-    columns |= table.covariates
-    root = str(table.root.resolve())
-    cells = (
-        [
-            os.path.join(root, table.paths[row]),  # noqa: PTH118 (a Path would double the time)
-            *(_cell(values[row]) for values in columns.values()),
-        ]
-        for row in rows
-    )
-    with atomic_path(file) as draft:
-        write_csv(draft, chain([["path", *columns]], cells), errors="surrogateescape")
-
-
-def _cell(value: str | float) -> str | float:
-    return "" if not isinstance(value, str) and math.isnan(value) else value

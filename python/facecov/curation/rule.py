@@ -8,7 +8,7 @@ import numpy as np
 
 from facecov._util.arrays import Doubles, Flags, Floats, Indices
 from facecov.errors import InputError
-from facecov.faces.table import FaceTable
+from facecov.faces.table import FaceTable, rows_by_subject
 
 Kind = Literal["default", "paper"]
 
@@ -94,13 +94,6 @@ def apply_rule(table: FaceTable, male_probabilities: Doubles, rule: Rule) -> Cur
     return Curation(
         table, tuple(_judge(subject, vectors, apart_below, rule) for subject in subjects), apart_below
     )
-
-
-def rows_by_subject(table: FaceTable) -> dict[str, Indices]:
-    groups: dict[str, list[int]] = {}
-    for row, subject in enumerate(table.subjects):
-        groups.setdefault(subject, []).append(row)
-    return {subject: np.array(rows) for subject, rows in groups.items()}
 
 
 class _Vectors:

@@ -111,3 +111,10 @@ def usable_embeddings(vectors: Floats) -> Flags:
 def blank_like(column: NDArray[Any], rows: int) -> NDArray[Any]:
     """A column of the same kind in which every value is missing."""
     return np.full(rows, "" if column.dtype == object else np.nan, column.dtype)
+
+
+def rows_by_subject(table: FaceTable) -> dict[str, Indices]:
+    groups: dict[str, list[int]] = {}
+    for row, subject in enumerate(table.subjects):
+        groups.setdefault(subject, []).append(row)
+    return {subject: np.array(rows) for subject, rows in groups.items()}

@@ -15,13 +15,13 @@ from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.fitting import calibration
 from facecov.fitting.data import listed_people
-from facecov.fitting.judge import Judge
 from facecov.fitting.people import People
-from facecov.fitting.steps import Step, learn
+from facecov.fitting.steps import FitStep, learn
+from facecov.fitting.validation import ValidationPairs
 from facecov.models.pack import UNNAMED_DATA, VERIFYING_FMR, Calibration, Pack, data_label
 from facecov.models.subjects import subject_hashes
 
-FEWEST_TO_LEARN = 90  # people with two faces or more; half of them learn and judge
+FEWEST_TO_LEARN = 90  # people with two faces or more; half of them learn and validate
 
 _THRESHOLD_SHARES = (0.5, 0.6, 0.7)  # more than half only where that reaches the verifier's default FMR
 _JUDGING_SHARE = 1 / 3  # of the rest
@@ -46,7 +46,7 @@ class Split:
 class Fit:
     pack: Pack
     split: Split
-    steps: tuple[Step, ...]
+    steps: tuple[FitStep, ...]
     far: float  # of the steps' TARs
     thresholds: dict[str, calibration.Thresholds]  # by precision
     reach_without_steps: float  # the lowest FMR that all of the people would support
@@ -88,14 +88,14 @@ def fit(
     random, everyone = np.random.default_rng(seed), People.of(table)
     division = None if thresholds_only else _divide(everyone, random)
     if division is None:
-        nobody, steps = everyone.without(everyone), list[Step]()
+        nobody, steps = everyone.without(everyone), list[FitStep]()
         split = Split(nobody, nobody, _for_thresholds(_unseen_by(pack, table, everyone), random))
         pack = replace(pack, calibrations=_of_same_data(pack, table, split.calibrating, description))
     else:
         calibrating, rest = division
-        judge = Judge(rest.divide(_JUDGING_SHARE, random)[0], random)
-        split = Split(rest.without(judge.people), judge.people, calibrating)
-        pack, steps = learn(pack, table, split.learning, judge, random, threads)
+        validation = ValidationPairs(rest.divide(_JUDGING_SHARE, random)[0], random)
+        split = Split(rest.without(validation.people), validation.people, calibrating)
+        pack, steps = learn(pack, table, split.learning, validation, random, threads)
     if division is not None or not (_has_learned(pack) or pack.calibrations):
         pack = replace(pack, fitted_subjects=frozenset(), keyed_subjects=())  # no earlier fit remains
     pack = replace(pack, fitted_subjects=pack.fitted_subjects | subject_hashes(table.subjects[everyone.rows]))

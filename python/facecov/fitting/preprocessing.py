@@ -15,8 +15,8 @@ from facecov.evaluation.roc import Block, exact_roc
 from facecov.faces.pipeline.batch import Embedder
 from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
-from facecov.fitting.judge import Judge, Merit
 from facecov.fitting.people import People
+from facecov.fitting.validation import MetricByPerson, ValidationPairs
 from facecov.models.card import ARCFACE_CROP, Card, Crop
 from facecov.models.loading import graph_spec
 from facecov.runtime.cpu import open_uncached
@@ -47,7 +47,7 @@ _CHANCE_EER = 0.25  # a working face network is far below it
 @dataclass(frozen=True)
 class Trial:
     card: Card
-    separation: Merit
+    separation: MetricByPerson
     eer: float
 
     def clearly_beats(self, other: "Trial") -> bool:
@@ -96,8 +96,8 @@ def try_preprocessing(
             f"{faces.root}: trying a network needs {FEWEST_PEOPLE} people with 2 usable photos each, "
             f"and there are {people.with_pairs}"
         )
-    judge = Judge(people, np.random.default_rng(0))
-    pixels = {crop: aligned_crops(faces.take(judge.rows), crop) for crop in crops}
+    validation = ValidationPairs(people, np.random.default_rng(0))
+    pixels = {crop: aligned_crops(faces.take(validation.rows), crop) for crop in crops}
     trials: list[Trial] = []
     faults: list[InputError] = []
     with tqdm(total=len(normalisations) + len(crops) - 1, desc="Trying", disable=None, leave=False) as bar:
@@ -105,7 +105,7 @@ def try_preprocessing(
         def attempt(normalisation: Normalisation, crop: Crop) -> None:
             guess = replace(card, normalisation=normalisation, crop=crop)
             try:
-                trials.append(_judge(open_embedder(guess, file, threads), pixels[crop], judge))
+                trials.append(_trial(open_embedder(guess, file, threads), pixels[crop], validation))
             except InputError as fault:  # a network may overflow on a wrong scale, and work on the right one
                 faults.append(fault)
             trials.sort(key=lambda trial: -trial.separation.mean)
@@ -120,12 +120,12 @@ def try_preprocessing(
     return trials
 
 
-def _judge(embedder: Embedder, pixels: Pixels, judge: Judge) -> Trial:
+def _trial(embedder: Embedder, pixels: Pixels, validation: ValidationPairs) -> Trial:
     vectors, norms = embedder.embed(pixels, 1)
     scorer = Scorer({embedder.card.name: vectors}, threads=1)
-    scores = np.nan_to_num(judge.scores(scorer)[0])
-    eer = exact_roc(lambda: [Block.of(scores, judge.genuine)], fars=(), threads=1)[0][0][0].roc.eer
-    assert eer is not None, "the judge has pairs of both kinds"
+    scores = np.nan_to_num(validation.scores(scorer)[0])
+    eer = exact_roc(lambda: [Block.of(scores, validation.genuine)], fars=(), threads=1)[0][0][0].roc.eer
+    assert eer is not None, "the validation pairs are of both kinds"
     typical = float(f"{np.median(norms):.3g}")
     card = replace(embedder.card, typical_norm=typical if 0 < typical < math.inf else None)
-    return Trial(card, judge.separation(scores), eer)
+    return Trial(card, validation.separation(scores), eer)

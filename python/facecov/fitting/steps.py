@@ -9,9 +9,9 @@ import numpy as np
 from facecov import _core
 from facecov._util.arrays import Doubles
 from facecov.faces.table import FaceTable
-from facecov.fitting.judge import Gain, Judge, Merit
 from facecov.fitting.people import People
 from facecov.fitting.tpe import fit_tpe
+from facecov.fitting.validation import Gain, MetricByPerson, ValidationPairs
 from facecov.models.pack import PAPER_FUSION, Fusion, Network, Pack
 from facecov.scoring import Scorer
 
@@ -26,26 +26,34 @@ _DECIMALS = 3
 
 
 class FusionSearch:
-    """Scores the judge's pairs once for each network, and fuses them in many ways."""
+    """Scores the validation pairs once for each network, and fuses them in many ways."""
 
-    def __init__(self, scorer: Scorer, judge: Judge) -> None:
-        self._judge = judge
-        self._scores = judge.scores(scorer)[: len(scorer.networks)]
+    def __init__(self, scorer: Scorer, validation: ValidationPairs) -> None:
+        self._validation = validation
+        self._scores = validation.scores(scorer)[: len(scorer.networks)]
         self._detection_scores = scorer.detection_scores
 
-    def merit(self, weights: Doubles, rule: Fusion = NO_DISCOUNT) -> Merit:
-        judge, shares = self._judge, (weights / weights.sum()).astype(np.float32)
-        fused = np.empty(len(judge.a), np.float32)
+    def mean_tar(self, weights: Doubles, rule: Fusion = NO_DISCOUNT) -> MetricByPerson:
+        validation, shares = self._validation, (weights / weights.sum()).astype(np.float32)
+        fused = np.empty(len(validation.a), np.float32)
         _core.score.fuse(
-            self._scores, shares, self._detection_scores, judge.a, judge.b, rule.thr, rule.alpha, fused
+            self._scores,
+            shares,
+            self._detection_scores,
+            validation.a,
+            validation.b,
+            rule.thr,
+            rule.alpha,
+            fused,
         )
-        return judge.mean_tar(fused)
+        return validation.mean_tar(fused)
 
     def best_alone(self) -> Doubles:
         """The weights that give everything to the best network."""
 
         def rank(weights: Doubles) -> tuple[float, float]:
-            return self.merit(weights).mean, self._judge.separation(self._scores[weights.argmax()]).mean
+            separation = self._validation.separation(self._scores[weights.argmax()])
+            return self.mean_tar(weights).mean, separation.mean
 
         best: Doubles = max(np.eye(len(self._scores)), key=rank)
         return best
@@ -53,14 +61,14 @@ class FusionSearch:
     def best_weights(self) -> Doubles:
         """Coordinate ascent from equal weights. A tie leaves them as they are."""
         weights = np.full(len(self._scores), 1 / len(self._scores)).round(_DECIMALS)
-        best = self.merit(weights).mean
+        best = self.mean_tar(weights).mean
         for _ in range(_ROUNDS):
             before = best
             for alone, share in product(np.eye(len(weights)), _SHARES):
                 others = weights * (1 - alone)
                 if others.any():
                     trial = (share * alone + (1 - share) * others / others.sum()).round(_DECIMALS)
-                    if (found := self.merit(trial).mean) > best:
+                    if (found := self.mean_tar(trial).mean) > best:
                         weights, best = trial, found
             if best == before:
                 break
@@ -70,22 +78,22 @@ class FusionSearch:
         known = self._detection_scores[np.isfinite(self._detection_scores)].astype(np.float64)
         quantiles = np.quantile(known, _DOUBTFUL_SHARES).round(_DECIMALS).tolist() if len(known) else []
         rules = [Fusion(thr, alpha) for alpha in _ALPHAS for thr in sorted({PAPER_FUSION.thr, *quantiles})]
-        return max(rules, key=lambda rule: self.merit(weights, rule).mean)
+        return max(rules, key=lambda rule: self.mean_tar(weights, rule).mean)
 
 
-Verdict = Literal["baseline", "kept", "dropped"]
+StepOutcome = Literal["baseline", "kept", "dropped"]
 
 
 @dataclass(frozen=True)
-class Step:
+class FitStep:
     name: str
     pack: Pack  # what it gives, kept or not; for one network's step, that network alone
-    verdict: Verdict = "baseline"
-    gain: Gain | None = None  # in mean TAR on the judge's people, over what was kept before
+    outcome: StepOutcome = "baseline"
+    gain: Gain | None = None  # in mean TAR on the validation people, over what was kept before
     tar: float | None = None  # on the people of the thresholds, whom no step has seen
 
     @classmethod
-    def judged(cls, name: str, pack: Pack, gain: Gain) -> "Step":
+    def judged(cls, name: str, pack: Pack, gain: Gain) -> "FitStep":
         return cls(name, pack, "kept" if gain.clear else "dropped", gain)
 
 
@@ -93,27 +101,29 @@ def learn(
     pack: Pack,
     table: FaceTable,
     people: People,
-    judge: Judge,
+    validation: ValidationPairs,
     random: np.random.Generator,
     threads: int | None,
-) -> tuple[Pack, list[Step]]:
+) -> tuple[Pack, list[FitStep]]:
     """Starts again from the pack's bare networks, and leaves it without thresholds."""
     pack = replace(pack, fusion=NO_DISCOUNT, calibrations=(), fitted_subjects=frozenset())
     steps, networks, judged = [], [], []
     for name, card in ((network.card.name, network.card) for network in pack.networks):
-        tpe = fit_tpe(table.embeddings[name], people, judge, random, threads)
+        tpe = fit_tpe(table.embeddings[name], people, validation, random, threads)
         plain, projected = Network(card), Network(card, tpe.matrix)
         described = f"{name} + TPE ({len(tpe.matrix)}-d, {tpe.steps} steps)"
-        steps.append(Step(name, replace(pack, networks=(plain,))))
-        steps.append(Step.judged(described, replace(pack, networks=(projected,)), tpe.gain))
+        steps.append(FitStep(name, replace(pack, networks=(plain,))))
+        steps.append(FitStep.judged(described, replace(pack, networks=(projected,)), tpe.gain))
         networks.append(projected if tpe.gain.clear else plain)
         judged.append(Network(card, tpe.judged) if tpe.gain.clear else plain)
-    scorer = Scorer.for_pack(replace(pack, networks=tuple(judged)), table.take(judge.rows), threads=threads)
-    pack, fusing = _fuse(replace(pack, networks=tuple(networks)), FusionSearch(scorer, judge))
+    scorer = Scorer.for_pack(
+        replace(pack, networks=tuple(judged)), table.take(validation.rows), threads=threads
+    )
+    pack, fusing = _fuse(replace(pack, networks=tuple(networks)), FusionSearch(scorer, validation))
     return pack, steps + fusing
 
 
-def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[Step]]:
+def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[FitStep]]:
     """A mean with a weak network does harm, so any fusion must beat the best network alone."""
     weights = search.best_alone()
 
@@ -123,18 +133,18 @@ def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[Step]]:
         )
         return replace(pack, networks=tuple(networks), fusion=rule)
 
-    def step(name: str, shares: Doubles, rule: Fusion) -> Step:
-        return Step.judged(
-            name, fused(shares, rule), search.merit(shares, rule).gain_over(search.merit(weights))
+    def step(name: str, shares: Doubles, rule: Fusion) -> FitStep:
+        return FitStep.judged(
+            name, fused(shares, rule), search.mean_tar(shares, rule).gain_over(search.mean_tar(weights))
         )
 
     steps = [
-        replace(step("the paper's fusion rule", np.ones_like(weights), PAPER_FUSION), verdict="baseline")
+        replace(step("the paper's fusion rule", np.ones_like(weights), PAPER_FUSION), outcome="baseline")
     ]
     if len(weights) > 1:
         shares = search.best_weights()
         steps.append(step(f"weights {' : '.join(f'{share:g}' for share in shares)}", shares, NO_DISCOUNT))
-        weights = shares if steps[-1].verdict == "kept" else weights
+        weights = shares if steps[-1].outcome == "kept" else weights
     rule = search.best_rule(weights)
     steps.append(step(f"thr {rule.thr:g}, alpha {rule.alpha:g}", weights, rule))
-    return fused(weights, rule if steps[-1].verdict == "kept" else NO_DISCOUNT), steps
+    return fused(weights, rule if steps[-1].outcome == "kept" else NO_DISCOUNT), steps

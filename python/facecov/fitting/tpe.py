@@ -8,8 +8,8 @@ import numpy as np
 from facecov import _core
 from facecov._util.arrays import Floats, Indices
 from facecov._util.threads import usable_cores
-from facecov.fitting.judge import Gain, Judge, Merit
 from facecov.fitting.people import People
+from facecov.fitting.validation import Gain, MetricByPerson, ValidationPairs
 from facecov.scoring.scorer import Scorer, Vectors
 
 MAX_STEPS = 200
@@ -21,45 +21,51 @@ _NEGATIVES = 2000
 _TRIPLETS = 512
 _FIRST_CHECK, _CHECK_GROWTH = 5, 1.4
 _PATIENCE = 3  # checks without a new best
-_SPARED_SHARE = 0.2  # where the judge holds more than this beside the others, a last descent takes in both
+_SPARED_SHARE = 0.2  # where the validation people are a larger share, a last descent takes in both
 
 
 @dataclass(frozen=True, eq=False)
 class Tpe:
     matrix: Floats  # (out, in)
-    judged: Floats  # `matrix` as it was before the judge's people were learnt from too
+    judged: Floats  # `matrix` as it was before the validation people were learnt from too
     steps: int  # that led to it
     steps_tried: int
     gain: Gain  # of `judged` over the plain cosine
 
 
 def fit_tpe(
-    embeddings: Floats, people: People, judge: Judge, random: np.random.Generator, threads: int | None = None
+    embeddings: Floats,
+    people: People,
+    validation: ValidationPairs,
+    random: np.random.Generator,
+    threads: int | None = None,
 ) -> Tpe:
-    """Descend on triplets of `people` from their PCA, and stop where the judge's people gain no more."""
+    """Descend on triplets of `people` from their PCA, and stop where the validation people gain no more."""
     threads = usable_cores(threads)
-    vectors, held_out = Vectors.of(embeddings, threads), embeddings[judge.rows]
+    vectors, held_out = Vectors.of(embeddings, threads), embeddings[validation.rows]
 
-    def merit(matrix: Floats | None) -> Merit:
+    def mean_tar(matrix: Floats | None) -> MetricByPerson:
         tpe = {} if matrix is None else {"network": matrix}
-        return judge.mean_tar(judge.scores(Scorer({"network": held_out}, tpe=tpe, threads=threads))[0])
+        scorer = Scorer({"network": held_out}, tpe=tpe, threads=threads)
+        return validation.mean_tar(validation.scores(scorer)[0])
 
-    plain, descent = merit(None), _Descent(vectors, people, random, threads)
+    plain, descent = mean_tar(None), _Descent(vectors, people, random, threads)
     axes, dimensions = descent.principal_axes(), _FEWEST_DIMENSIONS
-    while dimensions < len(axes) and merit(axes[:dimensions]).mean < plain.mean - _TOLERATED_LOSS:
+    while dimensions < len(axes) and mean_tar(axes[:dimensions]).mean < plain.mean - _TOLERATED_LOSS:
         dimensions *= 2
     start = matrix = judged = axes[:dimensions]
 
-    best, best_steps, steps, idle = merit(start), 0, 0, 0
+    best, best_steps, steps, idle = mean_tar(start), 0, 0, 0
     for check in _checks(round(MAX_STEPS / _rate(start))):
         matrix, steps, idle = descent.advance(matrix, check - steps), check, idle + 1
-        if (found := merit(matrix)).mean > best.mean:
+        if (found := mean_tar(matrix)).mean > best.mean:
             best, judged, best_steps, idle = found, matrix, steps, 0
         if idle == _PATIENCE:
             break
     matrix = judged
-    if len(judge.people) > _SPARED_SHARE * len(people):
-        matrix = _Descent(vectors, people.joined(judge.people), random, threads).advance(start, best_steps)
+    if len(validation.people) > _SPARED_SHARE * len(people):
+        everyone = people.joined(validation.people)
+        matrix = _Descent(vectors, everyone, random, threads).advance(start, best_steps)
     return Tpe(matrix, judged, best_steps, steps, best.gain_over(plain))
 
 

@@ -1,18 +1,21 @@
 """A user's own faces: a folder of people, or a table as CSV or Parquet."""
 
 import logging
+import math
 import os
 import unicodedata
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from facecov._util.arrays import Texts
-from facecov._util.files import StrPath
+from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
@@ -23,6 +26,7 @@ from facecov.protocols.protocol import AllPairs, Protocol
 from facecov.tables.parquet import parquet_rows
 from facecov.tables.rows import Rows, unescape_formulas
 from facecov.tables.text_table import TextTable
+from facecov.tables.writing import write_csv
 
 MAX_FACES = 20_000_000
 _LONGEST_PATH = 1024  # a longer cell may be the photo itself, which tables and reports would repeat
@@ -152,3 +156,25 @@ def is_photo(name: str) -> bool:
 def _check_size(path: Path, rows: int) -> None:
     if not 0 < rows <= MAX_FACES:
         raise InputError(f"{path}: it has {rows:,} rows, and a table may have from 1 to {MAX_FACES:,}")
+
+
+def write_face_csv(table: FaceTable, rows: Iterable[int], file: Path) -> None:
+    """Rows of a face table with the user's own columns. Paths are absolute, so the file can be moved."""
+    columns: dict[str, Any] = {"subject": table.subjects}
+    if not all(map(math.isnan, table.detection_scores)):
+        columns["detection_score"] = table.detection_scores
+    columns |= table.covariates
+    root = str(table.root.resolve())
+    cells = (
+        [
+            os.path.join(root, table.paths[row]),  # noqa: PTH118 (a Path would double the time)
+            *(_csv_cell(values[row]) for values in columns.values()),
+        ]
+        for row in rows
+    )
+    with atomic_path(file) as draft:
+        write_csv(draft, chain([["path", *columns]], cells), errors="surrogateescape")
+
+
+def _csv_cell(value: str | float) -> str | float:
+    return "" if not isinstance(value, str) and math.isnan(value) else value

@@ -119,7 +119,7 @@ def _group_finding(
     )
     if others:
         named = ", ".join(_quoted(other.covariate, other.value) for other in others[:_MOST_NAMED])
-        more = f" and {len(others) - _MOST_NAMED} more" * (len(others) > _MOST_NAMED)
+        more = f" and {len(others) - _MOST_NAMED} more" if len(others) > _MOST_NAMED else ""
         evidence += f" It is also {'higher' if is_higher(ratio) else 'lower'} for {named}{more}."
     return Finding(
         sentence=f"{_ERRORS[metric]} {often} where {'the estimated ' * part.estimated}{where}.",

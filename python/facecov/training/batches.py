@@ -9,8 +9,8 @@ import numpy as np
 from torch.utils.data import DataLoader
 
 from facecov._util.arrays import Doubles, Indices
-from facecov.curation import gender
 from facecov.errors import InputError
+from facecov.faces import gender
 from facecov.faces.table import FaceTable
 from facecov.training.losses import NO_CLASS, Batch
 from facecov.training.recipe import Recipe

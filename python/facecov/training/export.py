@@ -24,8 +24,8 @@ from facecov.models.weights import stored_name
 from facecov.runtime.cpu import open_uncached
 from facecov.training.architectures.all_in_one import GENDERS
 from facecov.training.checkpoint import first_words
+from facecov.training.exportable import Exportable
 from facecov.training.samples import as_inputs
-from facecov.training.sources import Source
 
 MIN_COSINE = 0.9999
 
@@ -44,7 +44,7 @@ class Exported:
 
 
 def export_pack(
-    sources: Sequence[Source],
+    sources: Sequence[Exportable],
     out: StrPath,
     fusion: Fusion = Fusion(),  # noqa: B008
 ) -> tuple[Exported, ...]:
@@ -73,7 +73,7 @@ def card_file(card: Card) -> str:
     return str(Path(stored_name(card)).with_suffix(".toml"))
 
 
-def _export(source: Source, folder: Path) -> Exported:
+def _export(source: Exportable, folder: Path) -> Exported:
     module = source.module.cpu().float().eval()
     batches = [_probes(source, count) for count in _CHECKED_BATCHES]
     expected = [_outputs(source, probes) for probes in batches]
@@ -111,14 +111,14 @@ def _export(source: Source, folder: Path) -> Exported:
     return Exported(card, gender_card, cosine)
 
 
-def _card(source: Source, sha256: str) -> Card:
+def _card(source: Exportable, sha256: str) -> Card:
     return Card(
         source.name, "embedder", sha256, f"{source.name}.onnx", source.normalisation, source.crop,
         description=source.description, random_weights=source.random_weights,
     )  # fmt: skip
 
 
-def _probes(source: Source, count: int) -> Tensor:
+def _probes(source: Exportable, count: int) -> Tensor:
     colours = torch.rand(
         count, 3, _PROBE_DETAIL, _PROBE_DETAIL, generator=torch.Generator().manual_seed(count)
     )
@@ -127,7 +127,7 @@ def _probes(source: Source, count: int) -> Tensor:
 
 
 @torch.no_grad()
-def _outputs(source: Source, probes: Tensor) -> list[Tensor]:
+def _outputs(source: Exportable, probes: Tensor) -> list[Tensor]:
     """Those that the cards name, with a row for each image."""
     inputs = as_inputs(probes, source.normalisation).contiguous()
     try:

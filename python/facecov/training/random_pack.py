@@ -8,8 +8,8 @@ from facecov.models.pack import PAPER_FUSION, Fusion, Pack
 from facecov.models.pack_io import load_pack
 from facecov.training.architectures import build_network, seeded
 from facecov.training.export import export_pack
+from facecov.training.exportable import Exportable
 from facecov.training.recipe import RANDOM_PACKS, Design
-from facecov.training.sources import Source
 
 
 def random_pack(name: str, folder: StrPath, *, width: float = 1.0) -> Pack:
@@ -23,7 +23,9 @@ def random_pack(name: str, folder: StrPath, *, width: float = 1.0) -> Pack:
             description = f"{design.description}, on random weights"
             module = build_network(design)
             _shift_as_if_trained(module)
-            sources.append(Source(network, module, design.crop, description=description, random_weights=True))
+            sources.append(
+                Exportable(network, module, design.crop, description=description, random_weights=True)
+            )
     export_pack(sources, folder, PAPER_FUSION if len(sources) > 1 else Fusion())
     return load_pack(folder)
 

@@ -8,17 +8,17 @@ from pathlib import Path
 import torch
 
 from facecov._util.files import StrPath, atomic_path
-from facecov.curation.output import write_face_csv
 from facecov.errors import FacecovError, InputError
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.store.current import with_faces
 from facecov.faces.table import FaceTable
 from facecov.protocols import open_faces
+from facecov.protocols.face_lists import write_face_csv
 from facecov.training.checkpoint import CHECKPOINT, Epoch, Progress
+from facecov.training.processes import join_processes
 from facecov.training.recipe import HOLDOUT, Recipe
-from facecov.training.split import Split, split_people
-from facecov.training.team import join_team
 from facecov.training.trainer import Trainer
+from facecov.training.validation import TrainingData, split_people
 
 HISTORY = "history.csv"
 VALIDATION = "validation.csv"
@@ -54,7 +54,7 @@ def train(
         settings = {"models": models, "device": device, "threads": threads}
         return with_faces(table, model, face, folder / store, embeddings=False, **settings)
 
-    def prepare() -> Split:
+    def prepare() -> TrainingData:
         table, others = open_faces(data), None if validate is None else open_faces(validate)
         _claim_folder(folder, Path(data))
         validation = None if others is None else located(others, _VALIDATION_LANDMARKS)
@@ -64,12 +64,12 @@ def train(
         _write_history(folder, progress.history)
         on_epoch(progress.history[-1])
 
-    with join_team(device, threads) as team:
-        split = team.from_leader(prepare)
-        torch.set_num_threads(team.cores)
+    with join_processes(device, threads) as processes:
+        split = processes.from_main(prepare)
+        torch.set_num_threads(processes.cores)
         try:
-            trainer = Trainer(split, recipe, team, folder / CHECKPOINT)
-            if team.leads:
+            trainer = Trainer(split, recipe, processes, folder / CHECKPOINT)
+            if processes.is_main:
                 write_face_csv(split.validation, range(len(split.validation)), folder / VALIDATION)
                 _write_history(folder, trainer.progress.history)
                 for epoch in trainer.progress.history:

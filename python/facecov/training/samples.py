@@ -111,6 +111,7 @@ class Cropper(Dataset[Batch | InputError]):
         side = self._crop.size[0]
         centre = (side - 1) / 2 * (1 + 1j)
         turn = cmath.rect(1 + random.uniform(-_MAX_ZOOM, _MAX_ZOOM), roll)
-        distance = random.uniform(*(_BACKGROUND_SHIFT if background else (0, _MAX_SHIFT)))
+        nearest, farthest = _BACKGROUND_SHIFT if background else (0, _MAX_SHIFT)
+        distance = random.uniform(nearest, farthest)
         shift = cmath.rect(side * distance, random.uniform(0, math.tau))
         return as_pairs((np.array(self._crop.template) @ (1, 1j) - centre) * turn + centre + shift)

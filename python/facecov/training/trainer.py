@@ -23,11 +23,10 @@ from facecov.training.checkpoint import (
     save_checkpoint,
 )
 from facecov.training.losses import Batch, Objective, default_alpha
+from facecov.training.processes import Processes
 from facecov.training.recipe import Recipe
 from facecov.training.samples import as_inputs
-from facecov.training.split import Split
-from facecov.training.team import Team
-from facecov.training.validation import Validator
+from facecov.training.validation import TrainingData, Validator
 
 CHECKPOINT_SECONDS = 300.0  # the most work that a killed run loses
 
@@ -46,19 +45,19 @@ def learning_rate(peak: float, step: int, steps: int) -> float:
 class Trainer:
     """Resumes from `file` where that exists."""
 
-    def __init__(self, split: Split, recipe: Recipe, team: Team, file: Path) -> None:
-        self._team, self._file, self._recipe = team, file, recipe
-        self._on_gpu = team.device.type == "cuda"
-        self._batches = Batches(split.training, recipe, team.rank, team.size)
+    def __init__(self, split: TrainingData, recipe: Recipe, processes: Processes, file: Path) -> None:
+        self._processes, self._file, self._recipe = processes, file, recipe
+        self._on_gpu = processes.device.type == "cuda"
+        self._batches = Batches(split.training, recipe, processes.rank, processes.size)
         self._steps = recipe.epochs * self._batches.steps_per_epoch
-        validates = team.leads and len(split.validation) > 0
+        validates = processes.is_main and len(split.validation) > 0
         self._validator = Validator(split.validation, recipe.design.crop) if validates else None
 
         classes = self._batches.classes
         with seeded(recipe.seed):
             network = build_network(recipe.design)
             self._objective = Objective(network, classes, recipe.alpha or default_alpha(classes))
-        self._objective.to(team.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self._objective.to(processes.device, memory_format=torch.channels_last)  # type: ignore[call-overload]
         weights = list(self._objective.parameters())
         # Decay would pull PReLU's slopes and the normalisations' scales to zero.
         groups: list[dict[str, Any]] = [
@@ -71,17 +70,17 @@ class Trainer:
         if file.exists():
             self._resume(load_checkpoint(file))
         self._model: nn.Module = self._objective
-        if team.size > 1:
+        if processes.size > 1:
             self._model = nn.parallel.DistributedDataParallel(self._objective)
 
     def run(self, on_epoch: Callable[[Progress], None]) -> None:
         """Train to the last epoch. The leader calls `on_epoch` after it has saved each."""
         if not self.progress.history:
             self._end_epoch(on_epoch)
-        workers = self._team.cores if self._on_gpu else self._team.cores // _CORES_PER_CPU_LOADER
+        workers = self._processes.cores if self._on_gpu else self._processes.cores // _CORES_PER_CPU_LOADER
         remaining = range(self.progress.step, self._steps)
         loader = self._batches.load(remaining, workers if remaining else 0, pinned=self._on_gpu)
-        hidden = None if self._team.leads else True
+        hidden = None if self._processes.is_main else True
         due = time.monotonic() + CHECKPOINT_SECONDS
         for batch in tqdm(
             loader, "Training", self._steps, initial=remaining.start, disable=hidden, leave=False
@@ -97,8 +96,8 @@ class Trainer:
         done = self.progress
         for group in self._optimiser.param_groups:
             group["lr"] = learning_rate(self._recipe.learning_rate, done.step, self._steps)
-        batch = Batch(*(part.to(self._team.device, non_blocking=True) for part in batch))
-        with torch.autocast(self._team.device.type, torch.float16, enabled=self._on_gpu):
+        batch = Batch(*(part.to(self._processes.device, non_blocking=True) for part in batch))
+        with torch.autocast(self._processes.device.type, torch.float16, enabled=self._on_gpu):
             loss = self._model(as_inputs(batch.crops), batch)
         self._optimiser.zero_grad()
         self._scaler.scale(loss).backward()
@@ -114,16 +113,18 @@ class Trainer:
         done, steps = self.progress, self._batches.steps_per_epoch
         epoch = Epoch(done.step // steps, done.loss_sum / steps if done.step else None)
         if self._validator:
-            auc, eer = self._validator.measure(self._objective.network, self._team.device, self._team.cores)
+            auc, eer = self._validator.measure(
+                self._objective.network, self._processes.device, self._processes.cores
+            )
             epoch = replace(epoch, auc=auc, eer=eer)
         self.progress = replace(done, loss_sum=0.0, history=(*done.history, epoch))
         if done.step:  # until then, a run that fails can be started again with other options
             self._save()
-        if self._team.leads:
+        if self._processes.is_main:
             on_epoch(self.progress)
 
     def _save(self) -> None:
-        if not self._team.leads:
+        if not self._processes.is_main:
             return
         tensors = {f"model.{name}": value for name, value in self._objective.state_dict().items()}
         for name, weight in self._objective.named_parameters():

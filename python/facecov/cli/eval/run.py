@@ -14,8 +14,7 @@ from click.core import ParameterSource
 
 from facecov.protocols import Protocol, ScoreProtocol
 from facecov.report.audit import Audit, audit
-from facecov.report.conclusions import format_conclusions
-from facecov.report.terminal import format_results
+from facecov.report.terminal import format_conclusions, format_results
 
 _STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
 

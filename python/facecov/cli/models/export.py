@@ -82,7 +82,7 @@ def command(
         raise click.UsageError("give one --name for each network, or none")
     require_torch()
     from facecov.training.export import card_file, export_pack
-    from facecov.training.sources import Source, default_name, from_checkpoint, load_module
+    from facecov.training.exportable import Exportable, default_name, from_checkpoint, load_module
 
     if module is None:
         named = zip(checkpoints, names or map(default_name, checkpoints), strict=True)
@@ -90,7 +90,9 @@ def command(
     else:
         name = names[0] if names else default_name(weights or out)
         sources = [
-            Source(name, load_module(module, weights), square_crop(size), Normalisation(channels, mean, std))
+            Exportable(
+                name, load_module(module, weights), square_crop(size), Normalisation(channels, mean, std)
+            )
         ]
     for network in export_pack(sources, out):
         click.echo(f"{out / network.card.file}: cosine to PyTorch {network.cosine:.6f}")

@@ -13,44 +13,44 @@ from torch import distributed
 from facecov._util.threads import usable_cores
 from facecov.errors import FacecovError
 
-Result = TypeVar("Result")
+T = TypeVar("T")
 
-_PATIENCE = timedelta(days=7)  # the leader may have millions of faces to locate
+_PATIENCE = timedelta(days=7)  # the main process may have millions of faces to locate
 
 
 @dataclass(frozen=True)
-class Team:
+class Processes:
     device: torch.device
     cores: int  # for this process
     rank: int = 0
     size: int = 1
 
     @property
-    def leads(self) -> bool:
+    def is_main(self) -> bool:
         return self.rank == 0
 
-    def from_leader(self, work: Callable[[], Result]) -> Result:
-        """Do `work` in the first process only, and give every process its result."""
+    def from_main(self, work: Callable[[], T]) -> T:
+        """Do `work` in the main process only, and give every process its result."""
         if self.size == 1:
             return work()
         group = distributed.new_group(backend="gloo", timeout=_PATIENCE)
-        results: list[Any] = [work() if self.leads else None]
+        results: list[Any] = [work() if self.is_main else None]
         distributed.broadcast_object_list(results, group=group)
-        result: Result = results[0]
+        result: T = results[0]
         return result
 
 
 @contextmanager
-def join_team(device: str, threads: int | None) -> Iterator[Team]:
+def join_processes(device: str, threads: int | None) -> Iterator[Processes]:
     size, neighbours = (int(os.environ.get(name, 1)) for name in ("WORLD_SIZE", "LOCAL_WORLD_SIZE"))
     chosen = _device(device, int(os.environ.get("LOCAL_RANK", 0)))
     cores = max(1, usable_cores(threads) // neighbours)
     if size == 1:
-        yield Team(chosen, cores)
+        yield Processes(chosen, cores)
         return
     distributed.init_process_group("nccl" if chosen.type == "cuda" else "gloo")
     try:
-        yield Team(chosen, cores, distributed.get_rank(), size)
+        yield Processes(chosen, cores, distributed.get_rank(), size)
     finally:
         distributed.destroy_process_group()
 

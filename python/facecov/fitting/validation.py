@@ -1,4 +1,4 @@
-"""Judging scores on all pairs of people who were held out of the learning."""
+"""Measuring scores on all pairs of people who were held out of the learning."""
 
 from __future__ import annotations
 
@@ -29,19 +29,19 @@ class Gain:
 
 
 @dataclass(frozen=True, eq=False)
-class Merit:
+class MetricByPerson:
     by_person: Doubles  # of those who have a genuine pair
 
     @property
     def mean(self) -> float:
         return float(self.by_person.mean())
 
-    def gain_over(self, other: Merit) -> Gain:
+    def gain_over(self, other: MetricByPerson) -> Gain:
         gains = self.by_person - other.by_person
         return Gain(float(gains.mean()), float(gains.std(ddof=1)) / math.sqrt(len(gains)))
 
 
-class Judge:
+class ValidationPairs:
     """Holds the pairs of a sample of `people`, genuine ones first. `a` and `b` index `rows`."""
 
     def __init__(self, people: People, random: np.random.Generator) -> None:
@@ -61,22 +61,22 @@ class Judge:
         scores: Floats = scorer.score_tile(everyone, everyone).take(self._places, axis=1)
         return scores
 
-    def mean_tar(self, scores: Floats) -> Merit:
+    def mean_tar(self, scores: Floats) -> MetricByPerson:
         """TAR averaged over the low FARs, on a logarithmic axis: steadier than TAR at any one of them."""
         genuine, impostor = np.split(scores, [len(self._owners)])
         most = max(round(_HIGHEST_FAR * len(impostor)), 2 * _FEWEST_FALSE_MATCHES)
         tail = np.sort(np.partition(impostor, -most)[-most:])
         false_matches = np.maximum(most - np.searchsorted(tail, genuine), _FEWEST_FALSE_MATCHES)
-        return self._merit(np.log(most / false_matches) / math.log(most / _FEWEST_FALSE_MATCHES))
+        return self._by_person(np.log(most / false_matches) / math.log(most / _FEWEST_FALSE_MATCHES))
 
-    def separation(self, scores: Floats) -> Merit:
+    def separation(self, scores: Floats) -> MetricByPerson:
         """The index d': by how many standard deviations genuine scores lie above impostor scores.
 
         Unlike an error rate, it still tells two systems apart where neither makes an error.
         """
         genuine, impostor = np.split(scores.astype(np.float64), [len(self._owners)])
         deviation = math.sqrt((genuine.var() + impostor.var()) / 2)
-        return self._merit((genuine - impostor.mean()) / (deviation or math.inf))
+        return self._by_person((genuine - impostor.mean()) / (deviation or math.inf))
 
-    def _merit(self, credits: Doubles) -> Merit:
-        return Merit(np.bincount(self._owners, credits) / np.bincount(self._owners))
+    def _by_person(self, credits: Doubles) -> MetricByPerson:
+        return MetricByPerson(np.bincount(self._owners, credits) / np.bincount(self._owners))

@@ -25,7 +25,7 @@ _log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
-class Source:
+class Exportable:
     name: str
     module: nn.Module  # takes normalised (N, 3, H, W); its first output is the embedding
     crop: Crop
@@ -41,7 +41,7 @@ def default_name(path: Path) -> str:
     return card_name(place.stem if place.is_file() else place.name)
 
 
-def from_checkpoint(path: Path, name: str) -> Source:
+def from_checkpoint(path: Path, name: str) -> Exportable:
     checkpoint = load_checkpoint(path)
     progress, network = checkpoint.progress, checkpoint.network()
     if isinstance(network, AllInOne) and progress.gender_trained:
@@ -50,7 +50,7 @@ def from_checkpoint(path: Path, name: str) -> Source:
         _log.warning("%s has finished only %d of its %d epochs", path, done, progress.recipe.epochs)
     design = progress.recipe.design
     description = f"{design.description}, trained with L2-softmax for {progress.step:,} steps"
-    return Source(name, network, design.crop, description=description, gender=progress.gender_trained)
+    return Exportable(name, network, design.crop, description=description, gender=progress.gender_trained)
 
 
 def load_module(reference: str, weights: Path | None = None) -> nn.Module:
