@@ -5,11 +5,13 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from facecov._util.choices import Device, Precision
 from facecov._util.files import StrPath
 from facecov.curation.rule import Curation, Rule, apply_rule
 from facecov.errors import InputError
 from facecov.faces import gender
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.settings import Settings
 from facecov.faces.store.current import with_faces
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
@@ -32,18 +34,24 @@ def curate(
     face: FaceRule = FaceRule(),  # noqa: B008
     faces: StrPath | None = None,
     models: Sequence[StrPath] = (),
-    device: str = "auto",
+    device: Device = "auto",
     mirror: bool = True,
     threads: int | None = None,
-    precision: str = "float",
+    precision: Precision = "float",
 ) -> Curation:
     """Apply `rule` to a column's probabilities, or else a gender model's. Photos are only ever read."""
-    settings = {"models": models, "device": device, "mirror": mirror, "threads": threads}
+    settings: Settings = {
+        "models": models,
+        "device": device,
+        "mirror": mirror,
+        "threads": threads,
+        "precision": precision,
+    }
 
     def found() -> FaceTable:
         # A stored table must keep its embeddings, whichever rule this run takes.
         embeddings = rule.kind == "default" or faces is not None
-        result = with_faces(table, model, face, faces, embeddings=embeddings, precision=precision, **settings)
+        result = with_faces(table, model, face, faces, embeddings=embeddings, **settings)
         if failed := np.count_nonzero(~result.acquired):
             _log.warning("%d of %d photos gave no face; they stay with their subjects", failed, len(result))
         return result

@@ -7,9 +7,11 @@ from pathlib import Path
 
 import torch
 
+from facecov._util.choices import Device
 from facecov._util.files import StrPath, atomic_path
 from facecov.errors import FacecovError, InputError
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.settings import Settings
 from facecov.faces.store.current import with_faces
 from facecov.faces.table import FaceTable
 from facecov.protocols import open_faces
@@ -38,7 +40,7 @@ def train(
     model: StrPath = "default",
     face: FaceRule = FaceRule(),  # noqa: B008
     models: Sequence[StrPath] = (),
-    device: str = "auto",
+    device: Device = "auto",
     threads: int | None = None,
     on_epoch: Callable[[Epoch], None] = lambda epoch: None,
 ) -> tuple[Epoch, ...]:
@@ -51,7 +53,7 @@ def train(
         raise InputError(f"the holdout must be a share from 0 to below 1, not {holdout:g}")
 
     def located(table: FaceTable, store: str) -> FaceTable:
-        settings = {"models": models, "device": device, "threads": threads}
+        settings: Settings = {"models": models, "device": device, "threads": threads}
         return with_faces(table, model, face, folder / store, embeddings=False, **settings)
 
     def prepare() -> TrainingData:

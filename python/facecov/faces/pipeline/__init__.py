@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from facecov._util.choices import Device, Precision
 from facecov._util.files import StrPath
 from facecov._util.threads import map_in_order, notify_after_fork, usable_cores
 from facecov.errors import InputError
@@ -54,10 +55,10 @@ class BasePipeline:
         pack: Pack,
         *,
         models: StrPath | Sequence[StrPath] = (),
-        device: str = "auto",
+        device: Device = "auto",
         threads: int | None = None,
         mirror: bool = True,
-        precision: str = "float",
+        precision: Precision = "float",
     ) -> None:
         self.pack = pack
         self.signature = pack.signature(mirror=mirror, precision=precision)

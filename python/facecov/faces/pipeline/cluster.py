@@ -7,10 +7,11 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
+from facecov._util.choices import Device, Precision
 from facecov._util.files import sha256_of
 from facecov._util.threads import map_in_order
 from facecov.errors import FacecovError, PhotoError
@@ -50,7 +51,7 @@ class _Setup:
     networks: tuple[tuple[Card, Card | None], ...]  # each in float and in int8
     signature: ModelSignature
     folders: tuple[Path, ...]
-    device: str
+    device: Device
 
 
 class ClusterPipeline(BasePipeline):
@@ -140,5 +141,5 @@ def _opened(setup: _Setup) -> Pipeline:
         device=setup.device,
         threads=1,
         mirror=setup.signature.mirror,
-        precision=setup.signature.precision,
+        precision=cast("Precision", setup.signature.precision),
     )
