@@ -12,7 +12,7 @@ pytestmark = pytest.mark.usefixtures("isa")
 seeds = st.integers(0, 2**32 - 1)
 
 
-def window(centre, scale, roll, flip=False):
+def view_transform(centre, scale, roll, flip=False):
     return geometry.View(complex(*centre), scale, roll, 112, flip).transform()
 
 
@@ -43,7 +43,7 @@ def test_warp_agrees_with_scikit_image_and_opencv(seed):
     image = rng.integers(0, 256, (*rng.integers(1, 200, 2), 3), np.uint8)
     size = tuple(rng.integers(1, 170, 2).tolist())
     centre = rng.uniform(-20, 200, 2)
-    matrix = window(centre, rng.uniform(0.7, 4), rng.uniform(0, 360), flip=rng.random() < 0.3)
+    matrix = view_transform(centre, rng.uniform(0.7, 4), rng.uniform(0, 360), flip=rng.random() < 0.3)
     ours = warp(image, matrix, size).astype(float)
     exact = transform.warp(
         image.astype(float), np.linalg.inv(matrix), output_shape=size[::-1], order=1, clip=False
@@ -65,7 +65,7 @@ def test_shrinking_agrees_with_area_averaging(shrink):
 @pytest.mark.parametrize("shrink", [2, 3.7, 9])
 def test_fine_detail_does_not_alias(shrink):
     checks = np.repeat((np.indices((1500, 1500)).sum(0) % 2 * 255).astype(np.uint8)[..., None], 3, 2)
-    matrix = window((750.0, 750.0), 1 / shrink, 17)
+    matrix = view_transform((750.0, 750.0), 1 / shrink, 17)
     assert warp(checks, matrix).std() < 12
     assert cv2.warpAffine(checks, matrix[:2], (112, 112)).std() > 35
 
@@ -74,13 +74,13 @@ def test_fine_detail_does_not_alias(shrink):
 def test_strides_do_not_matter(seed, scale):
     rng = np.random.default_rng(seed)
     image = rng.integers(0, 256, (120, 90, 6), np.uint8)[::-1, ::2, ::-2].swapaxes(0, 1)
-    matrix = window((50.0, 20.0), scale, rng.uniform(0, 360))
+    matrix = view_transform((50.0, 20.0), scale, rng.uniform(0, 360))
     np.testing.assert_array_equal(warp(image, matrix, (112, 112)), warp(image.copy(), matrix, (112, 112)))
 
 
 def test_a_batch_has_each_crop_and_then_its_mirror_on_any_number_of_threads():
     images = [data.astronaut()[i * 9 :] for i in range(7)]
-    matrices = [window((200.0, 150.0), 0.4 + i / 9, i * 20) for i in range(7)]
+    matrices = [view_transform((200.0, 150.0), 0.4 + i / 9, i * 20) for i in range(7)]
     out = np.empty((14, 112, 97, 3), np.uint8)
     _core.align.warp(images, np.array(matrices)[:, :2], out, mirror=True, threads=3)
     np.testing.assert_array_equal(

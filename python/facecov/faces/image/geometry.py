@@ -48,9 +48,6 @@ class View(NamedTuple):
         return self.centre + unflipped * cmath.rect(1 / self.scale, math.radians(self.roll))
 
 
-Window = View
-
-
 def scaling(factor: float) -> Doubles:
     """Enlarges a picture about its top left corner, which is half a pixel from the origin."""
     shift = (factor - 1) / 2

@@ -53,10 +53,8 @@ def _picture(faces: FaceTable, row: int) -> str | None:
             box = faces.boxes[row]
             x, y, width, height = box.tolist() if (box[2:] > 0).all() else (0, 0, photo.width, photo.height)
             side = ARCFACE_CROP.size[0]
-            window = geometry.Window(
-                complex(x + width / 2, y + height / 2), side / max(width, height), 0, side
-            )
-            pixels = render([photo.source_for(window.transform())], ARCFACE_CROP.size)[0]
+            view = geometry.View(complex(x + width / 2, y + height / 2), side / max(width, height), 0, side)
+            pixels = render([photo.source_for(view.transform())], ARCFACE_CROP.size)[0]
     except PhotoError:
         return None
     file = io.BytesIO()
