@@ -84,6 +84,22 @@ def test_the_released_and_the_stable_names_are_where_the_manual_says():
         assert names <= {*dir(import_module(module))}, module
 
 
+def test_the_fields_that_the_released_examples_read_stay():
+    from facecov.evaluation.gate import Verdict
+    from facecov.evaluation.results import AtThreshold
+    from facecov.fitting import Fit
+    from facecov.fitting.steps import FitStep
+    from facecov.report.audit import Audit
+    from facecov.report.findings import Finding
+
+    assert {"pack", "steps"} <= members(Fit)
+    assert {"name", "verdict", "tar"} <= members(FitStep)
+    assert {"results", "verdict", "stress", "findings", "write"} <= members(Audit)
+    assert "outcome" in members(Verdict)
+    assert "sentence" in members(Finding)
+    assert "fnmr_interval" in members(AtThreshold)
+
+
 def test_importing_facecov_loads_nothing_else():
     done = run("python", "-c", "import sys, facecov; print([m for m in sys.modules if 'facecov.' in m])")
     assert done.stdout.strip() == "[]"

@@ -29,7 +29,7 @@ def digest(fitted, table):
 
 def test_a_step_that_helps_is_kept_and_shown_on_unseen_people(fitted, table):
     plain, projected = fitted.steps[:2]
-    assert projected.outcome == "kept"
+    assert projected.verdict == "kept"
     assert projected.tar > plain.tar + 0.2
     assert fitted.pack.networks[0].tpe is projected.pack.networks[0].tpe
     assert fitted.thresholds["float"].points[fitted.far].tar == projected.tar
@@ -55,7 +55,7 @@ def test_the_seed_alone_decides(fitted, table):
 def test_steps_that_do_not_help_are_dropped_and_an_earlier_fit_is_forgotten(fitted):
     table = population(ONE)
     again = fit(fitted.pack, table, threads=1)
-    assert "kept" not in [step.outcome for step in again.steps]
+    assert "kept" not in [step.verdict for step in again.steps]
     assert digest(again, table) == ONE.scoring_digest(table.signature)
     assert len(again.pack.calibrations) == 1
 
@@ -73,7 +73,7 @@ def test_weights_follow_the_networks_worth(noise, least, most):
 def test_thr_is_fitted_to_the_detectors_own_scale():
     fitted = fit(ONE, population(ONE, 120, 14, noise=0.9, doubtful=0.35), threads=1)
     paper, own = fitted.steps[-2:]
-    assert own.outcome == "kept"
+    assert own.verdict == "kept"
     assert own.tar > paper.tar + 0.02
     assert 0.8 < fitted.pack.fusion.thr < 0.91
     assert fitted.pack.fusion.alpha < 1

@@ -84,7 +84,7 @@ def _steps(fitted: Fit) -> list[str]:
     rows = [
         (
             step.name,
-            step.outcome,
+            step.verdict,
             f"{100 * step.gain.mean:+.2f} ± {100 * step.gain.error:.2f}" if step.gain else "",
             _percent(step.tar),
         )

@@ -88,7 +88,7 @@ StepOutcome = Literal["baseline", "kept", "dropped"]
 class FitStep:
     name: str
     pack: Pack  # what it gives, kept or not; for one network's step, that network alone
-    outcome: StepOutcome = "baseline"
+    verdict: StepOutcome = "baseline"
     gain: Gain | None = None  # in mean TAR on the validation people, over what was kept before
     tar: float | None = None  # on the people of the thresholds, whom no step has seen
 
@@ -139,12 +139,12 @@ def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[FitStep]]:
         )
 
     steps = [
-        replace(step("the paper's fusion rule", np.ones_like(weights), PAPER_FUSION), outcome="baseline")
+        replace(step("the paper's fusion rule", np.ones_like(weights), PAPER_FUSION), verdict="baseline")
     ]
     if len(weights) > 1:
         shares = search.best_weights()
         steps.append(step(f"weights {' : '.join(f'{share:g}' for share in shares)}", shares, NO_DISCOUNT))
-        weights = shares if steps[-1].outcome == "kept" else weights
+        weights = shares if steps[-1].verdict == "kept" else weights
     rule = search.best_rule(weights)
     steps.append(step(f"thr {rule.thr:g}, alpha {rule.alpha:g}", weights, rule))
-    return fused(weights, rule if steps[-1].outcome == "kept" else NO_DISCOUNT), steps
+    return fused(weights, rule if steps[-1].verdict == "kept" else NO_DISCOUNT), steps
