@@ -94,7 +94,7 @@ def test_the_fields_that_the_released_examples_read_stay():
 
     assert {"pack", "steps"} <= members(Fit)
     assert {"name", "verdict", "tar"} <= members(FitStep)
-    assert {"results", "verdict", "stress", "findings", "write"} <= members(Audit)
+    assert {"results", "verdict", "stress", "findings", "write"} <= {*dir(Audit), *fields(Audit)}
     assert "outcome" in members(Verdict)
     assert "sentence" in members(Finding)
     assert "fnmr_interval" in members(AtThreshold)
