@@ -12,7 +12,7 @@ from facecov.errors import Code
 from facecov.faces.table import FaceTable
 
 Decision = Literal["match", "no-match", "cannot-compare"]
-Reason = Literal[Code, "low-quality", "bad-line"]
+Reason = Literal[Code, "low-quality", "indistinct", "bad-line"]
 Status = Literal["ok", Code]
 
 

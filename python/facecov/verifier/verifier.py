@@ -1,7 +1,6 @@
 """Deciding whether two photos show the same person."""
 
 import hashlib
-import math
 import os
 import threading
 from collections import OrderedDict
@@ -22,7 +21,7 @@ from facecov.faces.detection.policy import FaceRule, Policy
 from facecov.faces.image.decode import PhotoSource, read_bytes, read_photo
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.pipeline.batch import BatchWorker
-from facecov.faces.quality.degradation import needed_score
+from facecov.faces.quality.decision import REFUSALS, DecisionRule, Outcome
 from facecov.faces.table import OK, FaceTable, usable_embeddings
 from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
@@ -38,10 +37,6 @@ _Outcome = TypeVar("_Outcome")
 _REMEMBERED_PHOTOS = 4096
 _NO_MEMORY = "there is not enough memory for this photo"
 _NOT_A_PATH = "no such file; a string is taken for a path, so decode base64 and pass the bytes"
-_BOTH_DEGRADED = (
-    "both faces are blurred, covered or otherwise degraded, which makes strangers look alike; "
-    "replace one of the photos"
-)
 
 
 class Verifier:
@@ -245,13 +240,14 @@ class Verifier:
         if not failures:
             both = FaceTable.concatenate(rows)
             score = float(Scorer.for_pack(self.pack, both, threads=1).score([0], [1])[-1, 0])
-            degradations = both.measured.get("degradation", np.zeros(2))
-            if not math.isfinite(score):
+            rule = DecisionRule(self.pack, both, self.threshold)
+            outcome = Outcome(rule.decide(np.array([0]), np.array([1]), np.array([score]))[0])
+            if outcome == Outcome.NOT_ACQUIRED:
                 failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
-            elif self.threshold <= score < needed_score(self.threshold, *degradations):
-                failures = [("low-quality", _BOTH_DEGRADED)]
+            elif outcome in REFUSALS:
+                failures = [REFUSALS[outcome]]
             else:
-                decision: Decision = "match" if score >= self.threshold else "no-match"
+                decision: Decision = "match" if outcome == Outcome.MATCH else "no-match"
                 return Verification(decision, score, self.threshold, self.fmr, None, None, self.device, faces)
         reason, message = failures[0][0], "; ".join(dict.fromkeys(words for _, words in failures))
         return Verification(
