@@ -109,6 +109,13 @@ def test_pairs_as_people_save_them(photos, tmp_path):
     assert (done.returncode, decisions) == (0, ["match", "no-match", "cannot-compare", "match"])
 
 
+def test_further_columns_are_passed_through(photos):
+    lines = 'id.jpg,other.jpg,0,,"a, b"\nid.jpg other.jpg 0\nid.jpg;other.jpg;1,5\nid.jpg,other.jpg,,\n'
+    answers = [json.loads(line) for line in verify(photos, "--pairs", "-", input=lines).stdout.splitlines()]
+    assert [answer.get("columns") for answer in answers] == [["0", "", "a, b"], ["0"], ["1,5"], None]
+    assert {answer["decision"] for answer in answers} == {"no-match"}
+
+
 def test_a_bad_line_keeps_the_answers_in_step(photos):
     done = verify(photos, "--pairs", "-", input="id.jpg\nid.jpg,other.jpg\n")
     assert [json.loads(line)["reason"] for line in done.stdout.splitlines()] == ["bad-line", None]

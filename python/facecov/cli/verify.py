@@ -78,10 +78,10 @@ def command(
 
 def _answer_lines(verifier: Verifier, file: str) -> int:
     status = 0
-    for result in verify_lines(verifier, file):
-        click.echo(json.dumps(result.to_json()))
-        if result.reason == BAD_LINE:
-            click.echo(f"Error: {result.message}", err=True)
+    for answer in verify_lines(verifier, file):
+        click.echo(json.dumps(answer))
+        if answer["reason"] == BAD_LINE:
+            click.echo(f"Error: {answer['message']}", err=True)
             status = ERROR
     return status
 

@@ -36,7 +36,8 @@ def missing_columns(place: str, found: Sequence[str], choices: Sequence[Sequence
 
 
 NO_NUMBER = pa.array(["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "unknown"])
-NUMBER = r"(?i)^[+-]?((\d+[.,]?\d*|[.,]\d+)(e[+-]?\d+)?|inf|infinity)$"
+MINUS = "\u2212"  # as typeset tables, and spreadsheets in some languages, write it
+NUMBER = rf"(?i)^[{MINUS}+-]?((\d+[.,]?\d*|[.,]\d+)(e[{MINUS}+-]?\d+)?|inf|infinity)$"
 # What a spreadsheet would run. Earlier apostrophes count, so that adding one more can be undone.
 FORMULA = "'*(?:[\\s\u00a0\u3000]*[=+\\-@\uff1d\uff0b\uff0d\uff20]|[\t\r])"
 _THOUSANDS = r"^[+-]?[1-9]\d{0,2},\d{3}$"
@@ -82,7 +83,7 @@ class Rows:
         """NaN where the cell is missing."""
         values = _parsed(self.columns[name])
         if values is None:
-            text = self.text(name)
+            text = pc.replace_substring(self.text(name), MINUS, "-")
             text = pc.if_else(pc.is_in(pc.ascii_lower(text), NO_NUMBER), None, text)
             values = _parsed(text)
             if values is None:

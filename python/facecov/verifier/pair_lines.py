@@ -5,10 +5,9 @@ from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Final, TextIO
+from typing import Any, Final, TextIO
 
-from facecov.tables.text_file import DELIMITERS, split_line
-from facecov.verifier.result import Verification
+from facecov.tables.text_file import DELIMITERS, SPACES, split_line
 from facecov.verifier.verifier import Photo, Verifier
 
 BAD_LINE: Final = "bad-line"
@@ -17,9 +16,9 @@ _BLANK = " \n" + "".join(DELIMITERS)
 _LONGEST_LINE = 1 << 17  # what the csv module takes in one field
 
 
-def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
-    """A line that is no pair gets "cannot-compare" too, to keep answers in step. Blank ones get none."""
-    faults: deque[str | None] = deque()
+def verify_lines(verifier: Verifier, file: str) -> Iterator[dict[str, Any]]:
+    """The answers as JSON. A line that is no pair gets one too, to keep them in step. Blank ones get none."""
+    asked: deque[tuple[int, list[str]]] = deque()
     name = "standard input" if file == STANDARD_INPUT else file
 
     def pairs() -> Iterator[tuple[Photo, Photo]]:
@@ -29,13 +28,17 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[Verification]:
             for number, line in enumerate(_cut_lines(lines), 1):
                 if len(line) <= _LONGEST_LINE and not line.strip(_BLANK):
                     continue
-                pair = _two_paths(line)
-                faults.append(None if pair else f"{name}, line {number}: expected two paths, as A,B in UTF-8")
-                yield pair or (b"", b"")
+                cells = _cells(line)
+                asked.append((number, cells))
+                yield (cells[0], cells[1]) if cells else (b"", b"")
 
     for result in verifier.verify_many(pairs()):
-        fault = faults.popleft()
-        yield result if fault is None else replace(result, reason=BAD_LINE, message=fault, faces=())
+        number, cells = asked.popleft()
+        if cells:
+            yield result.to_json() | ({"columns": cells[2:]} if cells[2:] else {})
+        else:
+            fault = f"{name}, line {number}: expected two paths, as A,B in UTF-8"
+            yield replace(result, reason=BAD_LINE, message=fault, faces=()).to_json()
 
 
 def _cut_lines(file: TextIO) -> Iterator[str]:
@@ -47,14 +50,19 @@ def _cut_lines(file: TextIO) -> Iterator[str]:
         yield line
 
 
-def _two_paths(line: str) -> tuple[str, str] | None:
+def _cells(line: str) -> list[str]:
+    """Two paths, and then any further cells. Empty where the line is no pair."""
     if "\0" in line or len(line) > _LONGEST_LINE:
-        return None
+        return []
     readings = []
-    for delimiter in sorted(DELIMITERS):  # a tie goes to the first: tab, comma, semicolon, bar
-        paths = [cell.strip() for cell in split_line(line, delimiter) if cell.strip()]
-        if len(paths) == 2:
-            readings.append((paths[0], paths[1]))
+    for delimiter in (*sorted(DELIMITERS), SPACES):  # a tie goes to the first: tab, comma, semicolon, bar
+        cells = [cell.strip() for cell in split_line(line, delimiter)]
+        filled = [at for at, cell in enumerate(cells) if cell]
+        if len(filled) >= 2:
+            paths = [cells[at] for at in filled[:2]]
+            existing = sum(map(os.path.exists, paths))
+            if existing or delimiter != SPACES:
+                readings.append((existing, paths + cells[filled[1] + 1 : filled[-1] + 1]))
     # A spreadsheet that saves semicolons leaves the comma of "Doe, Jo.jpg" unquoted.
     # The files that exist tell which reading is meant.
-    return max(readings, key=lambda pair: sum(map(os.path.exists, pair)), default=None)
+    return max(readings, key=lambda reading: reading[0], default=(0, []))[1]
