@@ -63,7 +63,8 @@ def test_the_known_answers_of_bob_measure(shared, name, counts):
         protocols.scores(next(shared.glob(f"data/scores/**/{name}"))), threshold=-8.025286e-03
     ).overall
     at = overall.at_threshold
-    assert (at.false_matches, overall.impostor, at.false_non_matches, overall.genuine) == counts
+    assert (at.false_matches, overall.impostor_acquired) == counts[:2]
+    assert at.fnmr_acquired == counts[2] / counts[3]
 
 
 def test_the_counts_of_ijb_a(shared):

@@ -21,7 +21,8 @@ FORMATS = {
 
 
 def whole(protocol, part):
-    return np.concatenate([part(block) for block in protocol.blocks()]).tolist()
+    """Of the rows that have a score."""
+    return np.concatenate([part(block)[~np.isnan(block.scores)] for block in protocol.blocks()]).tolist()
 
 
 @pytest.mark.parametrize("text", FORMATS.values(), ids=FORMATS)
@@ -37,7 +38,26 @@ def test_one_file_for_each_class_and_distances(tmp_path):
     assert whole(protocol, lambda block: block.scores) == [-0.25, -0.5, -1.5]
     assert whole(protocol, lambda block: block.genuine) == [True, True, False]
     assert protocol.subjects is None
-    assert protocol.notes == ("1 genuine and 0 impostor rows have no score, and are left out.",)
+    assert protocol.notes == ("1 genuine and 0 impostor rows have no score: failures to acquire.",)
+
+
+@pytest.mark.parametrize("word", ["unknown", "Unknown", "NA", "n/a", "NULL"])
+def test_a_missing_value_is_neither_a_person_nor_a_category(tmp_path, word):
+    rows = f"subject_a,subject_b,score,gender,beard\nNa,Na,0.9,{word},none\nNa,Nan,0.1,male,full\n"
+    protocol = protocols.scores(write(tmp_path / "s.csv", rows))
+    assert protocol.categories["gender"].tolist() == ["", "male"]
+    assert protocol.categories["beard"].tolist() == ["none", "full"]
+    with pytest.raises(InputError, match=f"line 4: subject_a '{word}' is a missing value"):
+        protocols.scores(write(tmp_path / "s.csv", f"{rows}{word},{word},0.2,male,none\n"))
+    with pytest.raises(InputError, match=f"line 3: subject '{word}' is a missing value"):
+        protocols.table(write(tmp_path / "t.csv", f"path,subject\na,Na\nb,{word}\n"))
+
+
+def test_a_subfolder_of_unknown_people_is_left_out(tmp_path):
+    for name in ("ann", "unknown"):
+        (tmp_path / name).mkdir()
+        (tmp_path / name / "1.jpg").touch()
+    assert protocols.folder(tmp_path).faces.subjects.tolist() == ["ann"]
 
 
 @pytest.mark.parametrize("kept_bytes", [0, replay.KEPT_BYTES])

@@ -19,12 +19,12 @@ from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
-from facecov.protocols.label_columns import read_covariates
+from facecov.protocols.label_columns import NO_SUBJECT, read_covariates, subject_names
 from facecov.protocols.pair_files import read_pairs
 from facecov.protocols.paths import plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
 from facecov.tables.parquet import parquet_rows
-from facecov.tables.rows import Rows, unescape_formulas
+from facecov.tables.rows import Rows, encode, unescape_formulas
 from facecov.tables.text_table import TextTable
 from facecov.tables.writing import write_csv
 
@@ -78,7 +78,7 @@ def _read_table(path: Path) -> FaceTable:
         names = unescape_formulas(pa.array(rows.columns.keys(), pa.string())).to_pylist()
         cells = map(unescape_formulas, rows.columns.values())
         rows = replace(rows, columns=dict(zip(names, cells, strict=True)))
-    codes, subjects = rows.ids("subject")
+    codes, subjects = encode(subject_names(rows, "subject"))
     _warn_if_only_case_differs(path, subjects)
     paths = rows.filled("path")
     rows.refuse(pc.greater(pc.utf8_length(paths), _LONGEST_PATH), "path", "is too long to name a file")
@@ -116,7 +116,9 @@ def _read_folder(root: Path) -> FaceTable:
     subjects: list[str] = []
     loose = 0
     for entry in _visible(root):
-        if entry.is_dir():
+        if entry.is_dir() and entry.name in NO_SUBJECT:
+            _log.warning("%s: the subfolder %s names no person, and is left out", root, entry.name)
+        elif entry.is_dir():
             photos = list(_photos(entry, frozenset()))
             paths += photos
             subjects += [unicodedata.normalize("NFC", entry.name)] * len(photos)

@@ -6,6 +6,7 @@ import unicodedata
 from collections.abc import Collection
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from facecov._util.arrays import Codes, Doubles, Texts
@@ -17,7 +18,13 @@ MAX_CATEGORIES = 10_000  # a text column with more values holds ids or remarks
 _CODE = r"^(-1|\d|10)([.,]0+)?$"
 _PADDED_ID = r"^0\d+$"
 _GROUPED_DIGITS = r"^[+-]?\d{1,3}([,.'\pZ]\d{3})+([.,]\d+)?$"
-_NO_CATEGORY = ("", "nan", "unknown")
+# Unlike a number, a category can be `none`, as facial hair is.
+_NO_CATEGORY = frozenset(NO_NUMBER.to_pylist()) - {"none"} | {"<na>"}
+# Case counts, since Na and Nan are names.
+NO_SUBJECT = (
+    *("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"),
+    *("unknown", "Unknown", "UNKNOWN"),
+)
 
 _log = logging.getLogger(__name__)
 
@@ -25,6 +32,14 @@ _log = logging.getLogger(__name__)
 def read_covariates(rows: Rows, besides: Collection[str]) -> dict[str, Texts | Doubles]:
     names = [name for name in rows.columns if name not in besides]
     return {name: rows.numbers(name) if holds_numbers(rows, name) else _text(rows, name) for name in names}
+
+
+def subject_names(rows: Rows, name: str) -> pa.Array:
+    """Where a subject is missing, no pair can be called genuine or impostor."""
+    text = rows.filled(name)
+    missing = pc.is_in(text, pa.array(NO_SUBJECT))
+    rows.refuse(missing, name, "is a missing value; name the person, or remove the row")
+    return text
 
 
 def holds_numbers(rows: Rows, name: str) -> bool:

@@ -72,7 +72,7 @@ class Protocol:
 
 @dataclass(frozen=True)
 class ScoreBlock:
-    scores: Doubles  # finite; higher is more alike
+    scores: Doubles  # higher is more alike; NaN is a failure to acquire
     genuine: Flags
     subject_a: Codes | None = None  # indices into ScoreProtocol.subjects
     subject_b: Codes | None = None

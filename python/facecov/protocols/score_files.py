@@ -12,7 +12,13 @@ import pyarrow as pa
 from facecov._util.arrays import Codes, Doubles, Flags, Texts
 from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
-from facecov.protocols.label_columns import MAX_CATEGORIES, Categories, Vocabulary, holds_numbers
+from facecov.protocols.label_columns import (
+    MAX_CATEGORIES,
+    Categories,
+    Vocabulary,
+    holds_numbers,
+    subject_names,
+)
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
 from facecov.tables.rows import Rows, encode
 from facecov.tables.text_file import SPACES
@@ -87,7 +93,7 @@ def scores(
             table, _ = sources[0] if kind == "genuine" else sources[-1]
             raise InputError(f"{table.path}: there is no {kind} score")
     is_bob_bio = sources[0][0].names in (_HEADERLESS[4], _HEADERLESS[5])
-    if is_bob_bio and all(np.isin(block.scores, (-1, 0, 1)).all() for block in blocks()):
+    if is_bob_bio and all(np.isin(np.nan_to_num(block.scores), (-1, 0, 1)).all() for block in blocks()):
         raise InputError(f"{sources[0][0].path}: every score is 0 or 1; the columns may be in another order")
     kept = [*reader.categories, *reader.numbers]
 
@@ -181,7 +187,7 @@ class _Reader:
         if self._unscored.any():
             impostor, genuine = self._unscored
             notes.append(
-                f"{genuine:,} genuine and {impostor:,} impostor rows have no score, and are left out."
+                f"{genuine:,} genuine and {impostor:,} impostor rows have no score: failures to acquire."
             )
         return tuple(notes)
 
@@ -189,13 +195,11 @@ class _Reader:
         counts, unscored = np.zeros((2, 2), np.int64)
         for table, genuine in self._sources:
             for parsed in table.stream(partial(self._parse, genuine), {"score": pa.float64()}):
-                missing = np.isnan(parsed.scores)
-                block = self._with_common_codes(parsed, ~missing if missing.any() else slice(None))
-                unscored += np.bincount(parsed.genuine[missing], minlength=2)
-                matches = np.count_nonzero(block.genuine)
-                counts += (len(block.genuine) - matches, matches)
-                yield block
-        self.counts, self._unscored = counts, unscored
+                unscored += np.bincount(parsed.genuine[np.isnan(parsed.scores)], minlength=2)
+                matches = np.count_nonzero(parsed.genuine)
+                counts += (len(parsed.genuine) - matches, matches)
+                yield self._with_common_codes(parsed)
+        self.counts, self._unscored = counts - unscored, unscored
 
     def _parse(self, whole_class: bool | None, rows: Rows) -> _Parsed:
         genuine = np.full(len(rows), bool(whole_class))
@@ -203,7 +207,7 @@ class _Reader:
             genuine = _labels(rows)
         subjects = None
         if _SUBJECTS[0] in rows.columns:
-            subjects = encode(pa.concat_arrays([rows.filled(name) for name in _SUBJECTS]))
+            subjects = encode(pa.concat_arrays([subject_names(rows, name) for name in _SUBJECTS]))
             same = np.equal(*subjects[0].reshape(2, -1))
             if "label" in rows.columns:
                 rows.refuse(same != genuine, "label", "contradicts subject_a and subject_b")
@@ -212,21 +216,19 @@ class _Reader:
         numbers = {name: rows.numbers(name) for name in self.numbers}
         return _Parsed(self._sign * rows.numbers("score"), genuine, subjects, categories, numbers)
 
-    def _with_common_codes(self, parsed: _Parsed, keep: Flags | slice) -> ScoreBlock:
-        covariates: dict[str, Codes | Doubles] = {
-            name: values[keep] for name, values in parsed.numbers.items()
-        }
+    def _with_common_codes(self, parsed: _Parsed) -> ScoreBlock:
+        covariates: dict[str, Codes | Doubles] = dict(parsed.numbers)
         for name, categories in list(self.categories.items()):
             codes, values = parsed.categories[name]
             if max(len(values), len(categories)) > MAX_CATEGORIES:
                 del self.categories[name]
                 self.left_out.append(name)
             else:
-                covariates[name] = categories.add(codes[keep], values)
+                covariates[name] = categories.add(codes, values)
         a = b = None
         if parsed.subjects is not None:
-            a, b = (side[keep] for side in self.subjects.add(*parsed.subjects).reshape(2, -1))
-        return ScoreBlock(parsed.scores[keep], parsed.genuine[keep], a, b, covariates)
+            a, b = self.subjects.add(*parsed.subjects).reshape(2, -1)
+        return ScoreBlock(parsed.scores, parsed.genuine, a, b, covariates)
 
 
 def _labels(rows: Rows) -> Flags:
