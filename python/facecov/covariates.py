@@ -90,6 +90,12 @@ _ENTRIES = (
         sliced=True,
         meaning="Of the middle of the face, from 0 to 1. It reflects light and skin alike.",
     ),
+    Covariate(
+        "quality",
+        "photo",
+        estimate_bins=(0, 0.5, 0.7, 0.85, 1),
+        meaning="The share of a sound photo's score that this one is expected to keep.",
+    ),
     Covariate("degradation", "photo", estimate_bins=(0, 0.1, 0.3, 1)),  # mostly 0, so it has no quartiles
     Covariate(DETECTION_SCORE, "detector", sliced=True),
 )

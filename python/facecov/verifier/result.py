@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, field
 from typing import Any, Literal
 
 import numpy as np
 
 from facecov._util.arrays import Floats
 from facecov.errors import Code
+from facecov.faces.quality.problems import ADVICE, Problem, problems_of
 from facecov.faces.table import FaceTable
 
 Decision = Literal["match", "no-match", "cannot-compare"]
@@ -25,11 +26,24 @@ class FaceReport:
     box: list[float] | None = None  # x, y, width, height
     landmarks: list[list[float]] | None = None
     detection_score: float | None = None
+    quality: float | None = None  # from 0 to 1. None without a face, and for one that 0.1.0 enrolled
+    problems: list[Problem] = field(default_factory=list)
+    advice: list[str] = field(default_factory=list)  # a sentence for each problem, for the person to read
 
     @classmethod
     def of(cls, path: str | None, row: FaceTable) -> FaceReport:
         box, landmarks = _listed(row.boxes[0], 2), _listed(row.landmarks[0], 2)
-        return cls(path, row.statuses[0], box, landmarks, _listed(row.detection_scores[0], 4))
+        problems = problems_of(row)
+        return cls(
+            path,
+            row.statuses[0],
+            box,
+            landmarks,
+            _listed(row.detection_scores[0], 4),
+            quality=_listed(row.measured["quality"][0], 3) if "quality" in row.measured else None,
+            problems=problems,
+            advice=[ADVICE[problem] for problem in problems],
+        )
 
 
 @dataclass(frozen=True)

@@ -127,6 +127,7 @@ class BatchWorker:
         measured = measures.pose(table.landmarks[rows]) | {"face_size": table.boxes[rows, 2:].max(axis=1)}
         if crops:
             measured |= measures.texture(next(iter(crops.values()))[:: self._copies])
+            measured["quality"] = measures.quality(measured)
         for name, values in measured.items():
             table.measured[name][rows] = values
         return crops

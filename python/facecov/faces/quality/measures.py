@@ -39,3 +39,9 @@ def texture(crops: Pixels) -> dict[str, Doubles]:
         "sharpness": detail / np.where(contrast > 0.5, contrast, np.nan),
         "brightness": gray.mean(axis=(1, 2), dtype=np.float64) / 255,
     }
+
+
+def quality(measured: dict[str, Doubles]) -> Doubles:
+    """From 0 to 1: lower for a blurred or turned face."""
+    frontal = 1 - 0.35 * np.sin(np.radians(measured["yaw"])) ** 2
+    return np.asarray(frontal * np.minimum(1, measured["sharpness"] / 0.15))
