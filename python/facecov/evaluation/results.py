@@ -162,6 +162,24 @@ class FmrMatrix:
 
 
 @dataclass(frozen=True)
+class GroupErrors:
+    value: str
+    at_threshold: AtThreshold
+
+
+@dataclass(frozen=True)
+class WorstGroupThreshold:
+    """The loosest threshold at which each slice of a covariate meets `fmr`, on these pairs."""
+
+    covariate: str
+    fmr: float
+    threshold: float
+    worst: str  # the slice that needs it
+    reliable: bool  # it rests on RELIABLE_ERRORS of that slice's false matches, or more
+    groups: tuple[GroupErrors, ...]  # at that threshold, in the order of the covariate's slices
+
+
+@dataclass(frozen=True)
 class DiscardPoint:
     """Errors at the common threshold among the pairs whose detection scores are at least `quality`."""
 
@@ -192,6 +210,7 @@ class System:
     fmr_matrices: tuple[FmrMatrix, ...] = ()
     discard: tuple[DiscardPoint, ...] = ()  # by rising share; needs detection scores
     comparisons: int = 0  # how many ratios the simultaneous intervals allow for
+    worst_group_thresholds: tuple[WorstGroupThreshold, ...] = ()
 
     @property
     def covariates(self) -> dict[str, tuple[Slice, ...]]:

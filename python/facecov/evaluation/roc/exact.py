@@ -14,7 +14,7 @@ from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
 from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, PairSource, Replay
 from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
 from facecov.evaluation.roc.subjects import Sketching, SubjectCounts
-from facecov.evaluation.roc.summary import ExactRoc, Point, Sketches
+from facecov.evaluation.roc.summary import ExactRoc, Point, Sketches, WorstGroupPoint
 from facecov.evaluation.roc.tally import Tally, Windows, narrow
 from facecov.evaluation.roc.windows import (
     ChangedPairsError,
@@ -113,16 +113,22 @@ def _conclude(
                 bin_index=bin_index,
             )
 
-        at_far = {far: point(window) if window else None for far, window in plan.at_far.items()}
-        for far, found in at_far.items():
-            if found and found.false_matches > allowed_false_matches(far, plan.roc.impostor_acquired):
-                raise ChangedPairsError
+        own = {far: point(window) if window else None for far, window in plan.at_far.items()}
+        allowed = {far: allowed_false_matches(far, plan.roc.impostor_acquired) for far in own}
+        if any(found and found.false_matches > allowed[far] for far, found in own.items()):
+            raise ChangedPairsError
+        at_far = {far: own[far] if allowed[far] else None for far in own if far in targets.fars}
+        worst_group = None
+        if plan.worst_group:
+            strictest, at_fmr = point(plan.worst_group), own[targets.fmr]
+            sets_it = at_fmr is not None and at_fmr.threshold == strictest.threshold
+            worst_group = WorstGroupPoint(targets.fmr, strictest, sets_it)
         common = point(plan.common, None if targets.thresholds is None else targets.thresholds[key[0]])
         subjects = subject_counts.subjects(key[1], index) if subject_counts else None
         sketched = None
         if subject_counts and sketching.wanted:
             sketched = Sketches(subject_counts.sketch(key[1], index), sketches, sketching.subject_cells)
-        return ExactRoc(plan.roc, at_far, common, plan.distribution, subjects, sketched)
+        return ExactRoc(plan.roc, at_far, common, plan.distribution, subjects, sketched, worst_group)
 
     measured: dict[int, list[list[ExactRoc]]] = {}
     for key, slices in _windows(plans).items():  # partition 0 comes first, and settles the common threshold

@@ -18,7 +18,7 @@ from facecov.evaluation.roc.blocks import Block, Layout, PairSource
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.roc.summary import Histogram
 from facecov.evaluation.roc.tally import Kept, Tally, Windows
-from facecov.evaluation.roc.windows import Key, Plans, ScoreWindow, Targets
+from facecov.evaluation.roc.windows import HighestWindow, Key, Plans, ScoreWindow, Targets
 
 _DEVIATIONS = 4.5  # each guess misses about once in 150,000 runs
 
@@ -58,7 +58,7 @@ class EarlyTally(Tally):
 def guess_windows(
     pilot: Pilot, layout: Layout, targets: Targets
 ) -> dict[Key, list[list[ScoreWindow]]] | None:
-    """Each slice's common window, then one for each FAR; None where they would hold too many pairs."""
+    """Each slice's common window, one for each FAR, and the worst group's; None if they hold too much."""
     histograms = pilot.source.sweep(partial(RocAccumulator, layout))
     guesses: dict[Key, list[list[ScoreWindow]]] = {}
     held = 0
@@ -66,10 +66,14 @@ def guess_windows(
         common = targets.given_window(system) or _around(targets.fmr, histograms.histogram(system))
         held += common.pairs * len(layout.sizes)
         for partition, size in enumerate(layout.sizes):
-            guesses[system, partition] = []
-            for index in range(size):
-                bins = histograms.histogram(system, partition, index)
-                own = [_around(far, bins) for far in targets.fars if partition not in layout.rates_only]
+            guesses[system, partition], rates = [], targets.rates(layout, partition)
+            slices = [histograms.histogram(system, partition, index) for index in range(size)]
+            at_fmr = [_around(targets.fmr, bins) for bins in slices if bins.impostor_acquired]
+            for bins in slices:
+                own = [_around(far, bins) for far in rates]
+                if partition and rates:
+                    highest = HighestWindow(at_fmr or own)
+                    own.append(_between(highest.bottom, highest.top, bins))
                 open_ended = [window.pairs for window in own if window.top == math.inf]  # these are nested
                 held += sum(window.pairs for window in own) - sum(open_ended) + max(open_ended, default=0)
                 guesses[system, partition].append([common, *own])
@@ -84,7 +88,7 @@ def confirm(guesses: Windows, plans: Plans) -> bool:
         (plan, window, guess)
         for key, slices in plans.items()
         for plan, own in zip(slices, guesses[key], strict=True)
-        for window, guess in zip([plan.common, *plan.at_far.values()], own, strict=True)
+        for window, guess in zip([plan.common, *plan.at_far.values(), plan.worst_group], own, strict=False)
     ]
     if not all(guess.bottom <= true.bottom and true.top <= guess.top for _, true, guess in matched if true):
         return False
@@ -101,5 +105,9 @@ def _around(far: float, bins: Histogram) -> ScoreWindow:
     last = math.ceil((root + _DEVIATIONS / 2) ** 2) + 1
     top = ScoreWindow.holding(first, bins).top if first >= 0 else math.inf
     bottom = ScoreWindow.holding(last, bins).bottom if last < impostors else -math.inf
+    return _between(bottom, top, bins)
+
+
+def _between(bottom: float, top: float, bins: Histogram) -> ScoreWindow:
     inside = (bins.bottoms >= bottom) & (bins.tops <= top)
     return ScoreWindow(bottom, top, pairs=int(np.sum(bins.impostor + bins.genuine, where=inside)))

@@ -30,7 +30,7 @@ class Sketching:
     def within_budget(cls, subjects: int, layout: Layout, fars: int) -> Sketching:
         rows = 0
         for partition, size in enumerate(layout.sizes):
-            points = 0 if partition in layout.rates_only else fars
+            points = 0 if partition in layout.rates_only else fars + 1  # and the worst group's threshold
             rows += size * (1 + layout.systems * (_SPARE_ROWS + points))
         room = _SKETCH_BYTES / _BYTES_PER_CELL / rows
 

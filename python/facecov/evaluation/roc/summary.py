@@ -134,6 +134,15 @@ class Sketches:
 
 
 @dataclass(frozen=True)
+class WorstGroupPoint:
+    """A slice's errors at the lowest threshold where every slice of its partition meets `fmr`."""
+
+    fmr: float
+    point: Point
+    sets_it: bool  # this slice needs that threshold
+
+
+@dataclass(frozen=True)
 class ExactRoc:
     roc: Roc
     at_far: dict[float, Point | None]  # None where the FAR is below 1 / impostor pairs
@@ -141,3 +150,4 @@ class ExactRoc:
     distribution: Distribution = field(repr=False)
     subjects: int | None = None
     sketches: Sketches | None = field(default=None, repr=False, compare=False)
+    worst_group: WorstGroupPoint | None = None

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from decimal import Decimal
 
 import numpy as np
@@ -13,6 +13,7 @@ from facecov._util.arrays import Doubles, Indices
 from facecov.errors import FacecovError, InputError
 from facecov.evaluation.results import DEFAULT_FMR, FARS, Distribution
 from facecov.evaluation.roc.accumulator import RocAccumulator
+from facecov.evaluation.roc.blocks import Layout
 from facecov.evaluation.roc.summary import Histogram, Roc, distribution, distribution_edges, summarise
 
 Key = tuple[int, int]  # a system and a partition
@@ -51,6 +52,25 @@ class ScoreWindow:
         if len(inside) != self.impostors:
             raise ChangedPairsError
         self.bottom = self.top = float(np.partition(inside, -1 - self.rank)[-1 - self.rank])
+
+
+class HighestWindow(ScoreWindow):
+    """Holds the highest of the scores that `parts` hold. It narrows and settles as they do."""
+
+    def __init__(self, parts: Sequence[ScoreWindow]) -> None:
+        floor = max(part.bottom for part in parts)
+        self._parts = [part for part in parts if part.top >= floor]
+
+    @property
+    def bottom(self) -> float:  # type: ignore[override]
+        return max(part.bottom for part in self._parts)
+
+    @property
+    def top(self) -> float:  # type: ignore[override]
+        return max(part.top for part in self._parts)
+
+    def settle(self, impostor_scores: Doubles) -> None:
+        """Each part settles in its own slice."""
 
 
 def allowed_false_matches(far: float, impostors: int) -> int:
@@ -105,6 +125,12 @@ class Targets:
         if not all(map(math.isfinite, self.thresholds or ())):
             raise InputError("a threshold must be a finite number")
 
+    def rates(self, layout: Layout, partition: int) -> tuple[float, ...]:
+        """Those at which each slice of a partition gets a threshold of its own."""
+        if partition in layout.rates_only:
+            return ()
+        return tuple(dict.fromkeys((*self.fars, self.fmr))) if partition else self.fars
+
     def given_window(self, system: int) -> ScoreWindow | None:
         if self.thresholds is None:
             return None
@@ -118,11 +144,12 @@ class Plan:
     distribution: Distribution
     common: ScoreWindow
     at_far: dict[float, ScoreWindow | None]
+    worst_group: ScoreWindow | None = None  # where all slices of the partition meet the FMR
     unused: list[ScoreWindow] = field(default_factory=list)  # guessed for a FAR that proved too low
 
     @property
     def windows(self) -> list[ScoreWindow]:
-        return [self.common, *filter(None, self.at_far.values()), *self.unused]
+        return [self.common, *filter(None, [*self.at_far.values(), self.worst_group]), *self.unused]
 
 
 Plans = dict[Key, list[Plan]]
@@ -140,14 +167,18 @@ def make_plans(histograms: RocAccumulator, targets: Targets) -> Plans:
                 raise InputError("there is no acquired impostor pair to set a threshold on; give a threshold")
             common = ScoreWindow.holding(allowed_false_matches(targets.fmr, impostors), overall)
         for partition, size in enumerate(layout.sizes):
-            plans[system, partition] = []
+            own, rates = [], targets.rates(layout, partition)
             for index in range(size):
                 bins = histograms.histogram(system, partition, index) if partition else overall
                 roc = summarise(bins)
-                fars = () if partition in layout.rates_only else targets.fars
-                ranks = {far: allowed_false_matches(far, roc.impostor_acquired) for far in fars}
+                ranks = {far: allowed_false_matches(far, roc.impostor_acquired) for far in rates}
                 at_far = {
                     far: ScoreWindow.holding(rank, bins) if rank else None for far, rank in ranks.items()
                 }
-                plans[system, partition].append(Plan(roc, distribution(bins, shared_edges), common, at_far))
+                if partition and rates and roc.impostor_acquired and not ranks[targets.fmr]:
+                    at_far[targets.fmr] = ScoreWindow.holding(0, bins)  # only with no false match is it met
+                own.append(Plan(roc, distribution(bins, shared_edges), common, at_far))
+            at_fmr = [window for plan in own if partition and (window := plan.at_far.get(targets.fmr))]
+            highest = HighestWindow(at_fmr) if at_fmr else None
+            plans[system, partition] = [replace(plan, worst_group=highest) for plan in own]
     return plans

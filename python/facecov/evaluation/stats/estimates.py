@@ -48,21 +48,29 @@ class Estimates:
             )
         return tuple(rows)
 
-    def result(self, folded: FoldMetrics) -> Result:
-        roc, point = self.exact.roc, self.exact.at_threshold
+    def at_worst_group(self) -> AtThreshold:
+        assert self.exact.worst_group is not None
+        point = self.exact.worst_group.point
+        return self._errors(point, self._fmr(point), self._fnmr(point))
+
+    def _errors(self, point: Point, fmr: Rate, fnmr: Rate) -> AtThreshold:
+        roc = self.exact.roc
         acquired = roc.genuine - roc.failed_genuine
-        at_threshold = AtThreshold(
+        return AtThreshold(
             threshold=point.threshold,
             fmr=point.fmr,
-            fmr_interval=self.interval(self.fmr),
+            fmr_interval=self.interval(fmr),
             false_matches=point.false_matches,
             fmr_reliable=point.false_matches >= RELIABLE_ERRORS,
             fnmr=point.fnmr,
-            fnmr_interval=self.interval(self.fnmr),
+            fnmr_interval=self.interval(fnmr),
             false_non_matches=point.false_non_matches,
             fnmr_reliable=point.false_non_matches >= RELIABLE_ERRORS,
             fnmr_acquired=(point.false_non_matches - roc.failed_genuine) / acquired if acquired else None,
         )
+
+    def result(self, folded: FoldMetrics) -> Result:
+        roc = self.exact.roc
         return Result(
             genuine=roc.genuine,
             impostor=roc.impostor,
@@ -74,7 +82,7 @@ class Estimates:
             eer=roc.eer,
             eer_bound=roc.eer_bound,
             tar_at_far=self.tar_at_far(),
-            at_threshold=at_threshold,
+            at_threshold=self._errors(self.exact.at_threshold, self.fmr, self.fnmr),
             accuracy=folded.accuracy,
             fold_auc=folded.auc,
             fold_eer=folded.eer,
@@ -107,11 +115,12 @@ def as_distances(exact: ExactRoc) -> ExactRoc:
     def negated(point: Point) -> Point:
         return replace(point, threshold=-point.threshold)
 
-    curve, shown = exact.roc.curve, exact.distribution
+    curve, shown, worst = exact.roc.curve, exact.distribution, exact.worst_group
     return replace(
         exact,
         roc=replace(exact.roc, curve=curve and replace(curve, threshold=-curve.threshold)),
         at_far={far: point and negated(point) for far, point in exact.at_far.items()},
         at_threshold=negated(exact.at_threshold),
+        worst_group=worst and replace(worst, point=negated(worst.point)),
         distribution=Distribution(-shown.edges[::-1], shown.genuine[::-1], shown.impostor[::-1]),
     )

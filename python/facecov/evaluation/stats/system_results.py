@@ -8,7 +8,17 @@ from typing import Literal
 
 import numpy as np
 
-from facecov.evaluation.results import Difference, DiscardPoint, FmrCell, FmrMatrix, Slice, System
+from facecov.evaluation.results import (
+    RELIABLE_ERRORS,
+    Difference,
+    DiscardPoint,
+    FmrCell,
+    FmrMatrix,
+    GroupErrors,
+    Slice,
+    System,
+    WorstGroupThreshold,
+)
 from facecov.evaluation.roc.summary import ExactRoc
 from facecov.evaluation.slicing.slices import Slicing
 from facecov.evaluation.stats import differentials
@@ -37,7 +47,7 @@ def build_system(
         comparisons = sum(
             _comparisons(slicing, found) for _, (slicing, found) in measured if slicing.role == "slices"
         )
-    slices, spreads, matrices, discard = [], [], [], []
+    slices, spreads, matrices, discard, strictest = [], [], [], [], []
     for partition, (slicing, found) in measured:
         estimates = [Estimates(exact, intervals=intervals) for exact in found]
         if slicing.role == "matrix":
@@ -56,6 +66,8 @@ def build_system(
             ]
             if max(len(fmr), len(fnmr)) > 1:
                 spreads.append(differentials.differential(slicing.name, fmr, fnmr, intervals=intervals))
+            if threshold := _worst_group_threshold(slicing, estimates):
+                strictest.append(threshold)
             slices += [
                 Slice(
                     **vars(own.result(folded(partition, place))),
@@ -70,7 +82,9 @@ def build_system(
                 if own.exact.roc.genuine or own.exact.roc.impostor
             ]
     overall = Estimates(partitions[0][0], intervals=intervals).result(folded(0, 0))
-    return System(overall, tuple(slices), tuple(spreads), tuple(matrices), tuple(discard), comparisons)
+    return System(
+        overall, tuple(slices), tuple(spreads), tuple(matrices), tuple(discard), comparisons, tuple(strictest)
+    )
 
 
 def differences(
@@ -106,6 +120,21 @@ def _comparisons(slicing: Slicing, found: Sequence[ExactRoc]) -> int:
     rocs = [exact.roc for exact, group in zip(found, slicing.groups, strict=True) if group]
     counts = sum(roc.impostor_acquired > 0 for roc in rocs), sum(roc.genuine > 0 for roc in rocs)
     return sum(map(differentials.comparisons, counts))
+
+
+def _worst_group_threshold(slicing: Slicing, estimates: Sequence[Estimates]) -> WorstGroupThreshold | None:
+    named = dict(zip(slicing.values, estimates, strict=True))
+    needing = [(value, at) for value, own in named.items() if (at := own.exact.worst_group) and at.sets_it]
+    if not needing:
+        return None
+    worst, at = needing[0]
+    groups = tuple(
+        GroupErrors(value, own.at_worst_group())
+        for value, own in named.items()
+        if own.exact.roc.genuine or own.exact.roc.impostor
+    )
+    reliable = at.point.false_matches >= RELIABLE_ERRORS
+    return WorstGroupThreshold(slicing.name, at.fmr, at.point.threshold, worst, reliable, groups)
 
 
 def _matrix(slicing: Slicing, estimates: Sequence[Estimates]) -> FmrMatrix:
