@@ -67,7 +67,8 @@ def test_json_and_plot(photos, tmp_path):
         "no-face",
         0.5,
     )
-    assert set(result["faces"][0]) == {"path", "status", "box", "landmarks", "detection_score"}
+    assert set(result["faces"][0]) >= {"path", "status", "box", "landmarks", "detection_score"}
+    assert (result["faces"][1]["quality"], result["faces"][1]["problems"]) == (None, [])
     assert (0, 229, 255) in {
         colour for _, colour in Image.open(tmp_path / "p.png").convert("RGB").getcolors(1 << 24)
     }
