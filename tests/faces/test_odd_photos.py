@@ -3,6 +3,7 @@
 import struct
 from io import BytesIO
 
+import cv2
 import numpy as np
 import pytest
 import tifffile
@@ -137,3 +138,58 @@ def test_a_frame_beyond_the_limit_is_too_large():
     with pytest.raises(PhotoError, match="above the limit") as refusal:
         read_photo(data.replace(frame + struct.pack("<HH", 9, 9), frame + struct.pack("<HH", 30_000, 30_000)))
     assert refusal.value.code == "too-large"
+
+
+JPEG_KINDS = [{}, {"progressive": True}, {"restart_marker_rows": 1}, {"optimize": True, "subsampling": 0}]
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+@pytest.mark.parametrize("picture", [PICTURE, GRAY], ids=["colour", "gray"])
+@pytest.mark.parametrize("lost", [1, 2])
+def test_a_jpeg_that_lacks_only_its_end_marker_is_whole(picture, options, lost):
+    data = encode(picture, "JPEG", **options)
+    assert error(data[:-lost], read_photo(data).pixels()) == 0
+
+
+@pytest.mark.parametrize("options", JPEG_KINDS)
+def test_a_jpeg_that_lacks_picture_data_is_refused(options):
+    data = encode(PICTURE, "JPEG", **options)
+    before_markers = [at for at in range(len(data)) if data[at] == 0xFF and 0xD0 <= data[at + 1] <= 0xDA]
+    ends = [len(data) - lost for lost in (4, 5, 9, 100, 3000)] + before_markers[:-1]
+    for end in ends:
+        with pytest.raises(PhotoError):
+            read_photo(data[:end])
+
+
+def png(levels):
+    return cv2.imencode(".png", levels[..., ::-1] if levels.ndim == 3 else levels)[1].tobytes()
+
+
+DEEP_FORMATS = {
+    "png": png,
+    "tiff": tiff,
+    "big-endian tiff": lambda levels: tiff(levels, byteorder=">"),
+    "compressed tiff": lambda levels: tiff(levels, compression="zlib"),
+}
+
+
+@pytest.mark.parametrize("kind", DEEP_FORMATS)
+@pytest.mark.parametrize("picture", [PICTURE, GRAY], ids=["colour", "gray"])
+@pytest.mark.parametrize("bits", [10, 12])
+def test_camera_data_in_a_16_bit_file_reads_as_in_8_bits(kind, picture, bits):
+    low_bits = np.random.default_rng(0).integers(0, 1 << (bits - 8), picture.shape)
+    levels = (picture.astype(np.uint16) << (bits - 8)) + low_bits.astype(np.uint16)
+    assert error(DEEP_FORMATS[kind](levels), np.atleast_3d(picture)) < 0.5
+
+
+def test_dark_12_bit_data_is_not_taken_for_10_bits():
+    assert error(png((GRAY // 5).astype(np.uint16) * 16), GRAY[..., None] // 5) < 0.5
+
+
+@pytest.mark.parametrize("picture", [PICTURE, GRAY], ids=["colour", "gray"])
+def test_a_dark_16_bit_photo_stays_dark(picture):
+    levels, shown = picture.astype(np.uint16), np.atleast_3d(picture)
+    assert error(png(levels * 32), shown / 8) < 1
+    assert error(png(levels // 20 * 257), shown // 20) == 0
+    profile = ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes()
+    assert error(tiff(levels * 13, iccprofile=profile), shown / 20) < 1

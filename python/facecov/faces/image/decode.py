@@ -1,10 +1,12 @@
 """Opening photos: files, their bytes, or arrays. The content decides the format, never the name."""
 
 import os
+import re
 import struct
+import sys
 import threading
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from io import BytesIO
@@ -18,8 +20,8 @@ from PIL import ExifTags, Image, ImageFile
 from facecov._util.arrays import Pixels
 from facecov._util.files import StrPath
 from facecov.errors import InputError, PhotoError
-from facecov.faces.image.colour import to_rgb
-from facecov.faces.image.damage import screen
+from facecov.faces.image.colour import camera_colour, to_rgb
+from facecov.faces.image.damage import screen, with_end_marker
 from facecov.faces.image.heic import open_heic
 from facecov.faces.image.photo import Photo
 
@@ -31,6 +33,9 @@ MAX_FILE_BYTES = 2 << 30
 _ABOVE_MAX_PIXELS = f"above the limit of {MAX_PIXELS // 10**6} million"
 _JPEG_REDUCTION = 8
 _SIGNATURE_BYTES = 32
+# Pillow's names for 16-bit colour end in its byte order: big, little or native.
+_DEEP_COLOUR = re.compile(r"RGB[AX]?;16[BLN]")
+_OTHER_ORDER = {"B": "L", "L": "B", "N": "B" if sys.byteorder == "little" else "L"}
 
 # Tried in order and imported on the way. Pillow's other formats stay shut: some run outside programs.
 _PLUGINS = {
@@ -95,6 +100,18 @@ def read_bytes(path: Path) -> bytes:
 
 
 def _decode(data: bytes) -> Photo:
+    try:
+        return _decode_whole(data)
+    except PhotoError as error:
+        if error.code != "unreadable" or _format_of(data) != "JPEG":
+            raise
+        with suppress(PhotoError), _as_unreadable():
+            if mended := with_end_marker(_open(data), data, lambda closed: _load(_open(closed))):
+                return _decode_whole(mended)
+        raise
+
+
+def _decode_whole(data: bytes) -> Photo:
     with _as_unreadable():
         image = _open(data)
         _check_size(*image.size)
@@ -103,7 +120,10 @@ def _decode(data: bytes) -> Photo:
             size, read = image.size, partial(_read_jpeg, data, [image])
         else:
             # Some formats turn the picture, or reach its EXIF, only as they load.
+            low_bytes = _low_byte_tiles(image)
             pixels = _load(image)
+            if low_bytes:
+                pixels = camera_colour(image, pixels, partial(_load_tiles, data, low_bytes))
             size, read = image.size, partial(_whole, pixels)
         return Photo(read, size, _orientation(image))
 
@@ -112,6 +132,24 @@ def _is_lossless_jpeg(image: ImageFile.ImageFile, data: bytes) -> bool:
     """libjpeg cannot reduce one, and Pillow would let it write past the smaller picture's memory."""
     # Opening stops after the first scan's header. Its third-last byte is zero unless it names a predictor.
     return image.fp is not None and data[image.fp.tell() - 3] != 0
+
+
+def _low_byte_tiles(image: ImageFile.ImageFile) -> list[Any]:
+    """Where `image` is 16-bit colour, how to read it in the wrong byte order, which gives its low bytes."""
+    tiles = []
+    for tile in image.tile:
+        mode, *rest = tile.args if isinstance(tile.args, tuple) else (tile.args,)
+        if not (isinstance(mode, str) and _DEEP_COLOUR.fullmatch(mode)):
+            return []
+        swapped = mode[:-1] + _OTHER_ORDER[mode[-1]]
+        tiles.append(tile._replace(args=(swapped, *rest)))
+    return tiles
+
+
+def _load_tiles(data: bytes, tiles: list[Any]) -> Pixels:
+    image = _open(data)
+    image.tile = tiles
+    return _load(image)
 
 
 def _whole(pixels: Pixels, _: int) -> tuple[Pixels, int]:
