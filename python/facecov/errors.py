@@ -91,6 +91,7 @@ Code = Literal[
     "multiple-faces",
     "bad-embedding",
     "other-pack",
+    "different-people",
 ]
 
 

@@ -107,9 +107,9 @@ def test_a_newer_format_and_a_foreign_file_are_named(tmp_path):
     with pytest.raises(InputError, match="not a face table"):
         read_table(tmp_path / "t.parquet")
     pq.write_table(
-        foreign.replace_schema_metadata({"facecov": json.dumps({"format": 2})}), tmp_path / "t.parquet"
+        foreign.replace_schema_metadata({"facecov": json.dumps({"format": 3})}), tmp_path / "t.parquet"
     )
-    with pytest.raises(InputError, match=r"format 2.*upgrade facecov"):
+    with pytest.raises(InputError, match=r"format 3.*upgrade facecov"):
         read_table(tmp_path / "t.parquet")
 
 

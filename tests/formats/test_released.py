@@ -14,6 +14,7 @@ from facecov.models.pack import Fusion
 from facecov.models.pack_io import load_pack, save_pack
 from facecov.models.subjects import subject_hashes
 from facecov.scoring.scorer import Scorer
+from facecov.verifier.enrolment import BYTES_FORMAT, EnrolledFace
 from support.report_keys import report_keys
 
 SAMPLES = Path(__file__).parent
@@ -36,6 +37,7 @@ def sample(tmp_path):
 def test_the_formats_that_are_written_have_samples():
     assert (SAMPLES / f"pack-{manifest.FORMAT}").is_dir()
     assert (SAMPLES / f"face-table-{table_io.FORMAT}").is_dir()
+    assert (SAMPLES / f"enrolment-bytes-{BYTES_FORMAT}").is_dir()
 
 
 def test_a_face_table_of_format_1(sample):
@@ -48,6 +50,15 @@ def test_a_face_table_of_format_1(sample):
     np.testing.assert_equal(table.covariates["yaw"], [-12.5, np.nan, 40])
     np.testing.assert_equal(table.measured["roll"], [1, 2, np.nan])
     np.testing.assert_allclose(table.embeddings["b"], [[0, 1], [0.6, 0.8], [0, 0]], rtol=1e-6)
+
+
+def test_a_template_as_a_table_of_format_2_and_as_bytes_of_format_1(sample):
+    stored = EnrolledFace.load(sample("face-table-2") / "template.parquet")
+    sent = EnrolledFace.from_bytes((sample("enrolment-bytes-1") / "template.bin").read_bytes())
+    for table in (stored.table, sent.table):
+        assert (table.measured["resultant_length"][0], table.boxes[0].tolist()) == (0.75, [5, 6, 7, 8])
+        assert table.signature.networks == ("a", "b")
+        np.testing.assert_allclose(table.embeddings["b"], [[0.6, 0.8]], rtol=1e-6)
 
 
 def test_a_pack_of_format_1_keeps_its_thresholds_and_scores(sample):

@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 OK = "ok"
 PENDING = "pending"
+# In `measured`, of a template alone: the length of the mean of its unit vectors. It is 1 for equal faces.
+RESULTANT_LENGTH = "resultant_length"
 
 
 @dataclass(frozen=True)

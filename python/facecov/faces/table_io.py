@@ -15,10 +15,10 @@ from numpy.typing import NDArray
 from facecov._util.arrays import Texts
 from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError
-from facecov.faces.table import FaceTable
+from facecov.faces.table import RESULTANT_LENGTH, FaceTable
 from facecov.models.signature import ModelSignature
 
-FORMAT = 1
+FORMAT = 2  # for a template alone, whose scores release 0.1.0 would leave uncorrected
 
 _KEY = b"facecov"
 _MAGIC = b"PAR1"
@@ -75,7 +75,7 @@ def write_table(table: FaceTable, path: StrPath) -> None:
         columns |= {prefix + name: values for name, values in getattr(table, attribute).items()}
     root = table.root.resolve()
     header = {
-        "format": FORMAT,
+        "format": FORMAT if RESULTANT_LENGTH in table.measured else 1,
         "identity": table.signature and table.signature.to_json(),
         "roots": [os.path.relpath(root, Path(path).parent.resolve()), str(root)],
     }

@@ -1,8 +1,14 @@
 """One vector for each template: the mean of its faces within each medium, then across media."""
 
+from collections.abc import Mapping
+
 import numpy as np
 
 from facecov._util.arrays import Doubles, Flags, Floats, Indices
+
+# Strangers' mean score over the pairs of two templates' faces scatters less as the resultant length falls:
+# as its power 0.9 to 1, on LFW and CFP. A lower power leaves room for other networks and people.
+_SCATTER_POWER = 0.7
 
 
 def pool(vectors: Floats, scales: Floats, of_face: Indices, media: Indices, count: int) -> Floats:
@@ -18,6 +24,29 @@ def pool(vectors: Floats, scales: Floats, of_face: Indices, media: Indices, coun
     for face, template, weight in zip(faces.tolist(), of_face[faces].tolist(), weights, strict=True):
         pooled[template] += weight * vectors[face]
     return pooled
+
+
+def corrected_for_pooling(cosine: float | Doubles, lengths: float | Doubles, mean: float | None) -> Doubles:
+    """The cosine of two templates, on the scale of two photos, whose thresholds then hold.
+
+    Pooling removes noise but not what all faces share, so strangers' cosines rise. `lengths` is the product
+    of both resultant lengths. The cosine times it is the mean score over all pairs of their faces, which for
+    strangers keeps the `mean` of two photos and scatters less. Where that mean is known, the scatter is
+    stretched back.
+    """
+    mean_of_pairs = np.asarray(cosine * lengths)
+    return mean_of_pairs if mean is None else mean + (mean_of_pairs - mean) / lengths**_SCATTER_POWER
+
+
+def impostor_mean(thresholds: Mapping[float, float]) -> float | None:
+    """Of the normal distribution that fits a calibration's thresholds for the highest FMRs."""
+    from statistics import NormalDist
+
+    rates = sorted(thresholds, reverse=True)[:4]
+    if len(rates) < 2:
+        return None
+    deviates = [-NormalDist().inv_cdf(rate) for rate in rates]
+    return max(0.0, float(np.polyfit(deviates, [thresholds[rate] for rate in rates], 1)[1]))
 
 
 def template_means(values: Doubles | Floats, counted: Flags, of_face: Indices, count: int) -> Doubles:

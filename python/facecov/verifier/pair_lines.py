@@ -1,24 +1,40 @@
-"""Answering a stream of `A,B` lines, one answer for each."""
+"""Answering a stream of lines, each `A,B` or a JSON object, one answer for each."""
 
+import json
 import os
+import re
 from collections import deque
 from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
-from typing import Any, Final, TextIO
+from typing import Any, Final, NamedTuple, TextIO
 
+from facecov.errors import LONGEST_NAME
 from facecov.tables.text_file import DELIMITERS, SPACES, split_line
-from facecov.verifier.verifier import Photo, Verifier
+from facecov.verifier.inputs import Photo
+from facecov.verifier.verifier import Verifier
 
 BAD_LINE: Final = "bad-line"
 STANDARD_INPUT = "-"
 _BLANK = " \n" + "".join(DELIMITERS)
 _LONGEST_LINE = 1 << 17  # what the csv module takes in one field
+_LONGEST_JSON_LINE = 64 << 20
+_NO_PATHS = "expected two paths, as A,B in UTF-8"
+_NO_OBJECT = (
+    f'expected {{"id": ..., "a": ..., "b": ...}} of at most {_LONGEST_JSON_LINE >> 20} MiB, '
+    "with a short id and two paths or data: URIs"
+)
+
+
+class _Question(NamedTuple):
+    pair: tuple[str, str] | None
+    echo: dict[str, Any]  # what the answer repeats
+    fault: str
 
 
 def verify_lines(verifier: Verifier, file: str) -> Iterator[dict[str, Any]]:
     """The answers as JSON. A line that is no pair gets one too, to keep them in step. Blank ones get none."""
-    asked: deque[tuple[int, list[str]]] = deque()
+    asked: deque[tuple[dict[str, Any], str | None]] = deque()
     name = "standard input" if file == STANDARD_INPUT else file
 
     def pairs() -> Iterator[tuple[Photo, Photo]]:
@@ -28,26 +44,46 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[dict[str, Any]]:
             for number, line in enumerate(_cut_lines(lines), 1):
                 if len(line) <= _LONGEST_LINE and not line.strip(_BLANK):
                     continue
-                cells = _cells(line)
-                asked.append((number, cells))
-                yield (cells[0], cells[1]) if cells else (b"", b"")
+                pair, echo, fault = _question(line)
+                asked.append((echo, None if pair else f"{name}, line {number}: {fault}"))
+                yield pair or (b"", b"")
 
     for result in verifier.verify_many(pairs()):
-        number, cells = asked.popleft()
-        if cells:
-            yield result.to_json() | ({"columns": cells[2:]} if cells[2:] else {})
-        else:
-            fault = f"{name}, line {number}: expected two paths, as A,B in UTF-8"
-            yield replace(result, reason=BAD_LINE, message=fault, faces=()).to_json()
+        echo, fault = asked.popleft()
+        if fault:
+            result = replace(result, reason=BAD_LINE, message=fault, faces=())
+        yield result.to_json() | echo
 
 
 def _cut_lines(file: TextIO) -> Iterator[str]:
     """Of a line that is too long only the start is held, since the whole may not fit in memory."""
     while line := file.readline(_LONGEST_LINE + 1):
         rest = line
+        if _is_json(line) and not line.endswith("\n"):
+            line += (rest := file.readline(_LONGEST_JSON_LINE - len(line)))
         while rest and not rest.endswith("\n"):
             rest = file.readline(_LONGEST_LINE)
         yield line
+
+
+def _is_json(line: str) -> bool:
+    return bool(re.match(r'\s*{\s*["}]', line))
+
+
+def _question(line: str) -> _Question:
+    if not _is_json(line):
+        cells = _cells(line)
+        echo = {"columns": cells[2:]} if cells[2:] else {}
+        return _Question((cells[0], cells[1]) if cells else None, echo, _NO_PATHS)
+    try:
+        record = json.loads(line)
+        if len(json.dumps(record.get("id"), allow_nan=False, ensure_ascii=False)) > LONGEST_NAME:
+            raise ValueError
+    except (ValueError, RecursionError):
+        return _Question(None, {}, _NO_OBJECT)
+    a, b = record.get("a"), record.get("b")
+    pair = (a, b) if isinstance(a, str) and isinstance(b, str) else None
+    return _Question(pair, {"id": record["id"]} if "id" in record else {}, _NO_OBJECT)
 
 
 def _cells(line: str) -> list[str]:

@@ -59,6 +59,8 @@ class Verification:
         message: The same in words, naming the photo.
         device: Where the networks ran.
         faces: What was found in each photo.
+        pack: The name of the pack that decided.
+        version: That of facecov.
 
     Example:
         result = facecov.Verifier().verify("passport.jpg", "selfie.jpg")
@@ -73,6 +75,8 @@ class Verification:
     message: str | None
     device: str
     faces: tuple[FaceReport, ...]
+    pack: str = ""
+    version: str = ""
 
     def __bool__(self) -> bool:
         return self.decision == "match"

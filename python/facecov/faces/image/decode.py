@@ -72,6 +72,16 @@ def read_photo(source: PhotoSource) -> Photo:
         raise PhotoError(error.code, error.cause, os.fspath(source)) from error
 
 
+def read_pil_image(image: Image.Image) -> Photo:
+    """As its file would be read. Raises PhotoError where it cannot be loaded."""
+    with _as_unreadable():
+        _check_size(*image.size)
+        if not all(image.size):
+            raise PhotoError("unreadable", "the image is empty")
+        pixels = _load(image)
+        return Photo(partial(_whole, pixels), image.size, _orientation(image))
+
+
 def _array_pixels(array: NDArray[Any]) -> Pixels:
     if array.dtype != np.uint8:
         raise InputError(
@@ -201,7 +211,7 @@ def _open(data: bytes) -> ImageFile.ImageFile:
             return Image.OPEN[name][0](BytesIO(data), "")
 
 
-def _load(image: ImageFile.ImageFile) -> Pixels:
+def _load(image: Image.Image) -> Pixels:
     limit = Image.MAX_IMAGE_PIXELS or MAX_PIXELS
     if ImageFile.LOAD_TRUNCATED_IMAGES or _pillow_settings.locked() or image.width * image.height > limit:
         with _our_settings():

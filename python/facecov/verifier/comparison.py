@@ -1,0 +1,86 @@
+"""From two finished rows, each a face or a template, to their score and the answer."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from facecov import __version__
+from facecov.errors import short_name
+from facecov.faces.quality.decision import REFUSALS, DecisionRule, Outcome
+from facecov.faces.table import RESULTANT_LENGTH, FaceTable
+from facecov.models.pack import Pack
+from facecov.models.signature import ModelSignature
+from facecov.scoring.pooling import corrected_for_pooling, impostor_mean
+from facecov.scoring.scorer import Scorer
+from facecov.verifier.result import Decision, FaceReport, Reason, Verification
+
+_PLACES = ("the first photo", "the second photo")
+
+
+@dataclass(frozen=True)
+class Comparer:
+    pack: Pack
+    signature: ModelSignature
+    threshold: float
+    fmr: float | None
+    device: str
+
+    @property
+    def impostor_mean(self) -> float | None:
+        calibration = self.pack.calibration(self.signature)
+        return impostor_mean(calibration.thresholds) if calibration else None
+
+    def score(self, a: FaceTable, b: FaceTable) -> float:
+        both = FaceTable.concatenate([a, b])
+        cosine = float(Scorer.for_pack(self.pack, both, threads=1).score([0], [1])[-1, 0])
+        if RESULTANT_LENGTH not in both.measured:
+            return cosine
+        lengths = float(np.nanprod(both.measured[RESULTANT_LENGTH]))
+        return float(corrected_for_pooling(cosine, lengths, self.impostor_mean))
+
+    def outcome(self, a: FaceTable, b: FaceTable, score: float, threshold: float) -> Outcome:
+        rule = DecisionRule(self.pack, FaceTable.concatenate([a, b]), threshold)
+        return Outcome(rule.decide(np.array([0]), np.array([1]), np.array([score]))[0])
+
+    def decide(self, paths: Sequence[str | None], rows: Sequence[FaceTable]) -> Verification:
+        faces = tuple(FaceReport.of(path, row) for path, row in zip(paths, rows, strict=True))
+        failures: list[tuple[Reason, str]] = [
+            (face.status, f"{short_name(face.path or place)}: {row.messages[0]}")
+            for face, row, place in zip(faces, rows, _PLACES, strict=True)
+            if face.status != "ok"
+        ]
+        if not failures:
+            a, b = rows
+            score = self.score(a, b)
+            outcome = self.outcome(a, b, score, self.threshold)
+            if outcome == Outcome.NOT_ACQUIRED:
+                failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
+            elif outcome in REFUSALS:
+                failures = [REFUSALS[outcome]]
+            else:
+                return self._answer("match" if outcome == Outcome.MATCH else "no-match", faces, score=score)
+        message = "; ".join(dict.fromkeys(words for _, words in failures))
+        return self._answer("cannot-compare", faces, reason=failures[0][0], message=message)
+
+    def _answer(
+        self,
+        decision: Decision,
+        faces: tuple[FaceReport, ...],
+        *,
+        score: float | None = None,
+        reason: Reason | None = None,
+        message: str | None = None,
+    ) -> Verification:
+        return Verification(
+            decision=decision,
+            score=score,
+            threshold=self.threshold,
+            fmr=self.fmr,
+            reason=reason,
+            message=message,
+            device=self.device,
+            faces=faces,
+            pack=self.pack.name,
+            version=__version__,
+        )
