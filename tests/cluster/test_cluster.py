@@ -73,7 +73,8 @@ def embed(people, address, store=None):
 
 
 def assert_same_table(found, expected):
-    np.testing.assert_equal(vars(replace(found, root=None)), vars(replace(expected, root=None)))
+    of_the_file = {"root": None, "fingerprints": None}  # only a stored table has fingerprints
+    np.testing.assert_equal(vars(replace(found, **of_the_file)), vars(replace(expected, **of_the_file)))
 
 
 def test_the_commands_give_the_table_and_the_report_of_a_local_run(tmp_path, people, local_table, address):

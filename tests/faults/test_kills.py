@@ -140,7 +140,7 @@ def interrupted(*arguments):
 
 signal.signal(signal.SIGINT, signal.default_int_handler)
 _core.score.cosine_tile = interrupted
-cli.evaluate()
+cli.eval_main()
 """
 
 

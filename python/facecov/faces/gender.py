@@ -12,6 +12,7 @@ from facecov.errors import InputError, PhotoError
 from facecov.faces.store.photos import aligned_crops
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
+from facecov.models.classifier import class_probabilities
 from facecov.runtime.session import Session
 from facecov.tables.rows import column_name
 
@@ -78,14 +79,7 @@ def from_model(
 
 def _classify(crops: Pixels, card: Card, session: Session, mirror: bool) -> Doubles:
     views = np.concatenate([crops, crops[:, :, ::-1]]) if mirror else crops
-    outputs = list(session.run(views).values())
-    if card.output >= len(outputs) or outputs[card.output].size != len(views) * len(card.classes):
-        raise InputError(
-            f"output {card.output} of {card.name} does not hold its card's {len(card.classes)} classes"
-        )
-    scores = outputs[card.output].reshape(len(views), -1).astype(np.float64)
-    if card.logits:
-        scores = np.exp(scores - scores.max(axis=1, keepdims=True))
+    scores = class_probabilities(card, session, views)
     male, female = (scores[:, card.classes.index(gender)] for gender in ("male", "female"))
     mean: Doubles = (male / (male + female)).reshape(-1, len(crops)).mean(axis=0)
     return mean

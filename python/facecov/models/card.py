@@ -6,7 +6,7 @@ from typing import Literal
 
 from facecov.runtime.graph_spec import Normalisation
 
-Role = Literal["detector", "embedder", "gender"]
+Role = Literal["detector", "embedder", "gender", "liveness"]
 Decoder = Literal["yunet", "scrfd"]
 
 
@@ -15,7 +15,8 @@ class Crop:
     """Hashable, so that networks with equal crops can share the warp."""
 
     size: tuple[int, int]  # width, height
-    template: tuple[tuple[float, float], ...]  # eyes, nose and mouth corners, the image's left first
+    template: tuple[tuple[float, float], ...] = ()  # eyes, nose and mouth corners, the image's left first
+    box_scale: float | None = None  # a liveness model takes the face's box, enlarged, in place of a template
 
 
 ARCFACE_CROP = Crop(
@@ -46,7 +47,7 @@ class Card:
     output: int = 0  # which of the graph's outputs holds the embedding or the classes
     # The feature norm of a good photo. A lower one shows degradation.
     typical_norm: float | None = field(default=None, metadata={"key": "typical_length"})
-    classes: tuple[str, ...] = ()  # a gender model's, in the order of its output
+    classes: tuple[str, ...] = ()  # a classifier's, in the order of its output
     logits: bool = False  # whether those classes still need a softmax
     random_weights: bool = False
     int8: bool = False  # made by facecov's own calibration, and for the CPU only

@@ -56,7 +56,7 @@ def check_card(card: Card, path: Path) -> None:
         ((card.role == "detector") == (card.decoder is not None), "only a detector has a decoder, and must"),
         (card.role == "detector" or crop, "crop is missing"),
         (
-            not crop or len(set(crop.template)) == _LANDMARKS,
+            not crop or card.role == "liveness" or len(set(crop.template)) == _LANDMARKS,
             f"crop.template needs {_LANDMARKS} distinct points",
         ),
         (
@@ -66,6 +66,10 @@ def check_card(card: Card, path: Path) -> None:
         (
             card.role != "gender" or {"female", "male"} <= set(card.classes),
             "classes must name female and male",
+        ),
+        (
+            card.role != "liveness" or ("live" in card.classes and crop and (crop.box_scale or 0) >= 1),
+            "classes must name live, and crop.box_scale must be at least 1",
         ),
         (not source or (source.repo is None) != (source.url is None), "source needs either repo or url"),
         (not source or source.revision is None or source.repo, "source.revision needs source.repo"),
