@@ -9,14 +9,16 @@ import pytest
 from click import ClickException
 from click.testing import CliRunner
 
+from facecov import Verifier
 from facecov.cli.models import command
 from facecov.errors import InputError
 from facecov.fitting.preprocessing import framed_crop
 from facecov.models.card import ARCFACE_CROP, Publisher
 from facecov.models.card_io import catalogue, load_card, save_card
+from facecov.models.pack import Network
 from facecov.models.pack_io import load_pack
 from facecov.runtime.graph_spec import Normalisation
-from support import graphs
+from support import graphs, portraits
 from support.commands import run
 from support.populations import write_blue_network
 
@@ -154,3 +156,35 @@ def test_pack_refuses_what_cannot_be_fused(tmp_path, networks, message):
 def test_the_templates_are_the_published_ones():
     assert framed_crop((112, 112)) == ARCFACE_CROP
     np.testing.assert_allclose(framed_crop((96, 112)).template[0], (30.2946, 51.6963))
+
+
+@pytest.fixture
+def norm_first(tmp_path):
+    body = "a = Flatten(x) y = MatMul(a, w) norm = ReduceL2<axes=[1]>(y)"
+    return graphs.write(tmp_path / "net.onnx", body, outputs="float[] norm, float[] y", w=(768, 64))
+
+
+def test_add_takes_the_embedding_and_not_its_norm(norm_first):
+    assert "64 numbers in output 1, y" in models("add", norm_first, *GIVEN)
+    assert load_card(norm_first.with_suffix(".toml")).output == 1
+
+
+def test_too_short_an_embedding_is_refused(norm_first, default_weights, tmp_path):
+    short = graphs.write(tmp_path / "short.onnx", "a = Flatten(x) y = MatMul(a, w)", w=(768, 15))
+    for file, options in ((short, []), (norm_first, ["--output", 0])):
+        with pytest.raises(InputError, match="too short to tell people apart"):
+            models("add", file, *GIVEN, *options)
+        assert not file.with_suffix(".toml").exists()
+    as_0_1_0_wrote_it = Network(graphs.card_of(norm_first, folder=tmp_path))
+    with pytest.raises(InputError, match="too short to tell people apart"):
+        Verifier(replace(load_pack("default"), networks=(as_0_1_0_wrote_it,)), threshold=0.5).embed(
+            portraits.collins()
+        )
+
+
+def test_add_finds_the_best_of_several_outputs(album, default_weights, tmp_path):
+    body = "red, green, blue = Split<axis=1>(x) y = Flatten(red) z = Flatten(blue)"
+    file = graphs.write(tmp_path / "two.onnx", body, outputs="float[] y, float[] z")
+    given = ["--channels", "rgb", "--mean", 128, 128, 128, "--std", 128, 128, 128, "--template", "arcface"]
+    models("add", file, "--photos", album, *given)
+    assert load_card(file.with_suffix(".toml")).output == 1

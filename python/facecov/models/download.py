@@ -21,6 +21,7 @@ from tqdm import tqdm
 from facecov._util.files import CHUNK_BYTES, atomic_path, lock_file_for, sha256_of
 from facecov.errors import FacecovError
 from facecov.models.card import Card, Publisher
+from facecov.models.loading import show_terms
 
 MAX_BYTES = 2**31  # of a download, and of a file taken from an archive
 
@@ -106,8 +107,7 @@ def fetch(card: Card, target: Path, archive: Path | None = None, note: str = "")
     url = address(card)
     if card.source is None or url is None:
         raise ValueError(f"{card.name} has no source")
-    if card.non_commercial:
-        _log.warning("%s is not for commercial use (its terms: %s)", card.name, card.licence)
+    show_terms(card)
     with ExitStack() as stack:
         folder = target.parent
         try:

@@ -6,6 +6,7 @@ from facecov._util.files import StrPath
 from facecov.errors import InputError
 from facecov.models.card import Card
 from facecov.models.weights import obtain_weights
+from facecov.runtime.base import warn_once
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.session import Session, open_session
 
@@ -14,10 +15,16 @@ def graph_spec(card: Card) -> GraphSpec:
     return GraphSpec(card.sha256, card.normalisation, card.crop.size if card.crop else None)
 
 
+def show_terms(card: Card) -> None:
+    if card.non_commercial:
+        warn_once(f"{card.name} is not for commercial use (its terms: {card.licence})")
+
+
 def open_model(
     card: Card, *, folders: Sequence[StrPath] = (), device: str = "auto", threads: int = 1
 ) -> Session:
     """The weights are looked for, and then fetched, only where the prepared graph is not cached."""
+    show_terms(card)
     if card.int8:
         if device not in ("auto", "cpu"):
             raise InputError(f"int8 runs on the CPU only, not on {device}")

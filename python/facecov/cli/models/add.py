@@ -43,10 +43,13 @@ Examples:
     "--template",
     metavar="NAME_OR_POINTS",
     help="arcface, loose, tight, or 'X,Y X,Y X,Y X,Y X,Y': the eyes, nose and mouth corners, "
-    "the image's left first.  [default: the best on the photos, or else arcface]",
+    "the image's left first.  [default: the best place and size on the photos, or else arcface]",
 )
 @click.option(
-    "--output", default=0, type=click.IntRange(min=0), help="Which output is the embedding, from 0."
+    "--output",
+    type=click.IntRange(min=0),
+    help="Which output is the embedding, from 0.  [default: the best on the photos, or else the first that "
+    "has an embedding's length]",
 )
 @click.option("--name", help="[default: the file's]")
 @click.option("--licence", default=Card.licence, help="The terms of the weights.")
@@ -66,6 +69,7 @@ def command(
     std: Triple | None,
     size: tuple[int, int] | None,
     template: str | None,
+    output: int | None,
     name: str | None,
     out: Path | None,
     face: Policy,
@@ -96,7 +100,7 @@ def command(
     if size is None:
         raise InputError(f"{file} takes any size of image: give the one that it was trained on with --size")
 
-    crops = _crops(template, size)
+    crop = _crop(template or "arcface", size)
     normalisations = list(
         dict.fromkeys(
             Normalisation(usual.channels, mean or usual.mean, std or usual.std)
@@ -105,34 +109,39 @@ def command(
         )
     )
     name = name or card_name(file.stem)
-    card = Card(name, "embedder", sha256_of(file), file.name, normalisations[0], crops[0], **described)
+    card = Card(name, "embedder", sha256_of(file), file.name, normalisations[0], crop, **described)
     check_card(card, out)
     if photos is not None:
         faces = located_sample(
             load_pack(model), open_faces(photos), FaceRule(face), models=models, threads=threads
         )
-        trials = preprocessing.try_preprocessing(card, file, normalisations, crops, faces, threads)
-        _show(trials)
+        search = preprocessing.PreprocessingSearch(file, faces, threads)
+        trials = search.run(card, normalisations, output, any_template=template is None)
+        _show(trials, "found" if template is None else "given")
         if not trials[0].works:
             raise InputError(
                 f"{file} tells these people apart under none of these choices, so no card was written: "
                 "check the photos' labels and --output, or give its preprocessing"
             )
-        card = trials[0].card
-    dimensions = preprocessing.open_embedder(card, file, threads).dimensions
+        card, output = trials[0].card, trials[0].card.output
+    embedder = preprocessing.open_embedders(card, file, output, threads)[0]
+    card, outputs = embedder.card, embedder.session.signature.outputs
     out.parent.mkdir(parents=True, exist_ok=True)
     save_card(card, out)
     beside = file.resolve().is_relative_to(out.resolve().parent)
     arguments = shell_line(out, "--out", "PACK", *(() if beside else ("--weights", "--models", file.parent)))
-    click.echo(printable(f"{out}: {name} takes {size[0]}×{size[1]} pixels and gives {dimensions} numbers."))
+    gives = f"{embedder.dimensions} numbers"
+    if len(outputs) > 1:
+        gives += f" in output {card.output}, {outputs[card.output]}"
+    click.echo(printable(f"{out}: {name} takes {size[0]}×{size[1]} pixels and gives {gives}."))
     click.echo(printable(f"To use it, run: facecov models pack {arguments}"))
 
 
-def _crops(template: str | None, size: tuple[int, int]) -> list[Crop]:
+def _crop(template: str, size: tuple[int, int]) -> Crop:
     from facecov.fitting.preprocessing import FRAMINGS, framed_crop
 
-    if template is None or template in FRAMINGS:
-        return [framed_crop(size, framing) for framing in FRAMINGS if template in (None, framing)]
+    if template in FRAMINGS:
+        return framed_crop(size, template)
     try:
         numbers = [float(word) for word in re.split(r"[\s,;()\[\]]+", template) if word]
         points = tuple(zip(numbers[::2], numbers[1::2], strict=True))
@@ -140,15 +149,15 @@ def _crops(template: str | None, size: tuple[int, int]) -> list[Crop]:
         raise click.UsageError(f"--template must be {', '.join(FRAMINGS)} or five points X,Y") from None
     if not all(0 <= x <= size[0] and 0 <= y <= size[1] for x, y in points) or max(numbers, default=0) <= 1:
         raise click.UsageError(f"the points of --template are pixels within the crop of {size[0]}×{size[1]}")
-    return [Crop(size, points)]
+    return Crop(size, points)
 
 
-def _show(trials: Sequence["Trial"]) -> None:
+def _show(trials: Sequence["Trial"], unnamed: str) -> None:
     from facecov.fitting.preprocessing import FRAMINGS, framed_crop
 
     def row(trial: "Trial") -> tuple[str, ...]:
         normalisation, crop = trial.card.normalisation, trial.card.crop
-        framing = next((name for name in FRAMINGS if crop and crop == framed_crop(crop.size, name)), "given")
+        framing = next((name for name in FRAMINGS if crop and crop == framed_crop(crop.size, name)), unnamed)
         mean, std = (" ".join(f"{x:g}" for x in three) for three in (normalisation.mean, normalisation.std))
         verdict = (
             "best"
@@ -158,7 +167,12 @@ def _show(trials: Sequence["Trial"]) -> None:
             else "too close to call"
         )
         figures = f"{trial.separation.mean:.2f}", f"{trial.eer:.1%}"
-        return verdict, normalisation.channels, mean, std, framing, *figures
+        return verdict, normalisation.channels, mean, std, framing, str(trial.card.output), *figures
 
-    header = ("", "Channels", "Mean", "Std", "Template", "Separation", "EER")
+    header = ("", "Channels", "Mean", "Std", "Template", "Output", "Separation", "EER")
     click.echo("\n".join(columns([header, *map(row, trials)], header.index("Separation"))))
+    if row(trials[0])[header.index("Template")] == "found":
+        click.echo(
+            "The template found: "
+            + " ".join(f"{x:.1f},{y:.1f}" for x, y in trials[0].card.face_crop.template)
+        )

@@ -10,7 +10,7 @@ import numpy as np
 
 from facecov._util.arrays import Doubles, Floats, Pixels
 from facecov.covariates import MEASURED
-from facecov.errors import PhotoError
+from facecov.errors import InputError, PhotoError
 from facecov.faces.align import crop_source
 from facecov.faces.detection.cascade import locate
 from facecov.faces.detection.detector import Detector
@@ -27,6 +27,8 @@ from facecov.models.signature import ModelSignature
 if TYPE_CHECKING:
     from facecov.runtime.session import Session
 
+# In 16 dimensions, one pair of random directions in 10,000 already has a cosine of 0.78.
+FEWEST_DIMENSIONS = 16
 # Photos are taken in groups of about this many pixels, so that memory does not depend on the batch.
 _GROUP_PIXELS = 16_000_000
 _CropSources = dict[Crop, tuple[Pixels, Doubles]]
@@ -46,7 +48,13 @@ class Embedder:
 
     @classmethod
     def of(cls, card: Card, session: Session) -> Embedder:
-        return cls(card, session, session.output_sizes(*card.face_crop.size)[card.output])
+        sizes = session.output_sizes(*card.face_crop.size)
+        if sizes[card.output] < FEWEST_DIMENSIONS:
+            raise InputError(
+                f"{card.file}: output {card.output} is too short to tell people apart. An embedding has "
+                f"at least {FEWEST_DIMENSIONS} numbers, and the outputs have {', '.join(map(str, sizes))}"
+            )
+        return cls(card, session, sizes[card.output])
 
     def embed(self, crops: Pixels, copies: int) -> Embedded:
         """One vector for each `copies` consecutive crops."""

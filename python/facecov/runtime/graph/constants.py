@@ -17,6 +17,7 @@ _FOLDED = (
     "Unsqueeze",
     "Transpose",
     "Concat",
+    "Not",
 )
 
 

@@ -72,7 +72,10 @@ class Graph:
         needed = read - {*constants, *(name for node in model.graph.node for name in node.output)}
         inputs = [value for value in model.graph.input if value.name in needed]
         if len(inputs) != 1:
-            raise ValueError(f"it has {len(inputs)} inputs, where facecov gives one image")
+            raise ValueError(
+                f"it has {len(inputs)} inputs ({', '.join(value.name for value in inputs)}), where facecov "
+                "gives one image: export it with the others as constants"
+            )
         opsets = {
             "" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in model.opset_import
         }
@@ -184,7 +187,7 @@ class Graph:
 
     def rename(self, old: str, new: str) -> None:
         """In every node. The graph's own input and outputs keep their names."""
-        _rename(self.nodes, old, new)
+        rename_in(self.nodes, old, new)
         if old in self.constants:
             self.constants[new] = self.constants[old]
 
@@ -212,10 +215,10 @@ def _declare(value: Array, name: str) -> TensorProto:
     return tensor
 
 
-def _rename(nodes: Iterable[NodeProto], old: str, new: str) -> None:
+def rename_in(nodes: Iterable[NodeProto], old: str, new: str) -> None:
     for node in nodes:
         for names in (node.input, node.output):
             if old in names:
                 names[:] = [new if name == old else name for name in names]
         for body in subgraphs(node):
-            _rename(body.node, old, new)
+            rename_in(body.node, old, new)

@@ -8,18 +8,24 @@ from pathlib import Path
 
 import numpy as np
 import onnx
+import onnx.version_converter
 from google.protobuf.message import DecodeError  # type: ignore[import-untyped, unused-ignore]
 
 from facecov._util.arrays import Pixels
 from facecov.errors import FacecovError, InputError
-from facecov.runtime.graph.constants import fold_constants
 from facecov.runtime.graph.editor import Array, Graph
+from facecov.runtime.graph.exports import as_for_inference
 from facecov.runtime.graph.pixels import SourceInput
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, session_options
 
 _MAX_BYTES = 2**31 - 1  # protobuf's own limit
-_GRAPH_ERRORS: tuple[type[Exception], ...] = (ValueError, *ERRORS)
+_GRAPH_ERRORS: tuple[type[Exception], ...] = (
+    ValueError,
+    RuntimeError,
+    onnx.version_converter.ConvertError,
+    *ERRORS,
+)
 _PROBES = 2
 _SIGMOID_NOISE = 1e-6  # a detector's scores are all near 0 without a face, and then are mostly rounding
 _DIMMED = 0.7
@@ -56,9 +62,7 @@ def read_graph(path: Path, sha256: str | None = None) -> Graph:
             "join them with onnx.save(onnx.load(FILE), NEW_FILE)"
         )
     with blaming(path):
-        graph = Graph.from_model(model)
-        fold_constants(graph)
-    return graph
+        return as_for_inference(model)
 
 
 def probe_images(width: int, height: int) -> Pixels:
