@@ -39,6 +39,7 @@ Examples:
 )
 @click.option("--threshold", type=float, help="Use this cosine as the threshold instead.")
 @options.face("dominant")
+@click.option("--live", is_flag=True, help="B must also pass a passive liveness check.")
 @options.model
 @options.pipeline
 @click.pass_context

@@ -7,6 +7,7 @@ import numpy as np
 
 from facecov import __version__
 from facecov.errors import short_name
+from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
 from facecov.faces.quality.decision import REFUSALS, DecisionRule, Outcome
 from facecov.faces.table import RESULTANT_LENGTH, FaceTable
 from facecov.models.pack import Pack
@@ -25,6 +26,7 @@ class Comparer:
     threshold: float
     fmr: float | None
     device: str
+    live: bool = False  # whether the second row must pass the liveness check
 
     @property
     def impostor_mean(self) -> float | None:
@@ -50,6 +52,8 @@ class Comparer:
             for face, row, place in zip(faces, rows, _PLACES, strict=True)
             if face.status != "ok"
         ]
+        if not failures and self.live and (fault := liveness_fault(rows[1].measured.get(LIVENESS, []))):
+            failures = [("not-live", f"{short_name(paths[1] or _PLACES[1])}: {fault}")]
         if not failures:
             a, b = rows
             score = self.score(a, b)

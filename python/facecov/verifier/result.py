@@ -13,7 +13,7 @@ from facecov.faces.quality.problems import ADVICE, Problem, problems_of
 from facecov.faces.table import FaceTable
 
 Decision = Literal["match", "no-match", "cannot-compare"]
-Reason = Literal[Code, "low-quality", "indistinct", "bad-line"]
+Reason = Literal[Code, "low-quality", "indistinct", "not-live", "bad-line"]
 Status = Literal["ok", Code]
 
 

@@ -19,6 +19,7 @@ from facecov.faces.detection.policy import FaceRule, Policy
 from facecov.faces.image.decode import read_photo
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.pipeline.batch import BatchWorker
+from facecov.faces.pipeline.liveness import LIVENESS
 from facecov.faces.table import OK, FaceTable, usable_embeddings
 from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
@@ -47,6 +48,7 @@ class Verifier:
         fmr: Use the pack's threshold for this false match rate; by default 1e-4.
         threshold: Use this cosine as the threshold instead.
         face: Which face of a photo to take. "dominant" is the largest, unless another has over half its area.
+        live: The second photo must also pass the liveness check.
         models: Folders of weights, searched before any download.
         mirror: Average in the mirror image of each face.
         precision: "int8" is faster on a CPU, and needs a pack that was fitted for it.
@@ -71,6 +73,7 @@ class Verifier:
         *,
         threshold: float | None = None,
         face: Policy = "dominant",
+        live: bool = False,
         models: StrPath | Sequence[StrPath] = (),
         mirror: bool = True,
         precision: Precision = "float",
@@ -89,12 +92,20 @@ class Verifier:
             raise InputError(f"a threshold is a cosine, above -1 and at most 1, not {threshold:g}")
         self._threshold, self._fmr = float(threshold), fmr
         self._pipeline = Pipeline(
-            self.pack, models=models, device=device, threads=threads, mirror=mirror, precision=precision
+            self.pack,
+            live=live,
+            models=models,
+            device=device,
+            threads=threads,
+            mirror=mirror,
+            precision=precision,
         )
         # A pair's two threads share the networks' own, which take the other cores.
         self._pair_worker = self._pipeline.worker(max(1, self._pipeline.threads - 1))
         self.device = self._pipeline.device
-        self._comparer = Comparer(self.pack, self._pipeline.signature, self._threshold, fmr, self.device)
+        self._comparer = Comparer(
+            self.pack, self._pipeline.signature, self._threshold, fmr, self.device, live
+        )
         self._pool = SharedPool(self._pipeline.threads)
         self._settings: dict[str, Any] = {
             "model": self.pack,
@@ -102,6 +113,7 @@ class Verifier:
             "fmr": fmr,
             "threshold": self._threshold if fmr is None else None,
             "face": face,
+            "live": live,
             "models": self._pipeline.folders,
             "mirror": mirror,
             "precision": precision,
@@ -235,7 +247,9 @@ class Verifier:
             return failure("bad-embedding", "its embedding is not of the network's size")
         if not all(usable_embeddings(vectors).all() for vectors in row.embeddings.values()):
             return failure("bad-embedding", "its embedding is zero or not finite")
-        return replace(row, covariates={})
+        # That its photo was live says nothing of who presents it now.
+        measured = {name: values for name, values in row.measured.items() if name != LIVENESS}
+        return replace(row, covariates={}, measured=measured)
 
 
 class _RecentFaces:

@@ -19,6 +19,7 @@ from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo
 from facecov.faces.image.photo import Photo
 from facecov.faces.pipeline.batch import BatchWorker, Embedder
+from facecov.faces.pipeline.liveness import LivenessCheck, LivenessWorker
 from facecov.faces.settings import Settings
 from facecov.faces.table import FaceTable
 from facecov.models.loading import open_model
@@ -74,8 +75,9 @@ class BasePipeline:
 class Pipeline(BasePipeline):
     """Safe to share between threads. A row's result does not depend on the rows beside it."""
 
-    def __init__(self, pack: Pack, **settings: Unpack[Settings]) -> None:
+    def __init__(self, pack: Pack, *, live: bool = False, **settings: Unpack[Settings]) -> None:
         super().__init__(pack, **settings)
+        self._liveness = LivenessCheck.open(self._folders) if live else None
         self._workers: dict[int, BatchWorker] = {}
         self._opening = threading.Lock()
         self._detector = open_model(pack.detector, folders=self._folders, device=self._requested_device)
@@ -108,7 +110,10 @@ class Pipeline(BasePipeline):
                     for card in cards
                 )
                 detector = Detector(self._detector, str(self.pack.detector.decoder))
-                self._workers[threads] = BatchWorker(detector, embedders, self.signature)
+                worker = BatchWorker(detector, embedders, self.signature)
+                if self._liveness:
+                    worker = LivenessWorker(**vars(worker), check=self._liveness)
+                self._workers[threads] = worker
             return self._workers[threads]
 
     def embed(self, table: FaceTable, rule: FaceRule, *, edit: Edit | None = None) -> FaceTable:
@@ -127,6 +132,7 @@ class Pipeline(BasePipeline):
         parts = max(1, math.ceil(len(table) / batch_size))
         spans = (slice(len(table) * part // parts, len(table) * (part + 1) // parts) for part in range(parts))
         busy = self.threads >= (_GPU_CORES_WORTH_PROCESSES if self.on_gpu else _CORES_WORTH_PROCESSES)
+        busy = busy and not self._liveness  # other processes cannot reach its networks
         if busy and len(table) >= _ROWS_WORTH_PROCESSES and edit is None and sys.platform == "linux":
             from facecov.faces.pipeline.processes import process_apart
 

@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cache
 
 import numpy as np
 
 from facecov._util.arrays import Doubles, Floats, Pixels
 from facecov._util.files import StrPath
+from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.photo import Photo
+from facecov.faces.pipeline.batch import BatchWorker
+from facecov.faces.table import FaceTable
 from facecov.models.card import Card
 from facecov.models.card_io import load_card
 from facecov.models.classifier import class_probabilities
@@ -53,6 +57,21 @@ class LivenessCheck:
             upright = np.ascontiguousarray(np.rot90(square, round(roll / 90)))
             scores.append(class_probabilities(card, session, upright[None])[0, card.classes.index("live")])
         return float(np.mean(scores))
+
+
+@dataclass(frozen=True)
+class LivenessWorker(BatchWorker):
+    """Also gives each face its liveness score."""
+
+    check: LivenessCheck = field(kw_only=True)
+
+    def process(self, rows: FaceTable, read: Callable[[int], Photo], rule: FaceRule) -> FaceTable:
+        photo_of = cache(read)
+        table = super().process(rows, photo_of, rule)
+        scores = np.full(len(table), np.nan)
+        for row in np.flatnonzero(table.acquired).tolist():
+            scores[row] = self.check.score(photo_of(row), table.boxes[row], table.measured["roll"][row])
+        return replace(table, measured=table.measured | {LIVENESS: scores})
 
 
 def liveness_fault(scores: Sequence[float] | Doubles) -> str | None:
