@@ -11,6 +11,7 @@ from facecov.protocols.face_lists import folder, open_faces, table
 from facecov.protocols.ijb import ijb
 from facecov.protocols.labels import with_labels
 from facecov.protocols.lfw_pairs import lfw
+from facecov.protocols.pair_lists import pairs
 from facecov.protocols.protocol import AllPairs, ListedPairs, Protocol, ScoreProtocol, Templates
 from facecov.protocols.score_files import scores
 from facecov.protocols.synthetic import demo
@@ -27,6 +28,7 @@ __all__ = [
     "ijb",
     "lfw",
     "open_faces",
+    "pairs",
     "scores",
     "table",
     "with_labels",

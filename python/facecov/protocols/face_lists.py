@@ -4,7 +4,7 @@ import logging
 import math
 import os
 import unicodedata
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import replace
 from itertools import chain
 from pathlib import Path
@@ -19,9 +19,10 @@ from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
+from facecov.protocols.columns import Columns, first_names, headers, with_roles
 from facecov.protocols.label_columns import NO_SUBJECT, read_covariates, subject_names
 from facecov.protocols.pair_files import read_pairs
-from facecov.protocols.paths import plain_paths
+from facecov.protocols.paths import is_photo, plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
 from facecov.tables.parquet import parquet_rows
 from facecov.tables.rows import Rows, encode, unescape_formulas
@@ -30,11 +31,6 @@ from facecov.tables.writing import write_csv
 
 MAX_FACES = 20_000_000
 _LONGEST_PATH = 1024  # a longer cell may be the photo itself, which tables and reports would repeat
-
-_PHOTO_SUFFIXES = (
-    *(".avif", ".bmp", ".gif", ".heic", ".heif", ".jfif", ".jp2", ".jpe", ".jpeg"),
-    *(".jpg", ".mpo", ".pgm", ".png", ".pnm", ".ppm", ".tif", ".tiff", ".webp"),
-)
 
 _log = logging.getLogger(__name__)
 
@@ -46,34 +42,38 @@ def folder(path: StrPath) -> Protocol:
 
 
 @short_errors()
-def table(path: StrPath, pairs: StrPath | None = None) -> Protocol:
+def table(path: StrPath, pairs: StrPath | None = None, *, columns: Columns = ()) -> Protocol:
     """The rows of a face table: all their pairs, or those of the CSV file `pairs`."""
-    faces = _read_table(Path(path))
-    return Protocol("table", faces, AllPairs() if pairs is None else read_pairs(Path(pairs), faces))
+    names = first_names(columns)
+    faces = _read_table(Path(path), names)
+    return Protocol("table", faces, AllPairs() if pairs is None else read_pairs(Path(pairs), faces, names))
 
 
 @short_errors()
 def open_faces(data: StrPath) -> FaceTable:
     """A folder of people or a table. Only a table that facecov wrote comes with embeddings."""
     path = Path(data)
-    return _read_folder(path) if path.is_dir() else _read_table(path)
+    return _read_folder(path) if path.is_dir() else _read_table(path, {})
 
 
-def read_rows(path: Path, *choices: Sequence[str]) -> Rows:
-    """A whole CSV or Parquet table that has all the columns of one of `choices`."""
+def read_rows(path: Path, *choices: Sequence[str], names: Mapping[str, str] = {}) -> Rows:
+    """A whole CSV or Parquet table with all the columns of one of `choices`, perhaps under other `names`."""
+    choices = tuple(dict.fromkeys([*headers(choices, names), *map(tuple, choices)]))
     if is_parquet(path):
         with open_parquet(path) as file:
             _check_size(path, file.metadata.num_rows)
-            return parquet_rows(path, file, choices)
-    rows = TextTable.with_header(path, *choices).read()
-    _check_size(path, len(rows))
-    return rows
+            rows = parquet_rows(path, file, choices)
+    else:
+        rows = TextTable.with_header(path, *choices).read()
+        _check_size(path, len(rows))
+    renamed = zip(with_roles(list(rows.columns), names), rows.columns.values(), strict=True)
+    return replace(rows, columns={name: cells for name, cells in renamed if name})
 
 
-def _read_table(path: Path) -> FaceTable:
+def _read_table(path: Path, columns: Mapping[str, str]) -> FaceTable:
     if is_face_table(path):
         return read_table(path)
-    rows = read_rows(path, ("path", "subject"))
+    rows = read_rows(path, ("path", "subject"), names=columns)
     if not is_parquet(path):  # it may be one that `write_face_csv` wrote
         names = unescape_formulas(pa.array(rows.columns.keys(), pa.string())).to_pylist()
         cells = map(unescape_formulas, rows.columns.values())
@@ -149,10 +149,6 @@ def _visible(place: StrPath) -> list[os.DirEntry[str]]:
     with os.scandir(place) as entries:
         shown = [entry for entry in entries if not entry.name.startswith((".", "__MACOSX", "@eaDir"))]
     return sorted(shown, key=lambda entry: entry.name)
-
-
-def is_photo(name: str) -> bool:
-    return name.lower().endswith(_PHOTO_SUFFIXES)
 
 
 def _check_size(path: Path, rows: int) -> None:

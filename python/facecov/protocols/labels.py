@@ -18,6 +18,7 @@ from facecov.covariates import CATEGORIES
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable, blank_like
 from facecov.faces.table_io import text_array
+from facecov.protocols.columns import Columns, first_names
 from facecov.protocols.face_lists import read_rows
 from facecov.protocols.label_columns import read_covariates
 from facecov.protocols.paths import plain_path, plain_paths
@@ -69,17 +70,19 @@ _NOWHERE, _SEVERAL = -1, -2
 
 
 @short_errors()
-def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
+def with_labels(protocol: AnyProtocol, labels: StrPath, *, columns: Columns = ()) -> AnyProtocol:
     """Add the covariates of `labels`, which may cover more or fewer faces than the protocol has.
 
     `labels` is a table with a column `path` or `subject`, or a folder with one list of photos for each
-    value of a covariate. A column replaces the protocol's own of the same name.
+    value of a covariate. A column replaces the protocol's own of the same name. `columns` gives the
+    table's own names, as in `{"subject": "Class_ID"}`.
     """
     path = Path(labels)
-    rows = _read_lists(path) if path.is_dir() else read_rows(path, ("path",), ("subject",))
+    names = first_names(columns)
+    rows = _read_lists(path) if path.is_dir() else read_rows(path, ("path",), ("subject",), names=names)
     key = "path" if "path" in rows.columns else "subject"
-    columns = read_covariates(rows, besides=("path", "subject"))
-    if not columns:
+    covariates = read_covariates(rows, besides=("path", "subject"))
+    if not covariates:
         raise InputError(f"{path}: there is no column of labels beside {key!r}")
 
     if isinstance(protocol, ScoreProtocol):
@@ -97,7 +100,7 @@ def with_labels(protocol: AnyProtocol, labels: StrPath) -> AnyProtocol:
         raise rows.error(0, f"neither {key} {rows.text(key)[0].as_py()!r} nor any other is in the protocol")
 
     joined, notes = {}, []
-    for name, values in columns.items():
+    for name, values in covariates.items():
         merged, conflicts = _merge(values, row_keys, int(item_keys.max()) + 1)
         if len(conflicts) and not path.is_dir():
             row = int(conflicts[0])

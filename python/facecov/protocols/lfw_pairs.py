@@ -1,15 +1,33 @@
-"""Labeled Faces in the Wild: `pairs.txt` and the development lists."""
+"""Labeled Faces in the Wild, and the lists in its style that RFW, XQLFW and MFR2 have."""
 
+from itertools import chain
 from pathlib import Path
+from typing import NamedTuple
 
+import numpy as np
+import pyarrow as pa
+
+from facecov._util.arrays import Codes, Texts
 from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
+from facecov.protocols.folds import consecutive_folds, folds_by_order
+from facecov.protocols.paths import find_photos, is_photo, sorted_photos
 from facecov.protocols.protocol import ListedPairs, Protocol
-from facecov.tables.text_file import read_lines
+from facecov.tables.text_file import Chunk, read_whole
+from facecov.tables.text_table import FirstRow, head_lines
 
-_Photo = tuple[str, int]  # a person, and the number of their photo
+# The person meant is in the middle of each photo, and others may be larger.
+LFW_RULE = FaceRule("center", assume_face=True)
+
+
+class NamedPairs(NamedTuple):
+    paths: Texts
+    subjects: Texts
+    a: Codes
+    b: Codes
+    folds: Codes | None
 
 
 @short_errors()
@@ -17,29 +35,56 @@ def lfw(folder: StrPath, pairs: StrPath | None = None) -> Protocol:
     """The pairs of `pairs`, by default the folder's `pairs.txt`. The folder has a subfolder per person."""
     root = Path(folder)
     file = root / "pairs.txt" if pairs is None else Path(pairs)
-    lines = read_lines(file)
-    header = lines[0][1].split() if lines else []
-    if len(header) not in (1, 2) or not all(word.isdecimal() and int(word) for word in header):
-        raise InputError(f"{file}, line 1: expected the folds and the pairs of each kind, as in '10 300'")
-    fold_count = int(header[0]) if len(header) == 2 else 1
-    per_kind = int(header[-1])
-    listed = [_pair(f"{file}, line {number}", line) for number, line in lines[1:]]
-    if len(listed) != 2 * per_kind * fold_count:
-        raise InputError(f"{file}: the header promises {2 * per_kind * fold_count} pairs, not {len(listed)}")
-
-    photos = sorted({photo for pair in listed for photo in pair})
-    row_of = {photo: row for row, photo in enumerate(photos)}
-    paths = [f"{name}/{name}_{number:04d}.jpg" for name, number in photos]
-    faces = FaceTable.pending(paths, [name for name, _ in photos], root=root)
-    folds = [at // (2 * per_kind) for at in range(len(listed))] if fold_count > 1 else None
-    chosen = ListedPairs.of([row_of[a] for a, _ in listed], [row_of[b] for _, b in listed], folds)
-    return Protocol("lfw", faces, chosen, rule=FaceRule("center", assume_face=True))
+    listed = read_lfw_style(file, needs_header=True)
+    faces = FaceTable.pending(find_photos(root, listed.paths), listed.subjects, root=root)
+    return Protocol("lfw", faces, ListedPairs.of(listed.a, listed.b, listed.folds), rule=LFW_RULE)
 
 
-def _pair(place: str, line: str) -> tuple[_Photo, _Photo]:
-    words = line.split()
-    if len(words) == 3:
-        words.insert(2, words[0])
-    if len(words) != 4 or not (words[1].isdecimal() and words[3].isdecimal()):
-        raise InputError(f"{place}: expected 'Name 1 4' or 'Name 1 Other 1', found {line[:100]!r}")
-    return (words[0], int(words[1])), (words[2], int(words[3]))
+def is_lfw_style(cells: list[str]) -> bool:
+    """`Name 1 4`, or `Name 1 Other 1`."""
+    words = _words(cells)
+    return len(words) in (3, 4) and words[1].isdecimal() and words[-1].isdecimal() and not is_photo(words[0])
+
+
+def read_lfw_style(file: Path, *, needs_header: bool = False) -> NamedPairs:
+    """A header `10 300` gives the folds and the pairs of each kind in a fold. `300` alone gives no folds."""
+    header: list[int] = []
+    first: FirstRow | None = None
+    for row in chain.from_iterable(head_lines(file)):
+        words = _words(row.cells)
+        if is_lfw_style(words):
+            first = row
+            break
+        if len(words) in (1, 2) and all(word.isdecimal() and int(word) for word in words):
+            header = [int(word) for word in words]
+    if first is None or (needs_header and not header):
+        raise InputError(
+            f"{file}, line 1: expected the folds and the pairs of each kind, as in '10 300', and then pairs. "
+            "`facecov-eval pairs` takes other lists"
+        )
+
+    chunk = Chunk(file, first.start, read_whole(file)[first.start :])
+    paths = []
+    for line, cells in chunk.records(" " if first.delimiter == "\t" else first.delimiter):
+        words = _words(cells)
+        if not is_lfw_style(words):
+            found = " ".join(words)[:100]
+            raise InputError(f"{chunk.place(line)}: expected 'Name 1 4' or 'Name 1 Other 1', found {found!r}")
+        for name, number in (words[:2], (words[-2] if len(words) == 4 else words[0], words[-1])):
+            paths.append(f"{name}/{name}_{int(number):04d}.jpg")
+    codes, photos = sorted_photos(pa.array(paths, pa.string()))
+    a, b = codes.reshape(-1, 2).T
+    subjects = np.array([photo.partition("/")[0] for photo in photos], object)
+    if not header:
+        return NamedPairs(photos, subjects, a, b, folds_by_order(subjects[a] == subjects[b]))
+    fold_count = header[0] if len(header) == 2 else 1
+    if len(a) != 2 * header[-1] * fold_count:
+        raise InputError(f"{file}: the header promises {2 * header[-1] * fold_count} pairs, not {len(a)}")
+    if fold_count == 1:
+        return NamedPairs(photos, subjects, a, b, None)
+    folds = folds_by_order(subjects[a] == subjects[b], fold_count)
+    return NamedPairs(photos, subjects, a, b, consecutive_folds(len(a), fold_count) if folds is None else folds)
+
+
+def _words(cells: list[str]) -> list[str]:
+    return [word for cell in cells if (word := cell.strip())]

@@ -1,6 +1,6 @@
 """Lists of pairs: a user's CSV of paths, and IJB's files of template ids. Both are streamed."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from pathlib import Path
 
 import numpy as np
@@ -10,19 +10,22 @@ import pyarrow.compute as pc
 from facecov._util.arrays import Codes, Indices, Texts
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
+from facecov.protocols.columns import headers, read_labels, table_with_roles
+from facecov.protocols.folds import MAX_FOLDS
 from facecov.protocols.label_columns import Vocabulary
 from facecov.protocols.paths import plain_paths
 from facecov.protocols.protocol import ListedPairs, PairBlock
-from facecov.tables.rows import Rows
+from facecov.tables.rows import Rows, encode
 from facecov.tables.text_table import TextTable
 
-MAX_FOLDS = 100
 _MAX_DENSE_ID = 1 << 24
 
 
-def read_pairs(path: Path, faces: FaceTable) -> ListedPairs:
-    """Columns `a` and `b` hold paths of `faces`; `fold` is optional."""
-    file = TextTable.with_header(path, ("a", "b"))
+def read_pairs(path: Path, faces: FaceTable, names: Mapping[str, str]) -> ListedPairs:
+    """Columns `a` and `b` hold paths of `faces`; `fold` and `label` are optional."""
+    found = TextTable.with_header(path, *headers([("a", "b")], names))
+    file = table_with_roles(found, names, ("fold", "label"))
+    subjects = encode(pa.array(faces.subjects, pa.string()))[0] if "label" in file.names else None
     known = plain_paths(pa.array(faces.paths, pa.string()))
     occurrences = np.bincount(pc.index_in(known, known), minlength=len(known))
     folds = Vocabulary()
@@ -38,6 +41,9 @@ def read_pairs(path: Path, faces: FaceTable) -> ListedPairs:
             rows.refuse(side < 0, name, "is not a path of the face table")
             rows.refuse(occurrences[side] > 1, name, "is the path of several faces")
         rows.refuse(a == b, "b", "is paired with itself")
+        if subjects is not None:
+            contradicted = read_labels(rows) != (subjects[a] == subjects[b])
+            rows.refuse(contradicted, "label", "contradicts the subjects that the face table gives a and b")
         if "fold" not in rows.columns:
             return a, b, None
         numbers, codes = np.unique(rows.integers("fold"), return_inverse=True)

@@ -72,7 +72,7 @@ class Protocol:
 
 @dataclass(frozen=True)
 class ScoreBlock:
-    scores: Doubles  # higher is more alike; NaN is a failure to acquire
+    scores: Doubles  # (pairs,) or (systems, pairs); higher is more alike; NaN is a failure to acquire
     genuine: Flags
     subject_a: Codes | None = None  # indices into ScoreProtocol.subjects
     subject_b: Codes | None = None
@@ -91,3 +91,5 @@ class ScoreProtocol:
     distances: bool = False  # the file held distances, and the scores are their negatives
     left_out: tuple[str, ...] = ()  # text columns with too many values to be covariates
     notes: tuple[str, ...] = ()
+    systems: tuple[str, ...] = ("scores",)  # each is compared with the first
+    folds: Codes | None = None  # of every pair, in the order of the blocks; from 0

@@ -39,8 +39,8 @@ class FirstRow(NamedTuple):
 
 def first_row(path: Path, delimiter: str | None = None) -> FirstRow:
     """The first line that is no comment, split by `delimiter` or by the first one that it holds."""
-    lines = (splits for splits in _head_lines(path) if splits[-1].cells[0] != "#")
-    line = next(lines, None) or next(_head_lines(path))
+    lines = (splits for splits in head_lines(path) if splits[-1].cells[0] != "#")
+    line = next(lines, None) or next(head_lines(path))
     splits = [row for row in line if delimiter in (None, row.delimiter)]
     row = next((row for row in splits if len(row.cells) > 1), splits[-1])
     while len(row.cells) > 1 and not row.cells[-1].strip():
@@ -58,7 +58,7 @@ class TextTable:
     @classmethod
     def find_header(cls, path: Path, *choices: Sequence[str]) -> TextTable | None:
         """The table under the first line that has all the columns of one of `choices`."""
-        for row in chain.from_iterable(_head_lines(path)):
+        for row in chain.from_iterable(head_lines(path)):
             names = tuple(map(column_name, row.cells))
             if names[0] == "#" and row.delimiter == SPACES:  # the header that numpy.savetxt writes
                 names = names[1:]
@@ -180,7 +180,7 @@ def _without_blank_rows(columns: list[pa.Array]) -> list[pa.Array]:
     return [column.filter(filled) for column in columns]
 
 
-def _head_lines(path: Path) -> Iterator[list[FirstRow]]:
+def head_lines(path: Path) -> Iterator[list[FirstRow]]:
     """The first lines that are not blank, each split by every delimiter, and last by spaces."""
     with open_bytes(path) as file:
         head = file.read(_HEAD_BYTES) + file.readline(_HEAD_BYTES)

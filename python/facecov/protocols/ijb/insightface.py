@@ -1,6 +1,5 @@
 """IJB-B and IJB-C as InsightFace repackaged them: loose crops, landmarks, and labelled pairs."""
 
-from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -12,6 +11,7 @@ from facecov._util.arrays import Codes, Flags, Floats
 from facecov.errors import InputError
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
+from facecov.protocols.linking import link
 from facecov.protocols.pair_files import TemplateIndex
 from facecov.protocols.protocol import ListedPairs, PairBlock, Protocol, Templates
 from facecov.tables.rows import Rows
@@ -53,7 +53,7 @@ def read(root: Path) -> Protocol:
         a, b = (index.find(pairs, name) for name in _PAIR_COLUMNS[:2])
         return _Labelled(a, b, genuine=labels == 1)
 
-    subject_of = _link(file.stream(labelled, types), len(ids))
+    subject_of = link(((a[same], b[same]) for a, b, same in file.stream(labelled, types)), len(ids))
 
     def checked(pairs: Rows) -> PairBlock:
         a, b, genuine = labelled(pairs)
@@ -84,17 +84,3 @@ def _landmarks(path: Path, faces: Rows) -> tuple[Floats, Floats]:
     faces.refuse(at < 0, "name", f"is not in {path.name}")
     points = np.column_stack([rows.numbers(name) for name in _POINTS]).astype(np.float32)
     return points[at].reshape(-1, 5, 2), rows.numbers("score").astype(np.float32)[at]
-
-
-def _link(blocks: Iterable[_Labelled], count: int) -> Codes:
-    """For each template, the lowest template that a chain of genuine pairs joins it to."""
-    lowest = np.arange(count, dtype=np.int32)
-    for block in blocks:
-        a, b = lowest[block.a[block.genuine]], lowest[block.b[block.genuine]]
-        while (apart := a != b).any():
-            a, b = a[apart], b[apart]
-            np.minimum.at(lowest, np.maximum(a, b), np.minimum(a, b))
-            while (lowest[lowest] != lowest).any():
-                lowest = lowest[lowest]
-            a, b = lowest[a], lowest[b]
-    return lowest
