@@ -9,7 +9,7 @@ from PIL import Image, ImageEnhance, ImageOps
 
 from facecov._util.files import StrPath
 from facecov.errors import InputError
-from facecov.protocols.face_lists import is_photo
+from facecov.protocols.paths import is_photo
 
 GENERATED_SIZE = (640, 480)
 

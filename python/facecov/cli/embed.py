@@ -54,7 +54,8 @@ def command(
     from facecov.faces.store.embedding import Mode, embed_table
     from facecov.faces.store.stored_table import reopened
     from facecov.faces.table_io import is_face_table
-    from facecov.protocols.face_lists import is_photo, open_faces
+    from facecov.protocols.face_lists import open_faces
+    from facecov.protocols.paths import is_photo
     from facecov.verifier.enrolment import check_destination
 
     enrolling = data.is_file() and is_photo(data.name)

@@ -22,12 +22,13 @@ from facecov.evaluation.roc.pilot import Pilot
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import column_names, face_columns
 from facecov.evaluation.stats.estimates import Estimates
-from facecov.evaluation.stats.folds import MAX_FOLDED_PAIRS, Folds
+from facecov.evaluation.stats.folds import Folds
 from facecov.evaluation.systems import SystemUnderTest
 from facecov.evaluation.templates import first_faces, pooled_table
 from facecov.evaluation.worst_pairs import WorstFinder
 from facecov.faces.table import FaceTable
 from facecov.models.pack import PAPER_FUSION
+from facecov.protocols.folds import MAX_FOLDED_PAIRS
 from facecov.protocols.protocol import ListedPairs, Protocol
 
 if TYPE_CHECKING:

@@ -15,10 +15,9 @@ from facecov.evaluation.roc.exact import measure
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import Column, numbers, too_many_values
 from facecov.evaluation.stats.estimates import as_distances
+from facecov.evaluation.stats.folds import Folds
 from facecov.protocols.label_columns import MAX_CATEGORIES
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
-
-SYSTEM = "scores"
 
 _SAMPLED_VALUES = 20_000  # of a numeric covariate in each block, to choose its bins
 
@@ -31,7 +30,7 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
     needed = slices.columns_needed(request.by, available, request.default_slices)
     edges, columns = _survey(protocol, [name for name in available if name in needed])
     slicings = slices.plan(request.by, columns, request.default_slices)
-    layout = slices.layout(slicings, systems=1)
+    layout = slices.layout(slicings, systems=len(protocol.systems))
 
     def blocks() -> Iterator[Block]:
         for block in protocol.blocks():
@@ -43,22 +42,34 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
             yield replace(plain, labels=labels, subjects=None if a is None or b is None else (a, b))
 
     targets = request.targets
-    if protocol.distances and targets.thresholds:
-        targets = replace(targets, thresholds=(-targets.thresholds[0],))
+    if targets.thresholds:
+        threshold = -targets.thresholds[0] if protocol.distances else targets.thresholds[0]
+        targets = replace(targets, thresholds=(threshold,) * len(protocol.systems))
     sketching = None if protocol.subjects is None else request.sketching(len(protocol.subjects), layout)
     measured, _ = measure(Replay(blocks, request.threads), layout, targets, edges=edges, sketching=sketching)
     if protocol.distances:
-        measured = [[list(map(as_distances, partition)) for partition in measured[0]]]
-    notes = [*protocol.notes, *(notes_on_labels(available, slicings) if request.default_slices else ())]
+        measured = [[list(map(as_distances, partition)) for partition in system] for system in measured]
+    labelled = [name for name in available if name != "fold" or protocol.folds is None]
+    notes = [*protocol.notes, *(notes_on_labels(labelled, slicings) if request.default_slices else ())]
     return request.build_results(
-        names=[SYSTEM],
-        primary=SYSTEM,
+        names=protocol.systems,
+        primary=protocol.systems[0],
         rocs=measured,
         slicings=slicings,
+        fold_scores=None if protocol.folds is None else Folds(_whole(list(blocks())), protocol.folds),
+        folds=0 if protocol.folds is None else int(protocol.folds.max()) + 1,
         notes=notes,
         protocol=protocol.name,
         sources=(),
         distances=protocol.distances,
+    )
+
+
+def _whole(blocks: list[Block]) -> Block:
+    return Block.of(
+        np.hstack([block.scores for block in blocks]),
+        np.concatenate([block.genuine for block in blocks]),
+        map(np.concatenate, zip(*(block.labels for block in blocks), strict=True)),
     )
 
 

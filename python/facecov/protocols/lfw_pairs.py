@@ -83,7 +83,9 @@ def read_lfw_style(file: Path, *, needs_header: bool = False) -> NamedPairs:
     if fold_count == 1:
         return NamedPairs(photos, subjects, a, b, None)
     folds = folds_by_order(subjects[a] == subjects[b], fold_count)
-    return NamedPairs(photos, subjects, a, b, consecutive_folds(len(a), fold_count) if folds is None else folds)
+    return NamedPairs(
+        photos, subjects, a, b, consecutive_folds(len(a), fold_count) if folds is None else folds
+    )
 
 
 def _words(cells: list[str]) -> list[str]:

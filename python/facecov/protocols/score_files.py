@@ -13,10 +13,18 @@ import pyarrow as pa
 from facecov._util.arrays import Codes, Doubles, Flags, Texts
 from facecov._util.files import StrPath
 from facecov.errors import InputError, short_errors
-from facecov.protocols.columns import SUBJECTS, Columns, as_number, first_names, headers, names_by_role, read_labels, require_names, table_with_roles
+from facecov.protocols.columns import (
+    SUBJECTS,
+    Columns,
+    as_number,
+    first_names,
+    headers,
+    names_by_role,
+    read_labels,
+    require_names,
+    table_with_roles,
+)
 from facecov.protocols.folds import with_fold_column, with_folds_by_order
-from facecov.protocols.score_counts import COUNT_NAMES, expand, may_be_counts
-from facecov.protocols.score_systems import file_names, joined
 from facecov.protocols.label_columns import (
     MAX_CATEGORIES,
     Categories,
@@ -25,6 +33,8 @@ from facecov.protocols.label_columns import (
     subject_names,
 )
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
+from facecov.protocols.score_counts import COUNT_NAMES, expand, may_be_counts
+from facecov.protocols.score_systems import file_names, joined
 from facecov.tables.rows import Rows, encode
 from facecov.tables.text_file import SPACES
 from facecov.tables.text_table import TextTable, first_row
@@ -124,7 +134,9 @@ def scores(
     tables = [_labelled_file(path, names, systems) for path in paths]
     for table in tables:
         if set(table.names) - {""} != set(tables[0].names) - {""}:
-            raise InputError(f"{table.path}: its columns are not those of {paths[0]}, so they cannot be stacked")
+            raise InputError(
+                f"{table.path}: its columns are not those of {paths[0]}, so they cannot be stacked"
+            )
     stacked = file_names(paths) if stack else [""]
     return read([_Source(table, None, name) for table, name in zip(tables, stacked, strict=True)])
 
@@ -177,7 +189,9 @@ def _labelled_file(path: Path, names: Mapping[str, str], systems: list[str]) -> 
         cells = first_row(path).cells
         if as_number(cells[-1]) is not None and systems == ["score"]:
             if len(cells) == 1:
-                raise InputError(f"{path}: these scores have no labels; give --genuine FILE and --impostor FILE")
+                raise InputError(
+                    f"{path}: these scores have no labels; give --genuine FILE and --impostor FILE"
+                )
             if len(cells) in _HEADERLESS:
                 return TextTable.headerless(path, _HEADERLESS[len(cells)])
         try:
@@ -322,7 +336,9 @@ class _Reader:
 
     def _stream(self, source: _Source) -> Iterator[_Parsed]:
         if source.genuine is None or "count" not in source.table.names:
-            return source.table.stream(partial(self._parse, source), dict.fromkeys(self._systems, pa.float64()))
+            return source.table.stream(
+                partial(self._parse, source), dict.fromkeys(self._systems, pa.float64())
+            )
         return (
             _Parsed(self._sign * scores, np.full(len(scores), source.genuine), None, {}, {})
             for scores in expand(source.table)

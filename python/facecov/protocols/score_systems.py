@@ -44,7 +44,9 @@ def joined(protocols: Sequence[ScoreProtocol], tables: Sequence[TextTable]) -> S
         for system in protocol.systems
     ]
     notes = [
-        f"{name}: {note}" for name, each in zip(file_names(paths), protocols, strict=True) for note in each.notes
+        f"{name}: {note}"
+        for name, each in zip(file_names(paths), protocols, strict=True)
+        for note in each.notes
     ]
     return replace(first, blocks=blocks, systems=tuple(systems), notes=tuple(notes))
 
@@ -62,7 +64,9 @@ def file_names(paths: Sequence[Path]) -> list[str]:
     return [f"{stem} ({number})" for number, stem in enumerate(stems, 1)]
 
 
-def _same_pairs(first: ScoreProtocol, first_table: TextTable, other: ScoreProtocol, table: TextTable) -> Indices:
+def _same_pairs(
+    first: ScoreProtocol, first_table: TextTable, other: ScoreProtocol, table: TextTable
+) -> Indices:
     """For each pair of the first file, its row in the other.
 
     A pair is known by its label, its subjects, its photos, and any column that has the same cells in both.

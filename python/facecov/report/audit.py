@@ -19,6 +19,7 @@ from facecov.faces.detection.policy import Policy
 from facecov.faces.settings import SETTING_NAMES
 from facecov.models.pack import Pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
+from facecov.protocols.columns import Columns
 from facecov.report.folder import MARK, check_folder, report_folder
 from facecov.report.section import Contents
 from facecov.report.sections import SECTIONS
@@ -59,6 +60,7 @@ def audit(
     *,
     out: StrPath | None = None,
     labels: StrPath | Sequence[StrPath] = (),
+    columns: Columns = (),
     require: str | Requirement | Sequence[str | Requirement] = (),
     face: Policy | None = None,
     stress: bool = False,
@@ -75,6 +77,7 @@ def audit(
         protocol: From `facecov.protocols`. A function that reads one is called once `out` is checked.
         out: A folder to write the report to.
         labels: Files or folders of covariates, by path or by subject.
+        columns: The names that the `labels` have for their columns, as in `{"subject": "Class_ID"}`.
         require: The limits of a release gate, such as "fnmr<=0.01". They are judged at `threshold`,
             or else at the pack's threshold for `fmr`.
         face: Which face of a photo to take, in place of the protocol's own choice.
@@ -101,7 +104,7 @@ def audit(
     requirements = [Requirement.parse(limit) if isinstance(limit, str) else limit for limit in limits]
     if out is not None:
         check_folder(out, FILE_NAMES)
-    protocol = _prepared(protocol() if callable(protocol) else protocol, labels, face)
+    protocol = _prepared(protocol() if callable(protocol) else protocol, labels, columns, face)
 
     options["device"] = device
     by = options.get("by", ())
@@ -136,10 +139,13 @@ def audit(
 
 
 def _prepared(
-    protocol: Protocol | ScoreProtocol, labels: StrPath | Sequence[StrPath], face: Policy | None
+    protocol: Protocol | ScoreProtocol,
+    labels: StrPath | Sequence[StrPath],
+    columns: Columns,
+    face: Policy | None,
 ) -> Protocol | ScoreProtocol:
     for file in [labels] if isinstance(labels, str | os.PathLike) else labels:
-        protocol = with_labels(protocol, file)
+        protocol = with_labels(protocol, file, columns=columns)
     if face is None:
         return protocol
     if not isinstance(protocol, Protocol):

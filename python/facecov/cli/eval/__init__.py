@@ -42,6 +42,16 @@ def lfw(folder: Path, pairs: Path | None, all_pairs: bool, **options: Any) -> No
     run(read, **options)
 
 
+@command.command(name="pairs", epilog="Example: facecov-eval pairs pairs_CPLFW.txt --root cplfw/images")
+@click.argument("file", metavar="LIST", type=FILE)
+@click.option("--root", type=_FOLDER, help="Where the list's paths start.  [default: beside the list]")
+@report_options
+@photo_options
+def pair_list(file: Path, root: Path | None, **options: Any) -> None:
+    """Labelled pairs: 'a b label', CALFW, CPLFW, RFW, XQLFW or MFR2."""
+    run(lambda: protocols.pairs(file, root, columns=options["columns"]), **options)
+
+
 @command.command(epilog="Example: facecov-eval cfp cfp-dataset --setting ff")
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option(
@@ -88,17 +98,27 @@ def folder(people: Path, **options: Any) -> None:
 @photo_options
 def table(file: Path, pairs: Path | None, **options: Any) -> None:
     """A CSV or Parquet table with the columns path and subject."""
-    run(lambda: protocols.table(file, pairs), **options)
+    run(lambda: protocols.table(file, pairs, columns=options["columns"]), **options)
 
 
 @command.command(epilog="Example: facecov-eval scores scores.csv --threshold 0.4")
-@click.argument("file", type=FILE, required=False)
+@click.argument("files", metavar="[FILE]...", type=FILE, nargs=-1)
 @click.option("--genuine", type=FILE, help="Scores of pairs that show one person, one a line.")
 @click.option("--impostor", type=FILE, help="Scores of pairs that show two people.")
 @click.option("--distances", is_flag=True, help="Lower is more alike.")
+@click.option(
+    "--histogram/--no-histogram",
+    default=None,
+    help="Whether --impostor holds counts, as pyeer's histogram does.  [default: no; refused if it seems to]",
+)
+@click.option("--stack", is_flag=True, help="The files hold different pairs. --by file then compares them.")
+@click.option("--folds", type=int, help="Cut each file into this many folds, by the order of its rows.")
 @report_options
-def scores(
-    file: Path | None, genuine: Path | None, impostor: Path | None, distances: bool, **options: Any
-) -> None:
-    """Scores from any system: CSV, bob.measure, bob.bio or pyeer."""
-    run(lambda: protocols.scores(file, genuine=genuine, impostor=impostor, distances=distances), **options)
+def scores(files: tuple[Path, ...], **options: Any) -> None:
+    """Scores from any system: CSV, bob.measure, bob.bio or pyeer.
+
+    Several files on the same pairs are several systems, and each is compared with the first.
+    """
+    own = ("genuine", "impostor", "distances", "histogram", "stack", "folds")
+    reading = {name: options.pop(name) for name in own}
+    run(lambda: protocols.scores(files, columns=options["columns"], **reading), **options)

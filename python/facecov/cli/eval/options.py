@@ -36,6 +36,14 @@ report_options = options.together(
         help="Covariates by path or by subject: a CSV, or a folder with one list for each value. Repeats.",
     ),
     click.option(
+        "--column",
+        "columns",
+        multiple=True,
+        metavar="ROLE=NAME",
+        help="Your own name for a column of the input or of --labels: label, score, subject_a, subject_b, "
+        "a, b, fold, subject or path. Repeats; several score=NAME are several systems.",
+    ),
+    click.option(
         "--fmr",
         type=click.FloatRange(0, 1, min_open=True, max_open=True),
         help="Set the common threshold to give this false match rate.  [default: 1e-3]",

@@ -9,8 +9,6 @@ from facecov.evaluation.results import MeanStd
 from facecov.evaluation.roc.blocks import Block
 from facecov.evaluation.roc.summary import Histogram, summarise
 
-MAX_FOLDED_PAIRS = 2_000_000
-
 
 @dataclass(frozen=True)
 class FoldMetrics:
