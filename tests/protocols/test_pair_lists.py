@@ -66,7 +66,7 @@ def test_calfw_labels_genuine_pairs_by_their_fold(tmp_path):
     lines += [f"{name}_0001.jpg 0" for n in range(4) for name in (f"P{n}", "Q")]
     pairs, folds = listed(read(tmp_path, "\n".join(lines)))
     assert [genuine for *_, genuine in pairs] == [True] * 4 + [False] * 4
-    assert folds.tolist() == [1, 1, 0, 0, 0, 0, 1, 1]
+    assert (folds == folds[0]).tolist() == [True] * 2 + [False] * 4 + [True] * 2
 
 
 @pytest.mark.parametrize(

@@ -37,7 +37,11 @@ def test_several_columns_are_several_systems(tmp_path):
     results = evaluate(protocol, fars=[0.05], threshold=-1)
     assert tars(results) == pytest.approx(EXPECTED)
     assert results.systems["new"].overall.at_threshold.fnmr == np.mean(NEW[GENUINE] < 1)
-    assert results.differences
+    [found] = [each for each in results.differences if each.metric == "fnmr"]
+    changes = (NEW[GENUINE] < 1).astype(int) - (OLD[GENUINE] < 1)
+    reach = 1.96 * changes.std() / np.sqrt(len(changes))
+    assert found.interval == pytest.approx((changes.mean() - reach, changes.mean() + reach), abs=0.003)
+    assert (results.run.intervals, results.overall.subjects) == ("independent pairs", None)
 
 
 def test_several_files_are_joined_pair_by_pair(tmp_path):

@@ -2,6 +2,7 @@
 
 import subprocess
 import sys
+from types import SimpleNamespace
 
 import pytest
 
@@ -11,7 +12,7 @@ from facecov.verifier.pair_lines import verify_lines
 
 class EchoVerifier:
     def verify_many(self, pairs):
-        return pairs
+        return (SimpleNamespace(to_json=lambda pair=pair: {"pair": pair}) for pair in pairs)
 
 
 @pytest.mark.parametrize("delimiter", [",", ";", "\t", "|"])
@@ -26,7 +27,11 @@ def test_both_read_the_same_pair(tmp_path, monkeypatch, delimiter, first):
 
     rows = TextTable.with_header(tmp_path / "table.csv", ("a", "b")).read()
     from_table = list(zip(rows.text("a").to_pylist(), rows.text("b").to_pylist(), strict=True))
-    assert list(verify_lines(EchoVerifier(), "bare.csv")) == from_table == [(first, "b.jpg")]
+    assert (
+        [answer["pair"] for answer in verify_lines(EchoVerifier(), "bare.csv")]
+        == from_table
+        == [(first, "b.jpg")]
+    )
 
 
 def test_verifying_lines_does_not_load_pyarrow():

@@ -39,18 +39,19 @@ class Request:
         rocs: Measured,
         slicings: Sequence[Slicing],
         fold_scores: Folds | None = None,
+        paired_rocs: Measured | None = None,
         notes: Sequence[str],
         **run: Any,
     ) -> Results:
-        """`run` gives the remaining fields of `Run`."""
+        """`run` gives the remaining fields of `Run`. `paired_rocs` stand in for `rocs` in differences."""
         systems = {
             name: build_system(index, rocs[index], slicings, fold_scores, intervals=self.intervals)
             for index, name in enumerate(names)
         }
-        overall = {name: found[0][0] for name, found in zip(names, rocs, strict=True)}
+        overall = {name: found[0][0] for name, found in zip(names, paired_rocs or rocs, strict=True)}
         fixed = self.threshold_from != "data"
         paired = differences(overall, primary, fixed_thresholds=fixed) if self.intervals else ()
-        subjects = overall[primary].subjects
+        subjects = rocs[names.index(primary)][0][0].subjects
         method: Literal["subjects", "independent pairs"] | None = None
         if self.intervals:
             method = "independent pairs" if subjects is None else "subjects"

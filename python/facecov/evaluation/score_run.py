@@ -10,7 +10,7 @@ from facecov.evaluation.notes import notes_on_labels
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results
 from facecov.evaluation.roc.accumulator import fit_edges
-from facecov.evaluation.roc.blocks import Block, Labels, Replay
+from facecov.evaluation.roc.blocks import Block, Labels, Layout, Replay
 from facecov.evaluation.roc.exact import measure
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import Column, numbers, too_many_values
@@ -19,6 +19,7 @@ from facecov.evaluation.stats.folds import Folds
 from facecov.protocols.label_columns import MAX_CATEGORIES
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
 
+_PAIR_GROUPS = 1 << 13
 _SAMPLED_VALUES = 20_000  # of a numeric covariate in each block, to choose its bins
 
 
@@ -35,7 +36,7 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
     def blocks() -> Iterator[Block]:
         for block in protocol.blocks():
             # Each pair stands for both of its faces, so the labelling of faces serves here too.
-            rows = np.arange(len(block.scores), dtype=np.int32)
+            rows = np.arange(len(block.genuine), dtype=np.int32)
             labels = slices.label(slicings, _pair_data(block, columns), rows, rows)
             a, b = block.subject_a, block.subject_b
             plain = Block.of(np.asarray(block.scores, np.float64), block.genuine)
@@ -47,6 +48,12 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
         targets = replace(targets, thresholds=(threshold,) * len(protocol.systems))
     sketching = None if protocol.subjects is None else request.sketching(len(protocol.subjects), layout)
     measured, _ = measure(Replay(blocks, request.threads), layout, targets, edges=edges, sketching=sketching)
+    paired = None
+    if protocol.subjects is None and layout.systems > 1 and request.intervals:
+        overall = Layout(layout.systems)
+        source = Replay(lambda: _with_stand_in_subjects(blocks()), request.threads)
+        stand_ins = request.sketching(2 * _PAIR_GROUPS, overall)
+        paired, _ = measure(source, overall, targets, edges=edges, sketching=stand_ins)
     if protocol.distances:
         measured = [[list(map(as_distances, partition)) for partition in system] for system in measured]
     labelled = [name for name in available if name != "fold" or protocol.folds is None]
@@ -55,6 +62,7 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
         names=protocol.systems,
         primary=protocol.systems[0],
         rocs=measured,
+        paired_rocs=paired,
         slicings=slicings,
         fold_scores=None if protocol.folds is None else Folds(_whole(list(blocks())), protocol.folds),
         folds=0 if protocol.folds is None else int(protocol.folds.max()) + 1,
@@ -63,6 +71,15 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
         sources=(),
         distances=protocol.distances,
     )
+
+
+def _with_stand_in_subjects(blocks: Iterator[Block]) -> Iterator[Block]:
+    """A paired difference is estimated over subjects. Here each group of pairs gets its own."""
+    start = 0
+    for block in blocks:
+        first = (2 * ((start + np.arange(len(block.genuine))) % _PAIR_GROUPS)).astype(np.int32)
+        yield replace(block, labels=(), subjects=(first, first + ~block.genuine))
+        start += len(first)
 
 
 def _whole(blocks: list[Block]) -> Block:
