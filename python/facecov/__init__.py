@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from facecov.errors import PhotoError as PhotoError
     from facecov.evaluation.evaluate import evaluate as evaluate
     from facecov.evaluation.gate import Requirement as Requirement
+    from facecov.faces.image.video import Video as Video
     from facecov.faces.table_io import read_table as read_table
     from facecov.fitting import fit as fit
     from facecov.models.pack_io import load_pack as load_pack
@@ -34,6 +35,7 @@ else:
         "Requirement": "facecov.evaluation.gate",
         "Verification": "facecov.verifier",
         "Verifier": "facecov.verifier",
+        "Video": "facecov.faces.image.video",
         "audit": "facecov.report.audit",
         "evaluate": "facecov.evaluation",
         "fit": "facecov.fitting",

@@ -1,12 +1,14 @@
 """facecov-verify"""
 
 import json
+import re
 from pathlib import Path
 from typing import Any
 
 import click
 
 from facecov.cli import ERROR, options
+from facecov.faces.image.video import SECONDS, Video, is_clip
 from facecov.report.plot_file import check_plot
 from facecov.runtime.session import device_for_one_pair
 from facecov.verifier import Verification, Verifier
@@ -20,13 +22,14 @@ _STATUS = {"match": 0, "no-match": 1, "cannot-compare": ERROR}
 Examples:
   facecov-verify passport.jpg selfie.jpg
   facecov-verify passport.jpg selfie.jpg --fmr 1e-5 --json
+  facecov-verify holder.parquet camera:0 --seconds 10
   facecov-verify --pairs pairs.csv > answers.jsonl"""
 )
 @click.argument("photos", nargs=-1, metavar="A B")
 @click.option(
     "--pairs",
     type=click.Path(exists=True, dir_okay=False, allow_dash=True),
-    help="Answer each line A,B of this file, or of - for standard input, with a line of JSON.",
+    help="Answer each line, A,B or JSON, of this file, or of - for standard input, with a line of JSON.",
 )
 @click.option("--json", "as_json", is_flag=True, help="Print the result as JSON.")
 @click.option(
@@ -40,6 +43,13 @@ Examples:
 @click.option("--threshold", type=float, help="Use this cosine as the threshold instead.")
 @options.face("dominant")
 @click.option("--live", is_flag=True, help="B must also pass a passive liveness check.")
+@click.option(
+    "--seconds",
+    type=click.FloatRange(0, 3600, min_open=True),
+    default=SECONDS,
+    show_default=True,
+    help="How much of A or B to read at most, where it is a clip or a camera.",
+)
 @options.model
 @options.pipeline
 @click.pass_context
@@ -50,9 +60,10 @@ def command(
     pairs: str | None,
     as_json: bool,
     plot: Path | None,
+    seconds: float,
     **settings: Any,
 ) -> None:
-    """Say whether two photos show the same person. Either may be an enrolled face.
+    """Say whether two photos show the same person. Either may be an enrolled face, a clip or camera:N.
 
     The exit status is 0 for a match, 1 for no match, and 2 for anything else.
     """
@@ -68,13 +79,19 @@ def command(
     if pairs is not None:
         ctx.exit(_answer_lines(verifier, pairs))
 
-    result = verifier.verify(*photos)
+    result = verifier.verify(*(_source(name, seconds) for name in photos))
     if plot is not None:
         from facecov.report.pair_plot import plot_pair
 
         plot_pair(result, verifier.pack, plot)
     click.echo(json.dumps(result.to_json()) if as_json else click.format_filename(_in_words(result)))
     ctx.exit(_STATUS[result.decision])
+
+
+def _source(name: str, seconds: float) -> str | Video:
+    if camera := re.fullmatch(r"camera:([0-9]{1,9})", name):
+        return Video(int(camera[1]), seconds)
+    return Video(name, seconds) if is_clip(name) else name
 
 
 def _answer_lines(verifier: Verifier, file: str) -> int:

@@ -2,6 +2,7 @@
 
 from facecov.verifier.enrolment import EnrolledFace
 from facecov.verifier.result import FaceReport, Verification
+from facecov.verifier.session import Progress, Session
 from facecov.verifier.verifier import Verifier
 
-__all__ = ["EnrolledFace", "FaceReport", "Verification", "Verifier"]
+__all__ = ["EnrolledFace", "FaceReport", "Progress", "Session", "Verification", "Verifier"]

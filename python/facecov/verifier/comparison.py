@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 
 import numpy as np
 
@@ -10,13 +11,15 @@ from facecov.errors import short_name
 from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
 from facecov.faces.quality.decision import REFUSALS, DecisionRule, Outcome
 from facecov.faces.table import RESULTANT_LENGTH, FaceTable
-from facecov.models.pack import Pack
+from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.signature import ModelSignature
 from facecov.scoring.pooling import corrected_for_pooling, impostor_mean
 from facecov.scoring.scorer import Scorer
 from facecov.verifier.result import Decision, FaceReport, Reason, Verification
 
 _PLACES = ("the first photo", "the second photo")
+ONE_PERSON = (Outcome.MATCH, Outcome.CHILDREN)  # or no child's photos could be pooled
+_SAME_PERSON_MARGIN = 0.2  # frames share a camera and a light, which makes strangers more alike
 
 
 @dataclass(frozen=True)
@@ -28,10 +31,26 @@ class Comparer:
     device: str
     live: bool = False  # whether the second row must pass the liveness check
 
-    @property
+    @cached_property
     def impostor_mean(self) -> float | None:
         calibration = self.pack.calibration(self.signature)
         return impostor_mean(calibration.thresholds) if calibration else None
+
+    @cached_property
+    def _same_person_threshold(self) -> float:
+        """The pack's own where it has one, since a caller's loose FMR is no reason to mix people."""
+        calibration = self.pack.calibration(self.signature)
+        rates = calibration.thresholds if calibration else {}
+        usual = max((each for rate, each in rates.items() if rate >= VERIFYING_FMR), default=self.threshold)
+        return usual + self.margin(usual, _SAME_PERSON_MARGIN)
+
+    def margin(self, threshold: float, share: float) -> float:
+        """A share of the way from strangers' mean score to `threshold`, but at most half the way on to 1."""
+        return min(share * abs(threshold - (self.impostor_mean or 0)), (1 - threshold) / 2)
+
+    def same_person(self, a: FaceTable, b: FaceTable) -> bool:
+        """For frames of one stream."""
+        return self.outcome(a, b, self.score(a, b), self._same_person_threshold) in ONE_PERSON
 
     def score(self, a: FaceTable, b: FaceTable) -> float:
         both = FaceTable.concatenate([a, b])

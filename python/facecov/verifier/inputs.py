@@ -9,18 +9,32 @@ from PIL.Image import Image
 
 from facecov.errors import LONGEST_NAME, Code, InputError, PhotoError, short_name
 from facecov.faces.image.decode import MAX_FILE_BYTES, PhotoSource, read_bytes, read_pil_image
+from facecov.faces.image.video import Video, is_clip, name_of
 from facecov.faces.table import FaceTable
 from facecov.verifier.enrolment import EnrolledFace, is_enrolled_file
 
-Photo = PhotoSource | Image | BinaryIO | EnrolledFace  # an enrolled face stands in for its photo
+Photo = PhotoSource | Image | BinaryIO | Video | EnrolledFace  # an enrolled face stands in for its photo
 Content = FaceTable | PhotoSource  # a photo to embed, or a row that is finished
 
 _NOT_A_PATH = "no such file; a string is a path or a data: URI, so decode plain base64 and pass the bytes"
 _CHUNK_BYTES = 1 << 24
 
 
-def open_photo(source: Photo) -> Content | EnrolledFace:
-    """The photo as bytes or an array, an enrolled face, or the row of what cannot be read."""
+def open_photo(source: Photo) -> Content | EnrolledFace | Video:
+    """A photo as bytes or an array, an enrolled face, a video, or the row of what cannot be read."""
+    return as_video(source) or as_video(content := _read(source)) or content
+
+
+def as_video(source: object) -> Video | None:
+    """A string is never a camera, since a service may be passing on a stranger's."""
+    if isinstance(source, Video):
+        return source
+    if isinstance(source, bytes | bytearray | memoryview) and is_clip(source):
+        return Video(bytes(source))
+    return Video(source) if isinstance(source, str | os.PathLike) and is_clip(source) else None
+
+
+def _read(source: Photo) -> Content | EnrolledFace | Video:
     if isinstance(source, FaceTable):  # it would pass for a finished row, unchecked
         raise InputError("a photo is a path, bytes, a uint8 RGB array or an enrolled face, not FaceTable")
     try:
@@ -28,7 +42,7 @@ def open_photo(source: Photo) -> Content | EnrolledFace:
             return _read_data_uri(source)
         if isinstance(source, str | os.PathLike):
             return _read_path(source)
-        if isinstance(source, bytes | bytearray | memoryview | np.ndarray | EnrolledFace):
+        if isinstance(source, bytes | bytearray | memoryview | np.ndarray | EnrolledFace | Video):
             return source
         return read_pil_image(source).pixels() if isinstance(source, Image) else _read_file(source)
     except PhotoError as error:
@@ -92,6 +106,8 @@ def copied(content: Content) -> Content:
 
 
 def path_of(source: Photo) -> str | None:
+    if isinstance(source, Video):
+        return name_of(source)
     if not isinstance(source, str | os.PathLike) or _is_data_uri(path := os.fspath(source)):
         return None
     return short_name(path) if _is_no_path(path) else path

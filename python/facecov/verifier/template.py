@@ -6,14 +6,12 @@ from dataclasses import replace
 import numpy as np
 
 from facecov.errors import PhotoError
-from facecov.faces.quality.decision import Outcome
 from facecov.faces.table import RESULTANT_LENGTH, FaceTable
 from facecov.scoring.pooling import pool
-from facecov.verifier.comparison import Comparer
+from facecov.verifier.comparison import ONE_PERSON, Comparer
 
 MOST_PHOTOS = 100
 _LEAST_WEIGHT = 0.05
-_SAME_PERSON = (Outcome.MATCH, Outcome.CHILDREN)  # or no child could be enrolled
 
 
 def weight(row: FaceTable) -> float:
@@ -56,7 +54,7 @@ def template_of(rows: Sequence[FaceTable], names: Sequence[str], comparer: Compa
         if not waiting:
             return template
         score, nearest = max((comparer.score(template, rows[at]), at) for at in waiting)
-        if comparer.outcome(template, rows[nearest], score, comparer.threshold) not in _SAME_PERSON:
+        if comparer.outcome(template, rows[nearest], score, comparer.threshold) not in ONE_PERSON:
             cause = f"it does not match {names[joined[0]]}, and a template's photos must show one person"
             raise PhotoError("different-people", cause, names[nearest])
         waiting.remove(nearest)

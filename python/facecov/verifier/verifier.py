@@ -17,6 +17,7 @@ from facecov._util.threads import SharedPool
 from facecov.errors import InputError, PhotoError, short_errors
 from facecov.faces.detection.policy import FaceRule, Policy
 from facecov.faces.image.decode import read_photo
+from facecov.faces.image.video import Video
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.pipeline.batch import BatchWorker
 from facecov.faces.pipeline.liveness import LIVENESS
@@ -25,9 +26,11 @@ from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.verifier.comparison import Comparer
 from facecov.verifier.enrolment import EnrolledFace
-from facecov.verifier.inputs import Content, Photo, copied, failure, open_photo, path_of
+from facecov.verifier.inputs import Content, Photo, as_video, copied, failure, open_photo, path_of
 from facecov.verifier.result import Verification
+from facecov.verifier.session import Session
 from facecov.verifier.template import MOST_PHOTOS, template_of
+from facecov.verifier.track import Track
 
 _Item = TypeVar("_Item")
 _Outcome = TypeVar("_Outcome")
@@ -40,7 +43,7 @@ class Verifier:
     """Compares pairs of faces. Threads may share it, a forked child may use it, and it pickles.
 
     A photo is a path, a file's bytes, a binary file, a `data:` URI, a PIL image, a uint8 RGB array, or what
-    `embed` gave.
+    `embed` gave. A clip or a `Video` may stand in its place.
 
     Args:
         model: A pack, its folder, or the name of one that facecov ships.
@@ -138,7 +141,20 @@ class Verifier:
 
         A photo without a usable face gives "cannot-compare". An argument of the wrong type raises InputError.
         """
-        return self._comparer.decide([path_of(a), path_of(b)], self._rows([a, b]))
+        paths = path_of(a), path_of(b)
+        if (video := as_video(b)) is None:
+            return self._comparer.decide(paths, self._rows([a, b]))
+        [row] = self._rows([a])
+        if row.statuses[0] != OK:  # then no camera need be turned on
+            return self._comparer.decide(paths, [row, failure("unreadable", "it was left unread")])
+        return Session(row, self._track(), self._comparer, paths).first_decision(video)
+
+    def session(self, photo: Photo) -> Session:
+        """Compare frames, one at a time, with the face in `photo`. Raises PhotoError where it has none."""
+        return Session(self.embed(photo).table, self._track(), self._comparer, (path_of(photo), None))
+
+    def _track(self) -> Track:
+        return Track(self._pair_worker, self._rule, self._comparer)
 
     def verify_many(self, pairs: Iterable[tuple[Photo, Photo]]) -> Iterator[Verification]:
         """`verify` each of `pairs`, in order and on all cores. A photo that recurs is embedded once."""
@@ -234,6 +250,8 @@ class Verifier:
     def _open(self, source: Photo) -> Content:
         """The photo to embed, or else its finished row: an enrolled face, or a file that cannot be read."""
         content = open_photo(source)
+        if isinstance(content, Video):
+            return self._track().template_of(content)
         return self._enrolled(content.table) if isinstance(content, EnrolledFace) else content
 
     def _enrolled(self, row: FaceTable) -> FaceTable:

@@ -1,0 +1,133 @@
+"""The frames of the person in view: which to embed, and which to pool."""
+
+from collections.abc import Iterable
+from dataclasses import replace
+
+import numpy as np
+
+from facecov._util.arrays import Doubles, Pixels
+from facecov.errors import PhotoError
+from facecov.faces.detection.policy import FaceRule
+from facecov.faces.detection.tracking import Tracker
+from facecov.faces.detection.views import Detection
+from facecov.faces.image.geometry import View, as_pairs
+from facecov.faces.image.photo import Photo, render
+from facecov.faces.pipeline.batch import BatchWorker
+from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
+from facecov.faces.quality.problems import problems_of
+from facecov.faces.table import OK, FaceTable
+from facecov.verifier.comparison import Comparer
+from facecov.verifier.inputs import failure
+from facecov.verifier.template import pooled, weight
+
+# Neighbouring frames say the same, and embedding is most of the work.
+_FRAMES_A_SAMPLE = 3
+_FRAMES_A_SAMPLE_WHEN_CLOSED = 10
+_POOLED = 5
+_ENOUGH_SOUND_SAMPLES = 10
+_MOST_SAMPLES = 40
+_LONGEST_ABSENCE = 15  # frames
+# A cut can leave another face in the same place. Thumbnails that correlate less than this are embedded.
+_STEADY = 0.9
+_THUMBNAIL_SIDE = 16
+
+
+class Track:
+    def __init__(self, worker: BatchWorker, rule: FaceRule, comparer: Comparer) -> None:
+        self._worker, self._rule, self._comparer = worker, rule, comparer
+        self._tracker = Tracker(worker.detector, rule)
+        self.samples: list[FaceTable] = []  # the embedded frames of one person
+        self.template = failure("no-face", "no face was found")  # the best samples, or why there are none
+        self.person = 0  # rises with each fresh start
+        self.in_view = False  # whether the last frame shows that person
+        self.closed = False  # then frames are only checked for a change of person
+        self._last = self.template
+        self._thumbnail: Doubles = np.zeros(_THUMBNAIL_SIDE**2)
+        self._since_sample = self._absent = self._strangers = 0
+
+    @property
+    def sound_samples(self) -> int:
+        return sum(not problems_of(row) for row in self.samples)
+
+    @property
+    def complete(self) -> bool:
+        return len(self.samples) >= _MOST_SAMPLES or self.sound_samples >= _ENOUGH_SOUND_SAMPLES
+
+    def add(self, frame: Photo) -> FaceTable:
+        """The frame's row. Between samples, its measures are the last one's."""
+        face = self._tracker.find(frame)
+        if isinstance(face, PhotoError):
+            return self.miss(failure(face.code, face.cause))
+        place = {
+            "boxes": np.array([face.box()], np.float32),
+            "landmarks": as_pairs(face.landmarks)[None].astype(np.float32),
+            "detection_scores": np.array([face.score], np.float32),
+        }
+        before, self._thumbnail = self._thumbnail, _thumbnail(frame, face)
+        self._since_sample += 1
+        spacing = _FRAMES_A_SAMPLE_WHEN_CLOSED if self.closed else _FRAMES_A_SAMPLE
+        if self.in_view and self._since_sample < spacing and before @ self._thumbnail >= _STEADY:
+            return replace(self._last, **place)  # type: ignore[arg-type]
+        row = self._worker.process(FaceTable.pending([""], [""], **place), lambda _: frame, self._rule)
+        if row.statuses[0] != OK:
+            return self.miss(row)
+        self._sample(row)
+        return row
+
+    def miss(self, row: FaceTable) -> FaceTable:
+        """Note a frame without a usable face."""
+        self.in_view = False
+        self._absent += 1
+        if not self.samples and row.statuses[0] != "no-face":
+            self.template = row
+        return row
+
+    def template_of(self, frames: Iterable[Pixels]) -> FaceTable:
+        """Of the first person who stays long enough, or else of the last."""
+        try:
+            for frame in frames:
+                self.add(Photo.of_pixels(frame))
+                if self.complete:
+                    break
+        except PhotoError as error:
+            return failure(error.code, error.cause)
+        return self.template
+
+    def _sample(self, row: FaceTable) -> None:
+        known = bool(self.samples) and self._absent <= _LONGEST_ABSENCE
+        # The first sample is asked too, or a slow fade could lead the template from one person to another.
+        same = known and all(
+            self._comparer.same_person(each, row) for each in (self.template, self.samples[0])
+        )
+        self._last, self._since_sample, self._absent = row, 0, 0
+        self._strangers = 0 if same else self._strangers + 1
+        # One odd frame may be a hand before the face. It is left out, and the next is embedded.
+        self.in_view = not (known and self._strangers == 1)
+        if not self.in_view:
+            return
+        if not same:
+            self.samples, self.closed, self._strangers = [], False, 0
+            self.person += 1
+        if not self.closed:
+            self.samples.append(row)
+            self.template = _template(self.samples)
+
+
+def _template(samples: list[FaceTable]) -> FaceTable:
+    # By quality alone: to choose by the score would give each frame a chance to match.
+    best = sorted(samples, key=weight, reverse=True)[:_POOLED]
+    template = pooled(best)
+    if LIVENESS not in template.measured:
+        return template
+    # One score stands for all: the worst, unless both the pooled frames and all of them pass.
+    scores = [np.concatenate([row.measured[LIVENESS] for row in rows]) for rows in (best, samples)]
+    score = scores[1].min() if any(map(liveness_fault, scores)) else np.nanmedian(scores[1])
+    return replace(template, measured=template.measured | {LIVENESS: np.array([score])})
+
+
+def _thumbnail(frame: Photo, face: Detection) -> Doubles:
+    """Of zero mean and unit length, so that the product of two is their correlation."""
+    view = View(complex(face.landmarks.mean()), _THUMBNAIL_SIDE / face.size, face.roll, _THUMBNAIL_SIDE)
+    gray = render([frame.source_for(view.transform())], (view.side, view.side)).mean(axis=-1).ravel()
+    gray -= gray.mean()
+    return np.asarray(gray / max(np.linalg.norm(gray), 1))
