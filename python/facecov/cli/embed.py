@@ -1,25 +1,35 @@
 """`facecov embed`: photos to a face table."""
 
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
+from facecov._util.files import check_writable
 from facecov._util.text import printable
 from facecov.cli import options
 from facecov.cluster import connect
-from facecov.errors import short_name
+from facecov.errors import InputError, short_name
 from facecov.faces.detection.policy import FaceRule, Policy
+from facecov.faces.image.video import is_clip
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
 
 _SHOWN_FAILURES = 5
 
 
-@click.command(epilog="Example: facecov embed people --out faces.parquet")
-@click.argument("data", type=click.Path(exists=True, path_type=Path))
+@click.command(
+    epilog="""\b
+Examples:
+  facecov embed people --out faces.parquet
+  facecov embed passport.jpg selfie.jpg --out holder.parquet"""
+)
+@click.argument(
+    "sources", metavar="DATA...", nargs=-1, required=True, type=click.Path(exists=True, path_type=Path)
+)
 @click.option(
     "--out",
     required=True,
@@ -31,14 +41,18 @@ _SHOWN_FAILURES = 5
     is_flag=True,
     help="Leave exactly this run's rows in --out, and discard any other embedding that it holds.",
 )
+@click.option(
+    "--threshold", type=float, help="The cosine that a template's photos must reach.  [default: the pack's]"
+)
 @options.model
 @options.face(None)
 @options.pipeline
 @options.scheduler
 def command(
-    data: Path,
+    sources: tuple[Path, ...],
     out: Path,
     replace: bool,
+    threshold: float | None,
     model: str,
     face: Policy | None,
     scheduler: str | None,
@@ -49,6 +63,8 @@ def command(
     A run that was stopped resumes, and a second run embeds only what changed. A photo that gives no
     face becomes a row with the reason. The face is the largest one; in a single photo, which is enrolled
     for facecov-verify, it is the dominant one. Stored faces stay, unless you give --replace.
+
+    Several photos of one person, or a clip, are enrolled as one template.
     """
     from facecov.faces.pipeline.cluster import open_pipeline
     from facecov.faces.store.embedding import Mode, embed_table
@@ -58,6 +74,14 @@ def command(
     from facecov.protocols.paths import is_photo
     from facecov.verifier.enrolment import check_destination
 
+    data = sources[0]
+    if len(sources) > 1 or is_clip(data):
+        if scheduler is not None:
+            raise click.UsageError("a template is enrolled here, so it does not go with --scheduler")
+        _enrol(sources, out, replace, model=model, face=face or "dominant", threshold=threshold, **settings)
+        return
+    if threshold is not None:
+        raise click.UsageError("--threshold is for a template: several photos, or a clip")
     enrolling = data.is_file() and is_photo(data.name)
     rule = FaceRule(face or ("dominant" if enrolling else "largest"))
     mode: Mode = "update"
@@ -81,3 +105,18 @@ def command(
     causes = ", ".join(f"{count:,} {code}" for code, count in Counter(table.statuses[failed]).most_common())
     summary = f"{out}: {len(table) - len(failed):,} of {len(table):,} faces embedded"
     click.echo(printable(f"{summary} ({causes})" if causes else summary))
+
+
+def _enrol(sources: Sequence[Path], out: Path, replace: bool, **settings: Any) -> None:
+    from facecov.verifier import EnrolledFace, Verifier
+    from facecov.verifier.enrolment import check_destination
+
+    check_destination(out)
+    check_writable(out.parent)
+    face = Verifier(**settings).embed(sources)
+    # The same command may be run again, but no other face is lost unasked.
+    if out.exists() and not replace and EnrolledFace.load(out).to_bytes() != face.to_bytes():
+        raise InputError(f"{out} holds another enrolment; --replace discards it")
+    out.parent.mkdir(parents=True, exist_ok=True)
+    face.save(out)
+    click.echo(printable(f"{out}: one template of {', '.join(source.name for source in sources)}"))
