@@ -14,6 +14,8 @@ from facecov.models.subjects import subject_hashes
 from support import commands
 from support.audits import THRESHOLD, Page, counted
 
+LIMITS = {"": 0.05, "_ratio": 3, "_max_over_min": 3}
+
 
 @pytest.fixture(scope="module")
 def results():
@@ -67,6 +69,81 @@ def test_failures_to_acquire_do_not_escape_a_limit_on_an_estimated_covariate():
     results = facecov.evaluate(replace(protocol, faces=faces), threshold=-1)
     assert results.overall.at_threshold.fnmr_acquired == 0
     assert verdict(results, "fnmr[face_size]<=0.5").outcome == "fail"
+
+
+def people(tmp_path, count, **labels):
+    """Four photos of each person. A label is a function of the row."""
+    rows = [("path", "subject", *labels)]
+    rows += [(row, row // 4, *(label(row) for label in labels.values())) for row in range(4 * count)]
+    (tmp_path / "faces.csv").write_text("".join(",".join(map(str, row)) + "\n" for row in rows))
+    return protocols.table(tmp_path / "faces.csv")
+
+
+def vectors(count, noise, seed):
+    random = np.random.default_rng(seed)
+    centres = np.repeat(random.normal(size=(count, 64)), 4, axis=0)
+    return centres + np.reshape(noise, (-1, 1)) * random.normal(size=centres.shape)
+
+
+@pytest.mark.parametrize(("masked", "value"), [("no", "mixed"), ("NA", "unknown")])
+def test_mixed_and_unknown_pairs_escape_neither_the_gate_nor_the_findings(tmp_path, masked, value):
+    protocol = people(tmp_path, 150, nose_mouth_visible=lambda row: masked if row % 4 >= 2 else "yes")
+    apart = np.where(np.arange(600)[:, None] % 4 >= 2, vectors(150, 0.4, 0), vectors(150, 0.4, 1))
+    limits = [f"fnmr{kind}[nose_mouth_visible]<={most}" for kind, most in LIMITS.items()]
+    report = facecov.audit(protocol, embeddings={"mine": apart}, threshold=0.45, require=limits)
+    for check in report.verdict.checks:
+        assert (check.outcome, check.system) == ("fail", "mine")
+        assert check.group.startswith(f"nose_mouth_visible is {value}")
+    assert [(found.value, found.metric) for found in report.findings] == [(value, "fnmr")]
+
+
+def test_a_blank_score_is_a_failure_to_acquire(tmp_path):
+    rows = "1,0.9\n1,0.8\n1,\n0,0.1\n0,\n" * 500
+    (tmp_path / "scores.csv").write_text("label,score\n" + rows)
+    report = facecov.audit(protocols.scores(tmp_path / "scores.csv"), threshold=0.5, require="fnmr<=0.01")
+    overall = report.results.overall
+    assert report.verdict.outcome == "fail"
+    assert (overall.at_threshold.fnmr, overall.at_threshold.fnmr_acquired) == (1 / 3, 0)
+    assert (overall.impostor, overall.impostor_acquired) == (1000, 500)
+
+
+@pytest.mark.parametrize("order", [("old", "new"), ("new", "old")])
+def test_a_release_that_is_better_overall_is_shown_to_harm_a_group(tmp_path, order):
+    protocol = people(tmp_path, 300, gender=lambda row: "male" if row // 4 % 4 else "female")
+    female = np.arange(1200) // 4 % 4 == 0
+    both = {"old": vectors(300, 1.0, 0), "new": vectors(300, np.where(female, 1.2, 0.5), 1)}
+    options = {"embeddings": {name: both[name] for name in order}, "fuse": False}
+    loss = next(
+        found
+        for found in facecov.audit(protocol, **options).findings
+        if found.baseline == "old" and found.value
+    )
+    assert (loss.system, loss.value, loss.metric) == ("new", "female", "fnmr")
+    assert loss.sentence.startswith("new rejects the right person")
+
+    results = facecov.evaluate(protocol, threshold=0.38, **options)
+    (check,) = verdict(results, "fnmr_loss[gender]<=5%").checks
+    harmed = "female" if order[0] == "old" else "male"
+    rates = [
+        next(part.at_threshold.fnmr for part in results.systems[name].slices if part.value == harmed)
+        for name in order
+    ]
+    assert (check.outcome, check.system, check.group) == ("fail", order[1], f"gender is {harmed}")
+    assert check.value == pytest.approx(rates[1] - rates[0])
+    assert verdict(results, "fnmr_loss<=0.6").outcome == "pass"
+
+
+def test_a_loss_needs_two_systems(results):
+    assert verdict(results, "fnmr_loss<=0.5").outcome == "inconclusive"
+
+
+def test_the_worst_group_over_the_best_has_a_limit_of_its_own():
+    protocol = counted({"a": (100, 950), "b": (100, 400), "c": (100, 50)})
+    results = facecov.evaluate(protocol, by="site", threshold=THRESHOLD)
+    assert verdict(results, "fmr_ratio<=10").outcome == "pass"
+    (check,) = verdict(results, "fmr_max_over_min<=10").checks
+    assert (check.outcome, check.value, check.group) == ("fail", pytest.approx(19), "site is a, against c")
+    assert verdict(results, "fmr_max_over_min[site]<=30").outcome == "pass"
 
 
 @pytest.mark.parametrize("limit", ["fnmr<=0.01", "fmr<=0", "fmr_ratio<=100"])

@@ -74,6 +74,15 @@ def test_a_crossing_is_stated_only_where_it_adds_to_its_parts(both, expected):
     assert sorted(finding.covariate for finding in found) == expected
 
 
+@pytest.mark.parametrize(("errors", "marked"), [(1, True), (30, False)])
+def test_differentials_that_rest_on_few_errors_are_marked(errors, marked):
+    protocol = counted({"north": (100, 40), "south": (100, errors)})
+    results = facecov.evaluate(protocol, by="site", threshold=THRESHOLD)
+    (row,) = results.systems[results.primary].differentials
+    assert (row.reliable, row.fmr.reliable, row.fnmr.reliable) == (not marked, not marked, True)
+    assert (f"{row.garbe:.3f}*" in format_results(results)) == marked
+
+
 def test_rare_rates_keep_their_digits():
     assert [percent(rate) for rate in (0, 0.00004, 0.1234, 0.99996, 1)] == [
         "0%",

@@ -21,6 +21,7 @@ from facecov.evaluation.roc.exact import measure
 from facecov.evaluation.roc.pilot import Pilot
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import column_names, face_columns
+from facecov.evaluation.slicing.strata import sample_faces
 from facecov.evaluation.stats.estimates import Estimates
 from facecov.evaluation.stats.folds import Folds
 from facecov.evaluation.systems import SystemUnderTest
@@ -70,7 +71,8 @@ class FaceRun:
 
     def results(self, systems: Sequence[SystemUnderTest], *, sensitivity: bool, worst: int) -> Results:
         protocol, request, faces = self._protocol, self._request, systems[0].table
-        scorer = replace(self._block_scorer(systems), named=worst > 0)
+        scorer, labelled = self._block_scorer(systems)
+        scorer = replace(scorer, named=worst > 0)
         if sensitivity and not np.isfinite(scorer.scorers[0].detection_scores).any():
             raise InputError("the sensitivity table needs detection scores, and these faces have none")
         names = [system.name for system in systems] if len(systems) > 1 else list(scorer.scorers[0].systems)
@@ -86,6 +88,7 @@ class FaceRun:
             sketching=request.sketching(int(scorer.subjects.max()) + 1, layout),
             extra_accumulators=[partial(WorstFinder, worst, primary)] if worst > 0 else [],
             pilot=self._pilot(scorer),
+            sampled=request.sampled(primary, layout),
         )
         chosen_here = systems[0].pack is not None and not protocol.faces.is_embedded
         results = request.build_results(
@@ -93,6 +96,7 @@ class FaceRun:
             primary=names[primary],
             rocs=measured,
             slicings=scorer.slicings,
+            samples=sample_faces(measured[primary][0][0], scorer.slicings, labelled),
             fold_scores=self._folds(scorer),
             notes=[*protocol.notes, *self._notes(systems, scorer)],
             protocol=protocol.name,
@@ -108,7 +112,8 @@ class FaceRun:
             results = replace(results, worst=finder.errors(results.overall.at_threshold.threshold, shown))
         return replace(results, faces=faces, sensitivity=self._sensitivity(scorer) if sensitivity else ())
 
-    def _block_scorer(self, systems: Sequence[SystemUnderTest]) -> BlockScorer:
+    def _block_scorer(self, systems: Sequence[SystemUnderTest]) -> tuple[BlockScorer, FaceTable]:
+        """Also the table whose rows it scores."""
         request, templates = self._request, self._templates
         tables = [
             pooled_table(system.table, templates, request.threads) if templates else system.table
@@ -124,7 +129,7 @@ class FaceRun:
         )
         slicings = slices.plan(request.by, columns, request.default_slices)
         data = {name: column.data for name, column in columns.items()}
-        return BlockScorer(scorers, _subject_codes(tables[0]), slicings, data)
+        return BlockScorer(scorers, _subject_codes(tables[0]), slicings, data), tables[0]
 
     def _source(self, scorer: BlockScorer) -> PairSource:
         if self._batches is not None:

@@ -4,12 +4,24 @@ from __future__ import annotations
 
 import math
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Literal
 
 from facecov.errors import InputError
-from facecov.evaluation.results import CROSS, Interval, Ratio, Result, Results, Slice
+from facecov.evaluation.results import (
+    CROSS,
+    Interval,
+    Rates,
+    Ratio,
+    Result,
+    Results,
+    Slice,
+    SliceDifference,
+    Spread,
+    in_one_group,
+    is_unknown,
+)
 from facecov.evaluation.slicing import slices
 from facecov.models.pack import Pack
 
@@ -17,7 +29,8 @@ Outcome = Literal["pass", "fail", "inconclusive"]
 _SEVERITY: tuple[Outcome, ...] = ("pass", "inconclusive", "fail")
 
 _LIMIT = re.compile(
-    r"\s*(?P<rate>fmr|fnmr)(?P<ratio>[_ -]ratio)?\s*(\[(?P<by>[^\]]+)\])?\s*(<=?|≤)\s*"
+    r"\s*(?P<rate>fmr|fnmr)([_ -]((?P<ratio>ratio)|(?P<extremes>max[_ -]over[_ -]min)|(?P<loss>loss)))?"
+    r"\s*(\[(?P<by>[^\]]+)\])?\s*(<=?|≤)\s*"
     r"(?P<limit>(\d+\.?\d*|\.\d+)(e[+-]?\d+)?)\s*(?P<percent>%)?\s*",
     re.IGNORECASE,
 )
@@ -33,6 +46,8 @@ class Requirement:
         limit: The highest value that passes.
         ratio: The limit is on a group's rate over that of the other groups.
         by: The covariate whose every group must keep to the limit, as `evaluate` takes one.
+        max_over_min: The limit is on the worst group's rate over the best group's.
+        loss: The limit is on each other system's rate minus the primary system's.
 
     Example:
         limit = facecov.Requirement.parse("fmr_ratio[gender]<=3")
@@ -44,6 +59,8 @@ class Requirement:
     limit: float
     ratio: bool = False
     by: str | None = None
+    max_over_min: bool = False
+    loss: bool = False
 
     @classmethod
     def parse(cls, text: str) -> Requirement:
@@ -54,14 +71,14 @@ class Requirement:
                 f"cannot read the limit {text!r}: write it like 'fnmr<=0.01', 'fmr[gender]<=1e-4' "
                 "or 'fmr_ratio<=3', in quotes"
             )
-        limit, ratio = float(match["limit"]) / (100 if match["percent"] else 1), bool(match["ratio"])
-        if ratio and not 1 < limit < math.inf:
+        limit = float(match["limit"]) / (100 if match["percent"] else 1)
+        ratio, extremes, loss = (bool(match[name]) for name in ("ratio", "extremes", "loss"))
+        if (ratio or extremes) and not 1 < limit < math.inf:
             raise InputError(f"{text!r}: a limit on a ratio must be above 1")
-        if not ratio and limit > 1:
+        if not (ratio or extremes) and limit > 1:
             raise InputError(f"{text!r}: a rate is a fraction; write 0.02 or 2%")
-        return cls(
-            text.strip(), "fmr" if match["rate"].lower() == "fmr" else "fnmr", limit, ratio, match["by"]
-        )
+        rate: Rates = "fmr" if match["rate"].lower() == "fmr" else "fnmr"
+        return cls(text.strip(), rate, limit, ratio, match["by"], extremes, loss)
 
 
 @dataclass(frozen=True)
@@ -72,12 +89,14 @@ class Check:
     value: float | None = None
     interval: Interval | None = None
     group: str | None = None  # the one that decided it, as in "gender is female"
+    system: str = ""  # the one that was judged; for a loss, the one that loses most
 
 
 @dataclass(frozen=True)
 class Verdict:
     outcome: Outcome
     checks: tuple[Check, ...]
+    system: str = ""  # the primary one, which is also the baseline of a loss
 
 
 def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack | None = None) -> Verdict:
@@ -90,10 +109,12 @@ def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack |
     checks = []
     for requirement in requirements:
         check = _worst(requirement, _checks(results, requirement))
+        check = replace(check, system=check.system or results.primary)
         if overlap and check.outcome == "pass":
             check = replace(check, outcome="inconclusive", reason=overlap)
         checks.append(check)
-    return Verdict(max((check.outcome for check in checks), key=_SEVERITY.index), tuple(checks))
+    outcome = max((check.outcome for check in checks), key=_SEVERITY.index)
+    return Verdict(outcome, tuple(checks), results.primary)
 
 
 def _overlap(results: Results, pack: Pack) -> str | None:
@@ -122,50 +143,91 @@ def _worst(requirement: Requirement, checks: Iterable[Check]) -> Check:
         low, high = check.interval or (0, math.inf)
         return _SEVERITY.index(check.outcome), low if check.outcome == "fail" else high
 
-    nothing = Check(
-        requirement, "inconclusive", "there are no groups to compare; name a label in [ ] or --by"
-    )
-    return max(checks, key=badness, default=nothing)
+    lacking = "there are no groups to compare; name a label in [ ] or --by"
+    if requirement.loss:
+        lacking = "a loss needs intervals, and a second system to compare with this one"
+    return max(checks, key=badness, default=Check(requirement, "inconclusive", lacking))
 
 
-def _checks(results: Results, requirement: Requirement) -> Iterable[Check]:
-    if not requirement.ratio and requirement.by is None:
+def _checks(results: Results, requirement: Requirement) -> Iterator[Check]:
+    if requirement.loss:
+        yield from _losses(results, requirement)
+    elif requirement.ratio or requirement.max_over_min:
+        yield from _ratios(results, requirement)
+    elif requirement.by is None:
         yield _compare_rate(requirement, results.overall)
-        return
-    groups = _groups(results, requirement)
-    if not requirement.ratio and requirement.rate == "fnmr" and any(part.estimated for part in groups):
-        # Nothing is measured from a photo that gave no face, so its false non-matches are in no group.
-        yield _compare_rate(requirement, results.overall)
-    for part in groups:
-        name = f"{part.covariate} is {part.value}"
-        if not requirement.ratio:
-            yield _compare_rate(requirement, part, name)
-            continue
-        ratio: Ratio | None = getattr(part, f"{requirement.rate}_ratio")
-        if ratio is None:
-            yield _compare(requirement, None, None, name)
-        else:
-            # One group is enough to fail, so that bound allows for all that were tried.
-            yield _compare(
-                requirement, ratio.ratio, (ratio.simultaneous_interval[0], ratio.interval[1]), name
-            )
+    else:
+        (parts,) = _covariates(results, requirement).values()
+        judged = _judged(parts, requirement.rate)
+        if (
+            sum(part.counts(requirement.rate)[1] for part in judged)
+            < results.overall.counts(requirement.rate)[1]
+        ):
+            yield _compare_rate(requirement, results.overall)  # so that the pairs in no slice count too
+        for part in judged:
+            yield _compare_rate(requirement, part, _group_name(part))
 
 
-def _groups(results: Results, requirement: Requirement) -> list[Slice]:
-    """Of the covariate that is named; otherwise of every label, and of all else that `by` asked for."""
+def _ratios(results: Results, requirement: Requirement) -> Iterator[Check]:
+    differentials = {row.covariate: row for row in results.systems[results.primary].differentials}
+    for name, parts in _covariates(results, requirement).items():
+        judged = _judged(parts, requirement.rate)
+        spread: Spread | None = getattr(differentials.get(name), requirement.rate, None)
+        if requirement.max_over_min and spread:
+            extremes = f"{name} is {spread.worst}, against {spread.best}"
+            yield _compare(requirement, spread.max_over_min, spread.max_over_min_interval, extremes)
+        # The worst over the best is at least any of these ratios, which also cover unknown pairs.
+        for part in judged:
+            ratio: Ratio | None = getattr(part, f"{requirement.rate}_ratio")
+            if ratio is None:
+                yield _compare(requirement, None, None, _group_name(part))
+            elif requirement.ratio or not (spread and in_one_group(part.value)):
+                # One group is enough to fail, so that bound allows for all that were tried.
+                interval = ratio.simultaneous_interval[0], ratio.interval[1]
+                yield _compare(requirement, ratio.ratio, interval, _group_name(part))
+
+
+def _losses(results: Results, requirement: Requirement) -> Iterator[Check]:
+    names = _covariates(results, requirement)
+    rows = [*results.differences, *(row for row in results.slice_differences if row.covariate in names)]
+    for row in rows:
+        if row.metric == requirement.rate:
+            interval = row.simultaneous_interval[0], row.interval[1]
+            group = _group_name(row) if isinstance(row, SliceDifference) else None
+            yield replace(_compare(requirement, row.difference, interval, group), system=row.system)
+
+
+def _covariates(results: Results, requirement: Requirement) -> dict[str, tuple[Slice, ...]]:
+    """The one that is named; otherwise every label, and all else that `by` asked for."""
     covariates = results.systems[results.primary].covariates
     if requirement.by is not None:
-        names = [name for name in slices.names(requirement.by.replace(CROSS, ",")) if name in covariates]
-        if not names:
+        (name,) = slices.names(requirement.by.replace(CROSS, ","))
+        if name not in covariates:
             raise InputError(f"{requirement.text!r}: the results have no slices by {requirement.by}")
-    else:
-        asked = slices.names(results.run.by)
-        names = [
-            name
-            for name, parts in covariates.items()
-            if name in asked or not (parts[0].estimated or CROSS in name)
-        ]
-    return [part for name in names for part in covariates[name] if part.group]
+        return {name: covariates[name]}
+    asked = slices.names(results.run.by)
+    return {
+        name: parts
+        for name, parts in covariates.items()
+        if name in asked or not (parts[0].estimated or CROSS in name)
+    }
+
+
+def _judged(parts: Sequence[Slice], rate: Rates) -> list[Slice]:
+    """Every group, and the mixed and unknown pairs where there are any of that kind.
+
+    Nothing is measured from a photo that gave no face. Those pairs all fail, so they count among all pairs.
+    """
+    return [
+        part
+        for part in parts
+        if (in_one_group(part.value) or part.counts(rate)[1])
+        and not (rate == "fnmr" and part.estimated and is_unknown(part.value) and part.failed_to_acquire)
+    ]
+
+
+def _group_name(part: Slice | SliceDifference) -> str:
+    return f"{part.covariate} is {part.value}"
 
 
 def _compare_rate(requirement: Requirement, result: Result, group: str | None = None) -> Check:

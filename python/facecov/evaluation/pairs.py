@@ -70,7 +70,7 @@ class BlockScorer:
 
     def _block(self, scores: Floats, a: Codes, b: Codes, subjects: tuple[Codes, Codes]) -> Block:
         labels = slices.label(self.slicings, self.columns, a, b)
-        rows = (a, b) if self.named else None
+        rows = (a, b) if self.named or self.slicings else None
         return Block(scores, subjects[0] == subjects[1], labels, subjects, rows)
 
     def _systems(self, scored: list[Floats], a: Codes, b: Codes) -> Floats:

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from facecov import __version__, _core
 from facecov.evaluation.notes import notes_on_results
-from facecov.evaluation.results import Results, Run
+from facecov.evaluation.results import PairSample, Rates, Results, Run
 from facecov.evaluation.roc.blocks import Layout
 from facecov.evaluation.roc.exact import Measured, Targets
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.slicing.slices import Crossing, Slicing
 from facecov.evaluation.stats.folds import Folds
-from facecov.evaluation.stats.system_results import build_system, differences
+from facecov.evaluation.stats.system_results import build_system, differences, slice_differences
 
 
 @dataclass(frozen=True)
@@ -31,6 +31,10 @@ class Request:
             return Sketching(subjects)
         return Sketching.within_budget(subjects, layout, len(self.targets.fars))
 
+    def sampled(self, system: int, layout: Layout) -> int | None:
+        """The system whose pairs are sampled for adjusted effects, if there can be findings."""
+        return system if self.intervals and layout.slices else None
+
     def build_results(
         self,
         *,
@@ -40,6 +44,7 @@ class Request:
         slicings: Sequence[Slicing],
         fold_scores: Folds | None = None,
         paired_rocs: Measured | None = None,
+        samples: Mapping[Rates, PairSample],
         notes: Sequence[str],
         **run: Any,
     ) -> Results:
@@ -65,4 +70,6 @@ class Request:
             **run,
         )
         record = replace(record, notes=(*notes, *notes_on_results(record, systems[primary].overall)))
-        return Results(primary, systems, record, paired)
+        by_system = dict(zip(names, rocs, strict=True))
+        by_slice = slice_differences(by_system, primary, slicings) if self.intervals else ()
+        return Results(primary, systems, record, paired, slice_differences=by_slice, samples=samples)

@@ -10,9 +10,12 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
-from facecov._util.arrays import Doubles
+from facecov._util.arrays import Codes, Doubles, Flags, Indices
 
 if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
     from facecov.faces.table import FaceTable
 
 FORMAT = 1
@@ -26,7 +29,19 @@ UNKNOWN = "unknown"  # a face of the pair has no value
 
 Interval = tuple[float, float]  # the upper end of a ratio's may be inf, which JSON holds as null
 
+Rates = Literal["fmr", "fnmr"]
+RATES: tuple[Rates, ...] = ("fmr", "fnmr")
+
 _NOT_IN_JSON = {"json": False}
+
+
+def is_unknown(value: str) -> bool:
+    return UNKNOWN in value.split(CROSS)
+
+
+def in_one_group(value: str) -> bool:
+    """Whether the pairs of a slice with this value are neither mixed nor unknown."""
+    return {MIXED, UNKNOWN}.isdisjoint(value.split(CROSS))
 
 
 @dataclass(frozen=True)
@@ -98,10 +113,16 @@ class Result:
     curve: Curve | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)  # needs both classes
     distribution: Distribution | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)
 
+    def counts(self, rate: Rates) -> tuple[int, int]:
+        """The errors and the pairs of a rate at the common threshold."""
+        if rate == "fmr":
+            return self.at_threshold.false_matches, self.impostor_acquired
+        return self.at_threshold.false_non_matches, self.genuine
+
 
 @dataclass(frozen=True)
 class Ratio:
-    """A group's error rate over that of the covariate's other groups together."""
+    """A slice's error rate over that of the covariate's other slices, without mixed and unknown pairs."""
 
     rate: float
     rest: float
@@ -117,7 +138,7 @@ class Slice(Result):
     covariate: str
     value: str
     estimated: bool = False  # measured from the photo, not labelled
-    group: bool = True  # False for MIXED and UNKNOWN pairs, which enter no ratio or differential
+    group: bool = True  # it enters a differential: not UNKNOWN pairs, and MIXED ones only if genuine
     fmr_ratio: Ratio | None = None
     fnmr_ratio: Ratio | None = None
 
@@ -133,6 +154,7 @@ class Spread:
     max_over_min_interval: Interval | None  # allows for the choice of the extremes
     max_over_geomean: float | None
     gini: float | None
+    reliable: bool = True  # every group has RELIABLE_ERRORS errors or more
 
 
 @dataclass(frozen=True)
@@ -142,6 +164,7 @@ class Differential:
     fnmr: Spread | None
     garbe: float | None
     fdr: float | None
+    reliable: bool = True  # as both spreads are
 
 
 @dataclass(frozen=True)
@@ -233,6 +256,24 @@ class Difference:
 
 
 @dataclass(frozen=True)
+class SliceDifference(Difference):
+    """Of FMR or FNMR in one slice. Its simultaneous interval allows for all such differences."""
+
+    covariate: str
+    value: str
+
+
+@dataclass(frozen=True, eq=False)
+class PairSample:
+    """Errors and right decisions of one class of pairs, each drawn at random."""
+
+    wrong: Flags
+    subjects: tuple[Codes, Codes] | None
+    slices: Mapping[str, tuple[tuple[str, ...], NDArray[np.uint16]]]  # a covariate's values, and each pair's
+    strata: Mapping[str, Indices]  # by column: pairs that are alike in it have the same code
+
+
+@dataclass(frozen=True)
 class SensitivityRow:
     varied: Literal["thr", "alpha"]
     thr: float
@@ -290,6 +331,11 @@ class Results:
     # These two name people, so they stay out of the JSON. Both are of the primary system.
     worst: WorstPairs | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)
     faces: FaceTable | None = field(default=None, repr=False, compare=False, metadata=_NOT_IN_JSON)
+    slice_differences: tuple[SliceDifference, ...] = ()
+    # Of the primary system, for the adjusted effects of findings.
+    samples: Mapping[Rates, PairSample] = field(
+        default_factory=dict, repr=False, compare=False, metadata=_NOT_IN_JSON
+    )
 
     @property
     def overall(self) -> Result:

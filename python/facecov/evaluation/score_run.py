@@ -14,6 +14,7 @@ from facecov.evaluation.roc.blocks import Block, Labels, Layout, Replay
 from facecov.evaluation.roc.exact import measure
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import Column, numbers, too_many_values
+from facecov.evaluation.slicing.strata import sample_scores
 from facecov.evaluation.stats.estimates import as_distances
 from facecov.evaluation.stats.folds import Folds
 from facecov.protocols.label_columns import MAX_CATEGORIES
@@ -32,6 +33,7 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
     edges, columns = _survey(protocol, [name for name in available if name in needed])
     slicings = slices.plan(request.by, columns, request.default_slices)
     layout = slices.layout(slicings, systems=len(protocol.systems))
+    labelled = [name for name in available if name != "fold" or protocol.folds is None]
 
     def blocks() -> Iterator[Block]:
         for block in protocol.blocks():
@@ -39,15 +41,24 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
             rows = np.arange(len(block.genuine), dtype=np.int32)
             labels = slices.label(slicings, _pair_data(block, columns), rows, rows)
             a, b = block.subject_a, block.subject_b
+            subjects = None if a is None or b is None else (a, b)
+            covariates = {name: block.covariates[name] for name in labelled}
             plain = Block.of(np.asarray(block.scores, np.float64), block.genuine)
-            yield replace(plain, labels=labels, subjects=None if a is None or b is None else (a, b))
+            yield replace(plain, labels=labels, subjects=subjects, covariates=covariates)
 
     targets = request.targets
     if targets.thresholds:
         threshold = -targets.thresholds[0] if protocol.distances else targets.thresholds[0]
         targets = replace(targets, thresholds=(threshold,) * len(protocol.systems))
     sketching = None if protocol.subjects is None else request.sketching(len(protocol.subjects), layout)
-    measured, _ = measure(Replay(blocks, request.threads), layout, targets, edges=edges, sketching=sketching)
+    measured, _ = measure(
+        Replay(blocks, request.threads),
+        layout,
+        targets,
+        edges=edges,
+        sketching=sketching,
+        sampled=request.sampled(0, layout),
+    )
     paired = None
     if protocol.subjects is None and layout.systems > 1 and request.intervals:
         overall = Layout(layout.systems)
@@ -56,7 +67,6 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
         paired, _ = measure(source, overall, targets, edges=edges, sketching=stand_ins)
     if protocol.distances:
         measured = [[list(map(as_distances, partition)) for partition in system] for system in measured]
-    labelled = [name for name in available if name != "fold" or protocol.folds is None]
     notes = [*protocol.notes, *(notes_on_labels(labelled, slicings) if request.default_slices else ())]
     return request.build_results(
         names=protocol.systems,
@@ -66,6 +76,7 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
         slicings=slicings,
         fold_scores=None if protocol.folds is None else Folds(_whole(list(blocks())), protocol.folds),
         folds=0 if protocol.folds is None else int(protocol.folds.max()) + 1,
+        samples=sample_scores(measured[0][0][0], slicings, protocol.categories),
         notes=notes,
         protocol=protocol.name,
         sources=(),

@@ -19,21 +19,21 @@ def fmr(result: Result) -> str:
     at = result.at_threshold
     if at.fmr is None:
         return UNDEFINED
-    return _scientific(at.fmr) + _flag(at.fmr_reliable) + bracket([*map(_scientific, at.fmr_interval or ())])
+    return _scientific(at.fmr) + flag(at.fmr_reliable) + bracket([*map(_scientific, at.fmr_interval or ())])
 
 
 def fnmr(result: Result) -> str:
     at = result.at_threshold
     if at.fnmr is None:
         return UNDEFINED
-    return percent(at.fnmr) + _flag(at.fnmr_reliable) + percent_interval(at.fnmr_interval)
+    return percent(at.fnmr) + flag(at.fnmr_reliable) + percent_interval(at.fnmr_interval)
 
 
 def tar(point: TarAtFar) -> str:
-    return f"{UNSUPPORTED} " if point.tar is None else percent(point.tar) + _flag(point.reliable)
+    return f"{UNSUPPORTED} " if point.tar is None else percent(point.tar) + flag(point.reliable)
 
 
-def _flag(reliable: bool) -> str:
+def flag(reliable: bool) -> str:
     return " " if reliable else FEW_ERRORS
 
 

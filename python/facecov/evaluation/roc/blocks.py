@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 import mmap
 import threading
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from itertools import chain, islice
 from operator import length_hint
 from typing import Any, Protocol, TypeVar
@@ -41,6 +41,7 @@ class Block:
     labels: tuple[Labels, ...] = ()  # each pair's slice in each partition; the number of slices means none
     subjects: tuple[Codes, Codes] | None = None
     rows: tuple[Codes, Codes] | None = None  # the faces or templates
+    covariates: Mapping[str, Codes | Doubles] = field(default_factory=dict)  # a score file's, of each pair
 
     @classmethod
     def of(cls, scores: ArrayLike, genuine: ArrayLike, labels: Iterable[ArrayLike] = ()) -> Block:

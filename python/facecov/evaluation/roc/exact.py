@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
 
 from facecov._util.arrays import Doubles
 from facecov._util.threads import usable_cores
-from facecov.evaluation.results import DEFAULT_FMR, FARS
+from facecov.evaluation.results import DEFAULT_FMR, FARS, RATES
 from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
 from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, PairSource, Replay
 from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
@@ -60,12 +61,16 @@ def measure(
     sketching: Sketching | None = None,
     extra_accumulators: Sequence[Callable[[], Accumulator]] = (),
     pilot: Pilot | None = None,
+    sampled: int | None = None,
 ) -> tuple[Measured, list[Accumulator]]:
-    """Also returns an accumulator from each of `extra_accumulators`, which see the first pass."""
+    """Also returns an accumulator from each of `extra_accumulators`, which see the first pass.
+
+    The system `sampled` gets a sample of its pairs, beside its overall result.
+    """
     counted = sketching or Sketching(0)
     guesses = guess_windows(pilot, layout, targets) if pilot else None
     if guesses:
-        extra_accumulators = [*extra_accumulators, partial(EarlyTally, guesses, counted)]
+        extra_accumulators = [*extra_accumulators, partial(EarlyTally, guesses, counted, sampled)]
     first = source.sweep(partial(_FirstPass, layout, edges, sketching, extra_accumulators))
     subject_counts, others = first.subject_counts, first.extra_accumulators
     score_type = first.histograms.score_type
@@ -76,8 +81,13 @@ def measure(
     if not (guesses and isinstance(tally, EarlyTally) and tally.whole and confirm(guesses, plans)):
         del tally
         narrow(source, _windows(plans), [plans[system, 0][0].common for system in range(layout.systems)])
-        tally = source.sweep(partial(Tally, _windows(plans), counted))
-    return _conclude(plans, tally, subject_counts, counted, targets, score_type), others
+        tally = source.sweep(partial(Tally, _windows(plans), counted, sampled))
+    measured = _conclude(plans, tally, subject_counts, counted, targets, score_type)
+    if sampled is not None and tally.sample:
+        (overall,) = measured[sampled][0]
+        drawn = {rate: tally.sample.drawn(rate == "fnmr", overall.at_threshold.threshold) for rate in RATES}
+        measured[sampled][0] = [replace(overall, sample=drawn)]
+    return measured, others
 
 
 def _windows(plans: Plans) -> Windows:

@@ -32,8 +32,8 @@ class Pilot:
 class EarlyTally(Tally):
     """Gives up if the guessed windows hold far more pairs than the sample promised."""
 
-    def __init__(self, windows: Windows, sketching: Sketching) -> None:
-        super().__init__(windows, sketching)
+    def __init__(self, windows: Windows, sketching: Sketching, sampled: int | None = None) -> None:
+        super().__init__(windows, sketching, sampled)
         self._held = 0  # threads may lose an update, which only delays giving up
         self.whole = True
 

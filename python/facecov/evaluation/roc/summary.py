@@ -8,7 +8,8 @@ from functools import cached_property
 import numpy as np
 
 from facecov._util.arrays import Doubles, Indices
-from facecov.evaluation.results import Curve, Distribution
+from facecov.evaluation.results import Curve, Distribution, Rates
+from facecov.evaluation.roc.sample import Drawn
 
 _POINTS_PER_DECADE = 40
 _DISTRIBUTION_BINS = 100
@@ -151,3 +152,4 @@ class ExactRoc:
     subjects: int | None = None
     sketches: Sketches | None = field(default=None, repr=False, compare=False)
     worst_group: WorstGroupPoint | None = None
+    sample: dict[Rates, Drawn] | None = field(default=None, repr=False, compare=False)  # of all pairs only

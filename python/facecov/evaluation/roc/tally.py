@@ -15,6 +15,7 @@ from numpy.typing import NDArray
 from facecov import _core
 from facecov._util.arrays import Codes, Doubles, Flags, Floats
 from facecov.evaluation.roc.blocks import Block, Counts, Labels, PairSource, Tables
+from facecov.evaluation.roc.sample import ErrorSample
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.roc.summary import Histogram
 from facecov.evaluation.roc.windows import ChangedPairsError, Key, ScoreWindow, ThresholdBins
@@ -31,7 +32,12 @@ _KEPT = np.dtype([("score", "f8"), ("a", "i4"), ("b", "i4"), ("slice", "u2"), ("
 class Tally:
     """Errors between each slice's windows. Pairs within a window go to `keep`."""
 
-    def __init__(self, windows: Windows, sketching: Sketching) -> None:
+    def __init__(self, windows: Windows, sketching: Sketching, sampled: int | None = None) -> None:
+        """`sampled` is the system to draw a sample of. The first window of each slice is the common one."""
+        self.sample = None
+        if sampled is not None:
+            common = windows[sampled, 0][0][0]
+            self.sample = ErrorSample(sampled, common.bottom, common.top)
         self._bins = {key: ThresholdBins.of(slices) for key, slices in windows.items()}
         self._sketching = sketching
         self._kept: dict[Key, list[Kept]] = {key: [] for key in windows}
@@ -44,6 +50,8 @@ class Tally:
             self._limits[system] = min(floor, bins.floor), max(ceiling, bins.ceiling)
 
     def add(self, block: Block) -> None:
+        if self.sample:
+            self.sample.add(block)
         for system, limits in self._limits.items():
             scores = block.scores[system]
             candidates = self._candidates(scores, block.genuine, block.subjects, limits)
@@ -56,6 +64,8 @@ class Tally:
         self._kept[key].append(pairs)
 
     def __iadd__(self, other: Any) -> Tally:
+        if self.sample:
+            self.sample += other.sample
         for key, counts in self._counts.items():
             counts.absorb(other._counts[key])
             self._kept[key] += other._kept[key]

@@ -66,7 +66,7 @@ def names(by: By) -> list[str]:
 
 def require_columns(requests: Sequence[Crossing], available: Collection[str]) -> None:
     for term in (term for request in requests for term in request):
-        if _source(term.name, available) is None:
+        if source_column(term.name, available) is None:
             choices = ", ".join(available) or "none"
             raise InputError(
                 f"cannot slice by {term.name!r}: there is no such column. The columns are: {choices}"
@@ -75,7 +75,7 @@ def require_columns(requests: Sequence[Crossing], available: Collection[str]) ->
 
 def columns_needed(requests: Sequence[Crossing], available: Collection[str], defaults: bool) -> set[str]:
     terms = (term for request in [*requests, *_defaults(defaults)] for term in request)
-    return {source for term in terms if (source := _source(term.name, available))}
+    return {source for term in terms if (source := source_column(term.name, available))}
 
 
 def plan(requests: Sequence[Crossing], columns: Mapping[str, Column], defaults: bool) -> tuple[Slicing, ...]:
@@ -88,7 +88,7 @@ def plan(requests: Sequence[Crossing], columns: Mapping[str, Column], defaults: 
     slicings = [
         planner.slicing(request, asked)
         for request, asked in chosen.values()
-        if all(_source(term.name, columns) for term in request)
+        if asked or all(_can_make(term.name, columns) for term in request)
     ]
     for name, column in columns.items():
         wanted = name in chosen and (chosen[name][1] or describe(name).fmr_matrix)
@@ -142,7 +142,7 @@ class _Planner:
         return joint
 
     def _part(self, term: Term) -> Slicing:
-        source = _source(term.name, self._columns) or ""
+        source = source_column(term.name, self._columns) or ""
         if term.name == ABSOLUTE_YAW and source != ABSOLUTE_YAW:
             mean, difference = self._part(Term("yaw", term.edges)), self._part(Term("yaw_difference"))
             known = [i for i, group in enumerate(mean.groups) if group]
@@ -199,10 +199,16 @@ def _name(request: Crossing) -> str:
     return CROSS.join(term.name for term in request)
 
 
-def _source(name: str, available: Collection[str]) -> str | None:
+def source_column(name: str, available: Collection[str]) -> str | None:
     """The column that a covariate is made from."""
     base = "yaw" if name == ABSOLUTE_YAW else name.removesuffix(DIFFERENCE)
     return next((found for found in (name, base) if found in available), None)
+
+
+def _can_make(name: str, columns: Mapping[str, Column]) -> bool:
+    """A score file has one value for each pair, so no difference."""
+    source = source_column(name, columns)
+    return source is not None and (source == name or not columns[source].of_pairs)
 
 
 def _term(text: str) -> Term:

@@ -78,9 +78,15 @@ class TarEstimate:
 def ratio_interval(top: Rate, bottom: Rate, alpha: float = ALPHA) -> Interval:
     """Fieller's form, which also holds where either rate is 0."""
     link = correlation(top.influence, bottom.influence)
-    (top_low, top_high), (bottom_low, bottom_high) = top.interval(alpha), bottom.interval(alpha)
-    inverse = _lowest_ratio(bottom.value, bottom_low, top.value, top_high, link)
-    low = _lowest_ratio(top.value, top_low, bottom.value, bottom_high, link)
+    return fieller_interval(top.value, top.interval(alpha), bottom.value, bottom.interval(alpha), link)
+
+
+def fieller_interval(
+    top: float, top_interval: Interval, bottom: float, bottom_interval: Interval, link: float
+) -> Interval:
+    """Of `top` over `bottom`, whose errors have the correlation `link`."""
+    inverse = _lowest_ratio(bottom, bottom_interval[0], top, top_interval[1], link)
+    low = _lowest_ratio(top, top_interval[0], bottom, bottom_interval[1], link)
     high = 1 / inverse if inverse else math.inf
     return low, high
 
@@ -88,12 +94,15 @@ def ratio_interval(top: Rate, bottom: Rate, alpha: float = ALPHA) -> Interval:
 def difference_interval(
     first: Rate | TarEstimate, second: Rate | TarEstimate, alpha: float = ALPHA
 ) -> Interval:
-    """`first` minus `second`, measured on the same pairs of known subjects."""
-    if first.influence is None or second.influence is None:
-        raise ValueError("a paired difference needs subjects")
+    """`first` minus `second`, measured on the same pairs. Without subjects, the two count as independent."""
     z = critical_value(alpha, min(first.effective_subjects, second.effective_subjects))
     unseen = z * z / 2 / min(first.pairs, second.pairs) ** 2  # systems that agree here need not always agree
-    reach = z * math.sqrt((first.influence + second.influence * -1).variance + unseen)
+    if first.influence is None or second.influence is None:
+        widths = [high - low for low, high in (first.interval(), second.interval())]
+        variance = sum(width**2 for width in widths) / (2 * critical_value(ALPHA, math.inf)) ** 2
+    else:
+        variance = (first.influence + second.influence * -1).variance
+    reach = z * math.sqrt(variance + unseen)
     difference = first.value - second.value
     return max(-1.0, difference - reach), min(1.0, difference + reach)
 

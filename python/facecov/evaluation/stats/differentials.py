@@ -1,29 +1,34 @@
 """How error rates differ between the groups of one covariate."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from functools import reduce
 from itertools import product
 
 import numpy as np
 
-from facecov.evaluation.results import Differential, Interval, Ratio, Spread
+from facecov.evaluation.results import RELIABLE_ERRORS, Differential, Interval, Ratio, Spread, in_one_group
 from facecov.evaluation.stats.contrasts import ratio_interval
 from facecov.evaluation.stats.intervals import ALPHA, Rate
 
 Groups = Mapping[str, Rate]  # only those that have pairs
 
 
-def comparisons(groups: int) -> int:
+def comparisons(values: Collection[str]) -> int:
     """With two groups, each against the rest is one and the same comparison."""
-    return groups if groups > 2 else groups // 2
+    groups = sum(map(in_one_group, values))
+    return (groups if groups > 2 else groups // 2) + (len(values) - groups if groups else 0)
 
 
-def against_the_rest(groups: Groups, all_comparisons: int) -> dict[str, Ratio]:
-    if len(groups) < 2:
+def against_the_rest(slices: Groups, all_comparisons: int) -> dict[str, Ratio]:
+    """Mixed and unknown pairs are never in the rest: they hold the group's own faces, which hides a gap."""
+    groups = {name: rate for name, rate in slices.items() if in_one_group(name)}
+    if not groups:
         return {}
     total, ratios = reduce(Rate.plus, groups.values()), {}
-    for name, rate in groups.items():
-        rest = total.plus(rate, -1)
+    for name, rate in slices.items():
+        rest = total.plus(rate, -1) if name in groups else total
+        if not rest.pairs:
+            continue
         low, high = ratio_interval(rate, rest, ALPHA / all_comparisons)
         ratio = rate.value / rest.value if rest.errors else None
         ratios[name] = Ratio(
@@ -40,7 +45,8 @@ def differential(covariate: str, fmr: Groups, fnmr: Groups, *, intervals: bool) 
     ]
     garbe = sum(ginis) / 2 if len(ginis) == 2 else None
     fdr = 1 - sum(ranges) / 2 if len(ranges) == 2 else None
-    return Differential(covariate, *spreads, garbe, fdr)
+    reliable = all(spread is not None and spread.reliable for spread in spreads)
+    return Differential(covariate, *spreads, garbe, fdr, reliable)
 
 
 def _spread(groups: Groups, intervals: bool) -> Spread | None:
@@ -57,6 +63,7 @@ def _spread(groups: Groups, intervals: bool) -> Spread | None:
         max_over_min_interval=_extremes_interval(list(groups.values())) if intervals else None,
         max_over_geomean=float(highest / np.exp(np.log(rates).mean())) if lowest else None,
         gini=float(distances / (2 * count * (count - 1) * rates.mean())) if highest else None,
+        reliable=all(rate.errors >= RELIABLE_ERRORS for rate in groups.values()),
     )
 
 

@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from itertools import combinations_with_replacement
+from itertools import combinations_with_replacement, product
 from typing import Literal
 
 import numpy as np
 
 from facecov.evaluation.results import (
+    RATES,
     RELIABLE_ERRORS,
     Difference,
     DiscardPoint,
     FmrCell,
     FmrMatrix,
     GroupErrors,
+    Interval,
+    Rates,
     Slice,
+    SliceDifference,
     System,
     WorstGroupThreshold,
+    in_one_group,
+    is_unknown,
 )
 from facecov.evaluation.roc.summary import ExactRoc
 from facecov.evaluation.slicing.slices import Slicing
@@ -45,7 +51,9 @@ def build_system(
     comparisons = 0
     if intervals:
         comparisons = sum(
-            _comparisons(slicing, found) for _, (slicing, found) in measured if slicing.role == "slices"
+            differentials.comparisons(_tested(slicing, found, rate))
+            for (_, (slicing, found)), rate in product(measured, RATES)
+            if slicing.role == "slices"
         )
     slices, spreads, matrices, discard, strictest = [], [], [], [], []
     for partition, (slicing, found) in measured:
@@ -55,15 +63,14 @@ def build_system(
         elif slicing.role == "discard":
             discard += _discard(slicing.factors[0].edges, found)
         else:
-            groups = {
-                v: e for v, e, group in zip(slicing.values, estimates, slicing.groups, strict=True) if group
-            }
-            fmr = {value: group.fmr for value, group in groups.items() if group.fmr.pairs}
-            fnmr = {value: group.fnmr for value, group in groups.items() if group.fnmr.pairs}
+            fmr, fnmr = (_compared(slicing, estimates, rate) for rate in RATES)
             ratios = [
                 differentials.against_the_rest(rates, comparisons) if intervals else {}
                 for rates in (fmr, fnmr)
             ]
+            # Two people of different groups match more rarely, which is no unfairness.
+            fmr = {value: rate for value, rate in fmr.items() if in_one_group(value)}
+            fnmr = {value: rate for value, rate in fnmr.items() if not is_unknown(value)}
             if max(len(fmr), len(fnmr)) > 1:
                 spreads.append(differentials.differential(slicing.name, fmr, fnmr, intervals=intervals))
             if threshold := _worst_group_threshold(slicing, estimates):
@@ -74,7 +81,7 @@ def build_system(
                     covariate=slicing.name,
                     value=value,
                     estimated=slicing.estimated,
-                    group=value in groups,
+                    group=in_one_group(value) or value in fnmr,
                     fmr_ratio=ratios[0].get(value),
                     fnmr_ratio=ratios[1].get(value),
                 )
@@ -105,21 +112,63 @@ def differences(
                 (name, "fnmr", None, other.fnmr, baseline.fnmr),
             ]
     paired = [row for row in paired if row[3].pairs and row[4].pairs]
+    return tuple(
+        Difference(name, primary, metric, far, *_difference(first, second, len(paired)))
+        for name, metric, far, first, second in paired
+    )
+
+
+def slice_differences(
+    systems: Mapping[str, Sequence[Sequence[ExactRoc]]], primary: str, slicings: Sequence[Slicing]
+) -> tuple[SliceDifference, ...]:
+    """Of each rate in each slice, at each system's common threshold."""
+
+    def rates(system: str, partition: int, rate: Rates) -> dict[str, Rate]:
+        estimates = [Estimates(exact, intervals=True) for exact in systems[system][partition]]
+        return _compared(slicings[partition - 1], estimates, rate)
+
+    others = [name for name in systems if name != primary]
+    partitions = [place for place, slicing in enumerate(slicings, 1) if slicing.role == "slices"]
+    # Rates hold large sketches, so they are counted first, and not kept.
+    count = len(others) * sum(
+        len(_tested(slicings[place - 1], systems[primary][place], rate))
+        for place, rate in product(partitions, RATES)
+    )
     found = []
-    for name, metric, far, first, second in paired:
-        low, high = difference_interval(first, second, ALPHA / len(paired))
-        change = first.value - second.value
-        interval = difference_interval(first, second)
-        found.append(
-            Difference(name, primary, metric, far, change, interval, (low, high), not low <= 0 <= high)
-        )
+    for place, rate in product(partitions if others else (), RATES):
+        baseline, covariate = rates(primary, place, rate), slicings[place - 1].name
+        for name in others:
+            found += [
+                SliceDifference(
+                    name, primary, rate, None, *_difference(own, baseline[value], count), covariate, value
+                )
+                for value, own in rates(name, place, rate).items()
+                if value in baseline
+            ]
     return tuple(found)
 
 
-def _comparisons(slicing: Slicing, found: Sequence[ExactRoc]) -> int:
-    rocs = [exact.roc for exact, group in zip(found, slicing.groups, strict=True) if group]
-    counts = sum(roc.impostor_acquired > 0 for roc in rocs), sum(roc.genuine > 0 for roc in rocs)
-    return sum(map(differentials.comparisons, counts))
+def _difference(
+    first: Rate | TarEstimate, second: Rate | TarEstimate, count: int
+) -> tuple[float, Interval, Interval, bool]:
+    low, high = difference_interval(first, second, ALPHA / count)
+    return first.value - second.value, difference_interval(first, second), (low, high), not low <= 0 <= high
+
+
+def _tested(slicing: Slicing, found: Sequence[ExactRoc], rate: Rates) -> list[str]:
+    """Slices with pairs of that kind. An estimate is unknown where no face was found: those all fail."""
+    return [
+        value
+        for value, roc in zip(slicing.values, (exact.roc for exact in found), strict=True)
+        if (roc.impostor_acquired if rate == "fmr" else roc.genuine)
+        and not (rate == "fnmr" and slicing.estimated and is_unknown(value) and roc.failed_genuine)
+    ]
+
+
+def _compared(slicing: Slicing, estimates: Sequence[Estimates], rate: Rates) -> dict[str, Rate]:
+    named = dict(zip(slicing.values, estimates, strict=True))
+    tested = _tested(slicing, [each.exact for each in estimates], rate)
+    return {value: getattr(named[value], rate) for value in tested}
 
 
 def _worst_group_threshold(slicing: Slicing, estimates: Sequence[Estimates]) -> WorstGroupThreshold | None:

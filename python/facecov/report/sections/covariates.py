@@ -110,19 +110,21 @@ def _differentials_table(results: Results) -> Iterator[str]:
     rows = [["Covariate", "FMR max/min", "FNMR max/min", "GARBE", "FDR"]]
     for row in results.systems[results.primary].differentials:
         if row.fmr or row.fnmr:
-            rows.append(
-                [row.covariate, _spread(row.fmr), _spread(row.fnmr), fixed(row.garbe), fixed(row.fdr)]
-            )
+            rows.append([row.covariate, _spread(row.fmr), _spread(row.fnmr), *_both_rates(row)])
     if len(rows) > 1:
         yield printable(f"Differentials of {results.primary}")
         yield from columns(rows)
 
 
+def _both_rates(row: Differential) -> list[str]:
+    return [fixed(value) + cells.flag(row.reliable or value is None) for value in (row.garbe, row.fdr)]
+
+
 def _spread(spread: Spread | None) -> str:
     if spread is None:
         return UNDEFINED
-    value = UNDEFINED if spread.max_over_min is None else factor(spread.max_over_min)
-    return f"{value} {cells.bracket([*map(factor, spread.max_over_min_interval or ())])}".rstrip()
+    value = factor(spread.max_over_min) + cells.flag(spread.reliable or spread.max_over_min is None)
+    return f"{value}{cells.bracket([*map(factor, spread.max_over_min_interval or ())])}".rstrip()
 
 
 def anchors(system: System) -> dict[str, str]:
@@ -164,7 +166,7 @@ def _article(
         meaning=describe(covariate).explanation(parts[0].estimated),
         rows=rows,
         omitted=len(parts) - len(rows),
-        findings=[finding for finding in findings if finding.covariate == covariate],
+        findings=[finding for finding in findings if finding.covariate == covariate and not finding.baseline],
         figures=[figure for figure in drawn if figure],
         distributions=figures.distributions(f"{anchor}-scores", f"Scores by {title}", by_value, distances),
         differential=next((found for found in system.differentials if found.covariate == covariate), None),

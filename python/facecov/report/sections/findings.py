@@ -1,11 +1,11 @@
 """The findings, and the questions that they leave open."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
-from facecov.evaluation.results import (
-    Results,
-)
+from facecov.evaluation.results import Results
+from facecov.evaluation.slicing.slices import source_column
 from facecov.report import cells
+from facecov.report.findings import Finding
 from facecov.report.numbers import paired_far, points, power, span
 from facecov.report.section import Contents, Section, Variables
 from facecov.report.sections.covariates import anchors
@@ -14,9 +14,14 @@ from facecov.report.sections.covariates import anchors
 def _open_questions(audit: Contents) -> Iterator[str]:
     """What the findings leave unsaid: silence about groups, or about a system, must not read as equality."""
     results, far = audit.results, paired_far(audit.results)
-    if not any(finding.covariate for finding in audit.findings):
+    if all(finding.baseline for finding in audit.findings):
         yield _describe_groups(results)
-    settled = {results.primary, *(finding.system for finding in audit.findings)}
+    causes = dict.fromkeys(finding.explained_by for finding in audit.findings if finding.explained_by)
+    covariates = results.systems[results.primary].covariates
+    sliced = {source_column(name, causes) for name in covariates}
+    for name in (name for name in causes if name not in sliced):
+        yield f"{name} accounts for a gap, but was not sliced. Add --by {name} to see its own effect."
+    settled = {results.primary, *(finding.system for finding in audit.findings if not finding.covariate)}
     bounds = {row.system: row.simultaneous_interval for row in results.differences if row.far == far}
     for name in results.systems:
         if name in settled or results.run.intervals is None:
@@ -33,18 +38,26 @@ def _describe_groups(results: Results) -> str:
         return "No intervals were computed, so nothing is stated as a finding."
     if not results.systems[results.primary].comparisons:
         return "No groups were compared. --by names a covariate to slice by, and --labels adds some."
+    whose = f" with {results.primary}" if len(results.systems) > 1 else ""
     return (
-        "No group's error rate differs from the others' by more than chance would explain. That does not "
-        "show that the groups fare alike: the intervals say how large a difference could still be."
+        f"No group's error rate differs from the others'{whose} by more than chance would explain. That does "
+        "not show that the groups fare alike: the intervals say how large a difference could still be."
     )
 
 
 def _conclusion(audit: Contents) -> Iterator[str]:
     yield "Findings, largest first"
-    for finding in audit.findings:
+    yield from _items(finding for finding in audit.findings if not finding.explained_by)
+    yield from map(cells.list_item, _open_questions(audit))
+    if explained := [finding for finding in audit.findings if finding.explained_by]:
+        yield "\nGaps that another covariate accounts for"
+        yield from _items(explained)
+
+
+def _items(findings: Iterable[Finding]) -> Iterator[str]:
+    for finding in findings:
         yield cells.list_item(finding.sentence)
         yield cells.list_item(finding.evidence, bullet="  ")
-    yield from map(cells.list_item, _open_questions(audit))
 
 
 def _page(audit: Contents) -> Variables:

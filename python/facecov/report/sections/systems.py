@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from facecov._util.text import columns, printable
-from facecov.evaluation.results import Difference, Results, TarAtFar
+from facecov.evaluation.results import CROSS, RATES, Difference, Results, SliceDifference, TarAtFar
 from facecov.report import cells, figures
 from facecov.report.charts import Estimate, forest
 from facecov.report.numbers import paired_far, points, power
@@ -12,22 +12,34 @@ from facecov.report.section import Contents, Section, Variables
 from facecov.report.svg import Axis, Figure
 from facecov.tables.writing import Row
 
+_SHOWN_SLICES = 6
+
 
 def _differences_table(results: Results) -> Iterator[str]:
     far = paired_far(results)
     rows = [["System", "Measure", "Difference", ""]]
-    for row in results.differences:
+    for row in (*results.differences, *_changed_slices(results)):
         if row.far in (None, far):
             numbers = (row.difference, *row.interval)
             shown = [
                 f"{number:+.1e}" if row.metric == "fmr" else f"{100 * number:+.2f}" for number in numbers
             ]
             measure = {"tar": f"TAR % at {power(far)}", "fmr": "FMR", "fnmr": "FNMR %"}[row.metric]
+            if isinstance(row, SliceDifference):
+                measure += f", {row.covariate} {row.value}"
             remark = "significant" if row.significant else ""
             rows.append([row.system, measure, "{} [{}, {}]".format(*shown), remark])
     if len(rows) > 1:
         yield printable(f"Each system minus {results.primary}, on the same pairs")
         yield from columns(rows, labels=2)
+
+
+def _changed_slices(results: Results) -> list[SliceDifference]:
+    """The surest differences of each rate, in their own order. slice_differences.csv has them all."""
+    changed = [row for row in results.slice_differences if row.significant and CROSS not in row.covariate]
+    surest = sorted(changed, key=lambda row: -min(map(abs, row.simultaneous_interval)))
+    shown = {row for rate in RATES for row in [row for row in surest if row.metric == rate][:_SHOWN_SLICES]}
+    return [row for row in changed if row in shown]
 
 
 def _sensitivity_table(results: Results) -> Iterator[str]:
@@ -44,7 +56,7 @@ def _page(audit: Contents) -> Variables | None:
     results = audit.results
     if len(results.systems) == 1 and not results.sensitivity:
         return None
-    return {"differences": _figure(results)}
+    return {"differences": _figure(results), "changed": _changed_slices(results)}
 
 
 def _figure(results: Results) -> Figure | None:
@@ -71,6 +83,10 @@ def _differences_csv(audit: Contents) -> Iterator[Row]:
     return record_rows(Difference, (), (((), row) for row in audit.results.differences))
 
 
+def _slice_differences_csv(audit: Contents) -> Iterator[Row]:
+    return record_rows(SliceDifference, (), (((), row) for row in audit.results.slice_differences))
+
+
 def _sensitivity_csv(audit: Contents) -> Iterator[Row]:
     rows = (
         ((row.varied, row.thr, row.alpha), point)
@@ -85,5 +101,9 @@ SECTION = Section(
     title="Systems",
     page=_page,
     tables=(_differences_table, _sensitivity_table),
-    csv_files={"differences.csv": _differences_csv, "sensitivity.csv": _sensitivity_csv},
+    csv_files={
+        "differences.csv": _differences_csv,
+        "slice_differences.csv": _slice_differences_csv,
+        "sensitivity.csv": _sensitivity_csv,
+    },
 )
