@@ -32,17 +32,21 @@ def labelled_lfw(shared):
     )
 
 
-def mixed_round(table, own, other, number, random):
+def mixed_round(table, own, other, number, random, same_gender):
     """The rows and subjects of one data set, and the names of its mixed subjects."""
     people, labels = rows_by_subject(table), table.covariates["gender"]
     donors = {
-        label: [rows for rows in people.values() if len(rows) >= other and labels[rows[0]] != label]
+        label: [
+            rows
+            for rows in people.values()
+            if len(rows) >= other and (labels[rows[0]] == label) == same_gender
+        ]
         for label in ("male", "female")
     }
     hosts = {name: rows for name, rows in people.items() if len(rows) >= own}
     mixed = list(hosts)[number::ROUNDS]
     for name in mixed:
-        candidates = donors[labels[hosts[name][0]]]
+        candidates = [rows for rows in donors[labels[hosts[name][0]]] if rows is not people[name]]
         donor = candidates[random.integers(len(candidates))]
         hosts[name] = np.concatenate(
             [random.permutation(hosts[name])[:own], random.permutation(donor)[:other]]
@@ -51,10 +55,10 @@ def mixed_round(table, own, other, number, random):
     return np.concatenate(list(hosts.values())), subjects, set(mixed)
 
 
-def removed_shares(table, probabilities, rule, own, other):
+def removed_shares(table, probabilities, rule, own, other, same_gender=False):
     random, mixed, clean = np.random.default_rng(0), [], []
     for number in range(ROUNDS):
-        rows, subjects, names = mixed_round(table, own, other, number, random)
+        rows, subjects, names = mixed_round(table, own, other, number, random, same_gender)
         curation = apply_rule(replace(table.take(rows), subjects=subjects), probabilities[rows], rule)
         for evidence in curation.subjects:
             (mixed if evidence.subject in names else clean).append(evidence.removed)
@@ -85,9 +89,10 @@ def main():
     print(", ".join(f"{wrong[labels == label].mean():.1%} of {label}" for label in ("female", "male")))
 
     print("Mixed / clean subjects removed")
-    print("| Photos | People | Default | Default, no embeddings | Paper |")
+    print("| Photos | People | Default | Default, no embeddings | Paper | Default, one gender |")
     for own, other in PROPORTIONS:
         cells = [removed_shares(faces, probabilities, rule, own, other) for faces, rule in variants(table)]
+        cells.append(removed_shares(table, probabilities, Rule(), own, other, same_gender=True))
         print(f"| {own} + {other} | {cells[0][0]} |", " | ".join(shares for _, shares in cells), "|")
 
     table, probabilities = classified(protocols.open_faces(arguments.shared / "data/cfp/Data/Images"), "cfp")

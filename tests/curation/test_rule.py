@@ -101,6 +101,25 @@ def test_a_person_whom_the_classifier_often_misreads_is_kept():
     assert (evidence.removed, evidence.reason) == (False, "minority resembles the majority")
 
 
+@pytest.mark.parametrize(("own", "other"), [(6, 3), (5, 5), (2, 2)])
+def test_two_people_of_one_gender_are_found_by_their_embeddings(own, other):
+    table, _, _ = population(own, other)
+    curation = apply_rule(table, np.full(len(table), MALE), Rule())
+    mixed, clean = removed_shares(curation)
+    assert (mixed >= 0.9, clean) == (True, 0)
+    assert {subject.reason for subject in curation.subjects if subject.removed} == {
+        "photos of a second person"
+    }
+
+
+@pytest.mark.parametrize(("yaw", "removed"), [(5, True), (-70, False)])
+def test_a_misread_profile_is_listed_but_removes_nobody(yaw, removed):
+    table, probabilities, intruder = population(8, 1, error_rate=0)
+    curation = apply_rule(replace(table, measured={"yaw": yaw * intruder}), probabilities, Rule())
+    assert curation.subjects[0].removed == removed
+    assert 8 in [error.row for error in curation.label_errors]
+
+
 @pytest.mark.parametrize(
     "change", [{"minority": 3}, {"male_above": 0.3}, {"error_rate": 0}, {"kind": "x"}, {"minority": math.nan}]
 )

@@ -151,13 +151,17 @@ def test_the_fmr_matrix_and_the_discard_curve_equal_plain_counts(table, results)
 
 def test_the_worst_pairs_are_named_only_on_request_and_never_in_json(table, results):
     (*_, scores), genuine = scored(table)
+    shown = set()
     for found, merit in (
         (results.worst.false_matches, np.where(genuine, np.nan, -scores)),
         (results.worst.false_non_matches, np.where(genuine, scores, np.nan)),
     ):
-        assert [(p.a, p.b, p.score) for p in found] == [
-            (A[i], B[i], scores[i]) for i in np.argsort(merit)[:3]
-        ]
+        expected = []
+        for i in np.argsort(merit):
+            if len(expected) < 3 and shown.isdisjoint((A[i], B[i])):
+                expected.append((A[i], B[i], scores[i]))
+                shown |= {A[i], B[i]}
+        assert [(p.a, p.b, p.score) for p in found] == expected
     text = json.dumps(results.to_json(), allow_nan=False)
     assert ".jpg" not in text
     assert '"s1"' not in text

@@ -16,7 +16,7 @@ from facecov.faces.detection.policy import FaceRule, Policy
     "--out",
     required=True,
     type=click.Path(file_okay=False, path_type=Path),
-    help="The folder for kept.csv, removed.csv and subjects.csv.",
+    help="The folder for kept.csv, removed.csv, subjects.csv and label_errors.csv.",
 )
 @click.option(
     "--rule",
@@ -50,13 +50,20 @@ def command(
     face: Policy,
     **settings: Any,
 ) -> None:
-    """Find the subjects in DATA that mix photos of a man and a woman.
+    """Find the subjects in DATA that mix photos of different people.
 
     DATA is a folder of people or a face table. This finds label noise, and says nothing about a person.
     No photo is changed or deleted.
     """
     from facecov.curation.curate import curate
-    from facecov.curation.output import KEPT, REMOVED, SUBJECTS, check_destination, write_curation
+    from facecov.curation.output import (
+        KEPT,
+        LABEL_ERRORS,
+        REMOVED,
+        SUBJECTS,
+        check_destination,
+        write_curation,
+    )
     from facecov.protocols import open_faces
 
     chosen = Rule(rule, male_above, female_below, minority, error_rate)
@@ -68,3 +75,4 @@ def command(
     click.echo(f"{out / KEPT}: {people - dropped:,} subjects, {(~removed).sum():,} faces")
     click.echo(f"{out / REMOVED}: {dropped:,} subjects ({dropped / people:.1%}), {removed.sum():,} faces")
     click.echo(f"{out / SUBJECTS}: the evidence for each subject")
+    click.echo(f"{out / LABEL_ERRORS}: {len(curation.label_errors):,} photos to check")

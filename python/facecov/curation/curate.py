@@ -7,6 +7,7 @@ import numpy as np
 
 from facecov._util.choices import Device, Precision
 from facecov._util.files import StrPath
+from facecov._util.threads import usable_cores
 from facecov.curation.rule import Curation, Rule, apply_rule
 from facecov.errors import InputError
 from facecov.faces import gender
@@ -72,7 +73,7 @@ def curate(
         probabilities = gender.from_model(table, card, session, mirror=mirror, threads=threads)
     if np.isnan(probabilities).all():
         raise InputError("no face has a gender probability, so there is nothing to judge by")
-    return apply_rule(table, probabilities, rule)
+    return apply_rule(table, probabilities, rule, usable_cores(threads))
 
 
 def _gender_card(named: StrPath | None, folders: Sequence[StrPath]) -> Card:

@@ -6,10 +6,12 @@ from pathlib import Path
 from facecov.curation.rule import Curation
 from facecov.errors import InputError
 from facecov.protocols.face_lists import write_face_csv
+from facecov.report.exports import label_error_rows
 from facecov.report.folder import check_folder, report_folder
 from facecov.tables.writing import write_csv
 
-KEPT, REMOVED, SUBJECTS = _FILES = "kept.csv", "removed.csv", "subjects.csv"
+_FILES = "kept.csv", "removed.csv", "subjects.csv", "label_errors.csv"
+KEPT, REMOVED, SUBJECTS, LABEL_ERRORS = _FILES
 
 _KIND = "curation"
 _EVIDENCE = (
@@ -29,9 +31,12 @@ def check_destination(out: Path, data: Path) -> None:
 def write_curation(curation: Curation, out: Path) -> None:
     removed = curation.removed
     with report_folder(out, kind=_KIND) as staging:
+        for name in _FILES:
+            (staging / name).touch(mode=0o600)  # they name people
         write_face_csv(curation.table, (~removed).nonzero()[0], staging / KEPT)
         write_face_csv(curation.table, removed.nonzero()[0], staging / REMOVED)
         write_csv(staging / SUBJECTS, _evidence_rows(curation))
+        write_csv(staging / LABEL_ERRORS, label_error_rows(curation.table, curation.label_errors))
 
 
 def _evidence_rows(curation: Curation) -> Iterator[Sequence[object]]:

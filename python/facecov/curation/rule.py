@@ -1,13 +1,14 @@
-"""Which subjects hold photos of more than one person, going by gender."""
+"""Which subjects hold photos of more than one person, going by gender and by embedding."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, get_args
 
 import numpy as np
 
 from facecov._util.arrays import Doubles, Flags, Floats, Indices
 from facecov.errors import InputError
+from facecov.evaluation.label_errors import LabelCheck, LabelError, UnitVectors
 from facecov.faces.table import FaceTable, rows_by_subject
 
 Kind = Literal["default", "paper"]
@@ -17,6 +18,7 @@ _SIGNIFICANCE = 0.05
 _STRAY_SHARE = 0.05
 # A face is someone else's below this point on the way from strangers' similarity to one person's.
 _APART = 0.4
+_TURNED = 30  # degrees of estimated yaw, beyond which classifier and network often err together
 
 
 @dataclass(frozen=True)
@@ -57,6 +59,7 @@ class Curation:
     table: FaceTable
     subjects: tuple[Evidence, ...]
     apart_below: float  # the cosine below which a face is unlike its subject; NaN without embeddings
+    label_errors: tuple[LabelError, ...] = ()  # none under the paper's rule
 
     @property
     def removed(self) -> Flags:
@@ -82,39 +85,41 @@ class _Subject:
         return self.female if len(self.male) >= len(self.female) else self.male
 
 
-def apply_rule(table: FaceTable, male_probabilities: Doubles, rule: Rule) -> Curation:
+def apply_rule(table: FaceTable, male_probabilities: Doubles, rule: Rule, threads: int = 1) -> Curation:
     """Judge each subject. A NaN probability counts for neither gender."""
     male, female = male_probabilities > rule.male_above, male_probabilities < rule.female_below
     subjects = [
         _Subject(name, rows, rows[male[rows]], rows[female[rows]])
         for name, rows in rows_by_subject(table).items()
     ]
-    vectors = _Vectors(table)
-    apart_below = _apart_below(subjects, vectors) if rule.kind == "default" else math.nan
-    return Curation(
-        table, tuple(_judge(subject, vectors, apart_below, rule) for subject in subjects), apart_below
+    vectors, apart_below, errors = UnitVectors(table), math.nan, []
+    if rule.kind == "default" and vectors.present.any():
+        check = LabelCheck(table, threads)
+        apart_below, errors = _apart_below(subjects, vectors), check.names()
+        errors += check.duplicates(errors)
+    others = np.zeros(len(table), bool)
+    others[[error.row for error in errors if error.second_person]] = True
+    turned = np.abs(table.measured.get("yaw", np.zeros(len(table)))) > _TURNED
+    evidence = (
+        _with_second_person(_judge(subject, vectors, apart_below, turned, rule), others, rule)
+        for subject in subjects
     )
+    return Curation(table, tuple(evidence), apart_below, tuple(errors))
 
 
-class _Vectors:
-    """Joins a face's unit embeddings so that a dot product is the mean cosine over the networks."""
-
-    def __init__(self, table: FaceTable) -> None:
-        self._embeddings = list(table.embeddings.values())
-        self._present = table.acquired & bool(self._embeddings)
-
-    def present(self, rows: Indices) -> Indices:
-        return rows[self._present[rows]]
-
-    def of(self, rows: Indices) -> Floats:
-        return np.hstack([values[rows] for values in self._embeddings]) / math.sqrt(len(self._embeddings))
+def _with_second_person(evidence: Evidence, others: Flags, rule: Rule) -> Evidence:
+    """`others` marks the photos that show someone else, whatever their gender."""
+    suspects = evidence.rows[others[evidence.rows]]
+    if evidence.removed or len(suspects) / len(evidence.rows) <= rule.minority:
+        return evidence
+    return replace(evidence, removed=True, reason="photos of a second person", suspects=suspects)
 
 
-def _apart_below(subjects: list[_Subject], vectors: _Vectors) -> float:
+def _apart_below(subjects: list[_Subject], vectors: UnitVectors) -> float:
     """Read from the data, since each network has its own scale of cosines."""
     means, within = [], []
     for subject in subjects:
-        rows = vectors.present(subject.majority)
+        rows = subject.majority[vectors.present[subject.majority]]
         if len(rows):
             faces = vectors.of(rows)
             means.append(faces.mean(axis=0))
@@ -132,7 +137,9 @@ def _mean_similarity(vectors: Floats) -> float:
     return float(total @ total - np.square(vectors).sum(dtype=np.float64)) / math.perm(len(vectors), 2)
 
 
-def _judge(subject: _Subject, vectors: _Vectors, apart_below: float, rule: Rule) -> Evidence:
+def _judge(
+    subject: _Subject, vectors: UnitVectors, apart_below: float, turned: Flags, rule: Rule
+) -> Evidence:
     suspects, similarity, chance = subject.minority, math.nan, math.nan
 
     def verdict(removed: bool, reason: str) -> Evidence:
@@ -148,13 +155,16 @@ def _judge(subject: _Subject, vectors: _Vectors, apart_below: float, rule: Rule)
         return verdict(True, "minority above the tolerated share")
 
     rate, reason = rule.error_rate, "minority too large for classifier errors"
-    minority, majority = vectors.present(subject.minority), vectors.present(subject.majority)
+    minority, majority = (rows[vectors.present[rows]] for rows in (subject.minority, subject.majority))
     if len(minority) and len(majority) and not math.isnan(apart_below):
         similarities = vectors.of(minority) @ vectors.of(majority).mean(axis=0)
         suspects, similarity = minority[similarities < apart_below], float(similarities.mean())
         rate, reason = rate * _STRAY_SHARE, "minority differs in embedding"
         if tolerated():
             return verdict(False, "minority resembles the majority")
+        suspects = suspects[~turned[suspects]]
+        if tolerated():
+            return verdict(False, "minority is turned away")
     chance = _binomial_tail(len(suspects), len(subject.male) + len(subject.female), rate)
     return verdict(True, reason) if chance < _SIGNIFICANCE else verdict(False, "could be classifier errors")
 
