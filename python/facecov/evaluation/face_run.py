@@ -146,7 +146,8 @@ class FaceRun:
         if not self._fold_count or self._batches is None or not isinstance(pairs, ListedPairs):
             return None
         a, b, folds = (np.concatenate(parts) for parts in zip(*pairs.blocks(), strict=True))
-        return Folds(scorer.listed(self._batches.rows(a), self._batches.rows(b)), folds)
+        block = scorer.listed(self._batches.rows(a), self._batches.rows(b))
+        return Folds(block, folds, pairs.threshold_step)
 
     def _sensitivity(self, scorer: BlockScorer) -> tuple[SensitivityRow, ...]:
         """One constant at a time, around the paper's values."""

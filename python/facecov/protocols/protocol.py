@@ -37,6 +37,7 @@ class ListedPairs:
 
     blocks: Callable[[], Iterator[PairBlock]]
     fold_count: int = 0
+    threshold_step: float | None = None  # where a benchmark tries only a grid of cosines for each fold
 
     @classmethod
     def of(cls, a: ArrayLike, b: ArrayLike, folds: ArrayLike | None = None) -> ListedPairs:

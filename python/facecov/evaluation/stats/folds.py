@@ -18,14 +18,21 @@ class FoldMetrics:
 
 
 class Folds:
-    """Each fold's threshold is the most accurate one on the other folds, and serves all slices."""
+    """Each fold's threshold is the most accurate one on the other folds, and serves all slices.
 
-    def __init__(self, block: Block, folds: Codes) -> None:
+    With `step`, it is the strictest such cosine on a grid that starts at 1.
+    """
+
+    def __init__(self, block: Block, folds: Codes, step: float | None = None) -> None:
         self._block = block
+        self._decisive = block.scores if step is None else -np.floor((1 - block.scores.astype(float)) / step)
         self._members = [folds == fold for fold in np.unique(folds)]
         self._thresholds = [
-            [_most_accurate(_histogram(scores[~own], block.genuine[~own])) for own in self._members]
-            for scores in block.scores
+            [
+                _most_accurate(_histogram(scores[~own], block.genuine[~own]), midway=step is None)
+                for own in self._members
+            ]
+            for scores in self._decisive
         ]
 
     def metrics(self, system: int, partition: int, index: int) -> FoldMetrics:
@@ -36,7 +43,8 @@ class Folds:
         for own, threshold in zip(self._members, self._thresholds[system], strict=True):
             rows = own & counted
             if rows.any() and threshold is not None:
-                accuracies.append(float(np.mean((scores[rows] >= threshold) == genuine[rows])))
+                matches = self._decisive[system][rows].astype(np.float64) >= threshold
+                accuracies.append(float(np.mean(matches == genuine[rows])))
             rocs.append(summarise(_histogram(scores[rows], genuine[rows])))
         aucs = [roc.auc for roc in rocs if roc.auc is not None]
         eers = [roc.eer for roc in rocs if roc.eer is not None]
@@ -57,12 +65,13 @@ def _histogram(scores: Floats | Doubles, genuine: Flags) -> Histogram:
     )
 
 
-def _most_accurate(bins: Histogram) -> float | None:
-    """Midway between two scores."""
+def _most_accurate(bins: Histogram, *, midway: bool) -> float | None:
+    """Midway between two scores, or else the higher of them."""
     if len(bins.tops) == 0:
         return None
     accepted = int(np.argmax(np.append(0, np.cumsum(bins.genuine - bins.impostor))))
-    return float(np.concatenate([[np.inf], bins.tops, [-np.inf]])[accepted : accepted + 2].mean())
+    around = np.concatenate([[np.inf], bins.tops, [-np.inf]])[accepted : accepted + 2]
+    return float(around.mean() if midway else around[0])
 
 
 def _mean_std(values: list[float]) -> MeanStd | None:
