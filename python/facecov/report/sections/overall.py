@@ -10,6 +10,8 @@ from facecov.report.records import SLICE_KEYS, record_rows
 from facecov.report.section import Contents, Section, Variables
 from facecov.tables.writing import Row
 
+_SHOWN_ACCURACIES = 48  # slices.csv has them all
+
 
 def _error_tables(results: Results) -> Iterator[str]:
     run = results.run
@@ -71,6 +73,19 @@ def _operating_points_table(results: Results) -> Iterator[str]:
         yield from columns(rows)
 
 
+def _accuracy_table(results: Results) -> Iterator[str]:
+    """Of the slices that were asked for. It is the figure that benchmarks such as RFW report."""
+    rows: dict[tuple[str, str], list[str]] = {}
+    for system in results.systems.values():
+        for part in system.slices:
+            if part.accuracy and part.genuine and part.impostor and part.covariate in results.run.by:
+                rows.setdefault((part.covariate, part.value), []).append(_mean(part.accuracy))
+    if rows:
+        yield "Accuracy % by slice, at each fold's common threshold"
+        shown = [[": ".join(key), *means] for key, means in rows.items()][:_SHOWN_ACCURACIES]
+        yield from columns([["", *results.systems], *shown])
+
+
 def _mean(value: MeanStd | None) -> str:
     return UNDEFINED if value is None else f"{cells.percent(value.mean)} ± {cells.percent(value.std)}"
 
@@ -113,6 +128,6 @@ SECTION = Section(
     name="overall",
     title="Overall",
     page=_page,
-    tables=(_error_tables, _operating_points_table),
+    tables=(_error_tables, _accuracy_table, _operating_points_table),
     csv_files={"slices.csv": _slices_csv, "tar_at_far.csv": _tar_at_far_csv, "roc.csv": _roc_csv},
 )
