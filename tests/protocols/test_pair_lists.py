@@ -48,6 +48,10 @@ def test_columns_may_have_any_name(tmp_path):
     assert (pairs, folds.tolist()) == ([("x", "y", True), ("x", "z", False)], [0, 1])
 
 
+def test_a_heading_is_not_taken_for_a_label(tmp_path):
+    assert listed(read(tmp_path, "one,two,same\nx,y,1\nx,z,0\n"))[0] == [("x", "y", True), ("x", "z", False)]
+
+
 def test_genuine_pairs_link_photos_whose_names_show_nothing(tmp_path):
     protocol = read(tmp_path, "id/1.jpg cam/7.jpg 1\nid/1.jpg cam/8.jpg 1\nid/2.jpg cam/8.jpg 0\n")
     assert [genuine for *_, genuine in listed(protocol)[0]] == [True, True, False]
@@ -77,6 +81,7 @@ def test_calfw_labels_genuine_pairs_by_their_fold(tmp_path):
         (f"{A1} {A2} 2\n{A1} {B1} 0\n", "line 1: label '2' is neither"),
         (f"{A1} 1\n{A2} 1\n{A1} 0\n", "line 3: .* lacks its second"),
         (f"{A1} 1\n{A2} 0\n", "line 2: label '0' differs"),
+        ("Al 1 two\nAl 1 Bo 1\n", "line 1: expected 'Name 1 4'"),
         (f"{A1} {A2}\n", "expected lines such as"),
         (f"{A1} {A2} 1 0\n", "expected lines such as"),
     ],

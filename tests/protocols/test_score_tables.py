@@ -69,7 +69,7 @@ def test_files_on_other_pairs_are_not_compared(tmp_path, order, columns, message
 
 def test_folds_give_accuracy_by_slice(tmp_path):
     scores = np.where(GENUINE & (PAIR % 8 != 0), 1.0, 0.0)  # a quarter of the even genuine pairs fail
-    folds = PAIR % 200 // 40
+    folds = PAIR % 5
     file = write(tmp_path / "s.csv", label=GENUINE, score=scores, split=folds, odd=PAIR % 2)
     for protocol in protocols.scores(file, columns={"fold": "split"}), protocols.scores(file, folds=5):
         assert protocol.folds.tolist() == folds.tolist()

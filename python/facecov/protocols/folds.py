@@ -20,10 +20,11 @@ def consecutive_folds(pairs: int, folds: int = FOLDS) -> Codes:
     return np.repeat(np.arange(folds, dtype=np.int32), sizes)
 
 
-def folds_by_order(genuine: Flags, count: int = FOLDS) -> Codes | None:
+def folds_by_order(genuine: Flags, count: int = FOLDS, *, deal: bool = False) -> Codes | None:
     """Consecutive parts. Where one would hold a single kind of pair, each kind is cut on its own.
 
     That gives the benchmark's folds for a list with all its genuine pairs first, such as CPLFW's.
+    With `deal`, each kind is dealt out in turn instead: a table of scores may be sorted by them too.
     None where a kind has too few pairs, or the list too many.
     """
     if min(genuine.sum(), (~genuine).sum()) < count or len(genuine) > MAX_FOLDED_PAIRS:
@@ -31,7 +32,8 @@ def folds_by_order(genuine: Flags, count: int = FOLDS) -> Codes | None:
     folds = consecutive_folds(len(genuine), count)
     if any(len(np.unique(folds[kind])) < count for kind in (genuine, ~genuine)):
         for kind in (genuine, ~genuine):
-            folds[kind] = consecutive_folds(int(kind.sum()), count)
+            size = int(kind.sum())
+            folds[kind] = np.arange(size) % count if deal else consecutive_folds(size, count)
     return folds
 
 
@@ -42,7 +44,7 @@ def with_folds_by_order(protocol: ScoreProtocol, count: int, lengths: Sequence[i
     genuine = np.concatenate([block.genuine for block in protocol.blocks()])
     parts = []
     for part in np.split(genuine, np.cumsum(lengths)[:-1]):
-        if (folds := folds_by_order(part, count)) is None:
+        if (folds := folds_by_order(part, count, deal=True)) is None:
             raise InputError(f"{count} folds need at least {count} pairs of each kind in a file")
         parts.append(folds)
     return replace(protocol, folds=np.concatenate(parts))

@@ -52,7 +52,8 @@ def read_lfw_style(file: Path, *, needs_header: bool = False) -> NamedPairs:
     first: FirstRow | None = None
     for row in chain.from_iterable(head_lines(file)):
         words = _words(row.cells)
-        if is_lfw_style(words):
+        # A pair with a slip in it is no title, which would be passed over.
+        if len(words) in (3, 4) and (words[1].isdecimal() or (words[2].isdecimal() and len(words) == 3)):
             first = row
             break
         if len(words) in (1, 2) and all(word.isdecimal() and int(word) for word in words):

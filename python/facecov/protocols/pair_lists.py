@@ -37,6 +37,7 @@ from facecov.tables.text_table import FirstRow, TextTable, head_lines
 _HEADERS = (("a", "b", "label"), ("a", "b", *SUBJECTS))
 _ROLES = ("a", "b", "label", "fold", *SUBJECTS)
 _TWO_LINES = ("photo", "label")
+_NO_HEADING = ("1", "0", "-1", "true", "false")  # labels that, unlike `same`, cannot be a column's name
 _NUMBERED = re.compile(r"([^\W\d].*)_\d+\.\w+")  # Name_0001.jpg
 _MOST_CONTRADICTED = 0.02  # beyond this share of the pairs, names show something other than the person
 _LINKED = "The list's names do not show who is who: photos that genuine pairs link count as one subject."
@@ -91,7 +92,7 @@ def _find_table(path: Path, names: Mapping[str, str]) -> TextTable | None:
         for row in chain.from_iterable(lines):
             if is_lfw_style(row.cells):
                 return None
-            if len(row.cells) == 3 and is_genuine(row.cells[2]) is not None:
+            if len(row.cells) == 3 and row.cells[2].strip().lower() in _NO_HEADING:
                 return TextTable(path, _HEADERS[0], row.delimiter, row.start)
     raise InputError(
         f"{path}: expected lines such as 'a.jpg b.jpg 1', 'a.jpg 1' or 'Name 1 4', or a header with the "

@@ -109,7 +109,7 @@ def scores(
         columns: The header's own names, as in `{"label": "issame", "score": ["old", "new"]}`.
             Several columns of scores are several systems.
         stack: The files hold different pairs, and are one list with the covariate `file`.
-        folds: Cut each file into this many folds by the order of its rows, as the benchmarks do.
+        folds: Cut each file into this many folds by the order of its rows.
         histogram: Whether `impostor` holds counts, as pyeer's histogram does. By default it holds
             scores, and is refused if it looks like counts.
     """
