@@ -116,6 +116,19 @@ def test_covariates_that_go_together_cannot_be_told_apart_and_both_stand(tmp_pat
     assert "cannot be told apart" in findings[0].sentence
 
 
+@pytest.mark.parametrize(("cause", "verdicts"), [("site", ("site", None)), ("both", (None, "site"))])
+def test_a_near_twin_that_is_not_sliced_explains_a_gap_only_with_an_effect_of_its_own(
+    tmp_path, cause, verdicts
+):
+    north = FEMALE ^ (np.arange(len(FEMALE)) % 25 == 0)
+    # Where the two disagree, the errors are either those of the site, or halfway.
+    rate = 0.1 + {"site": 0.2 * north, "both": 0.025 * north + 0.025 * FEMALE}[cause]
+    scores = np.where(np.random.default_rng(4).random(len(FEMALE)) < rate, 0.1, 0.9)
+    protocol = score_file(tmp_path / "s.csv", scores, site=np.where(north, "north", "south"))
+    gender = about(find(facecov.evaluate(protocol, threshold=0.5)), "gender")
+    assert (gender.explained_by, gender.inseparable_from) == verdicts
+
+
 def test_what_is_missing_because_a_pair_failed_explains_nothing(tmp_path):
     random = np.random.default_rng(3)
     failed = random.random(len(FEMALE)) < np.where(FEMALE, 0.2, 0.02)

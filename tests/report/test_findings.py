@@ -1,5 +1,6 @@
 from dataclasses import replace
 
+import numpy as np
 import pytest
 
 import facecov
@@ -81,6 +82,18 @@ def test_differentials_that_rest_on_few_errors_are_marked(errors, marked):
     (row,) = results.systems[results.primary].differentials
     assert (row.reliable, row.fmr.reliable, row.fnmr.reliable) == (not marked, not marked, True)
     assert (f"{row.garbe:.3f}*" in format_results(results)) == marked
+
+
+def test_a_group_that_is_rejected_less_only_because_its_scores_are_higher_is_named():
+    protocol = counted({"north": (0, 0), "south": (0, 0)})
+    (block,) = protocol.blocks()
+    means = np.array([[0.1, 0.55], [0.4, 0.65]])[block.covariates["site"], block.genuine * 1]
+    block = replace(block, scores=np.random.default_rng(0).normal(means, 0.1))
+    results = facecov.evaluate(
+        replace(protocol, blocks=lambda: iter([block])), by="site", threshold=THRESHOLD
+    )
+    rejected = next(finding for finding in find(results) if finding.metric == "fnmr")
+    assert rejected.sentence.endswith("“north”. At an equal false match rate, “south” fares worse.")
 
 
 def test_rare_rates_keep_their_digits():

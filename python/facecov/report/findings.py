@@ -20,6 +20,7 @@ from facecov.evaluation.results import (
     Result,
     Results,
     Slice,
+    TarAtFar,
     in_one_group,
 )
 from facecov.evaluation.slicing.slices import source_column
@@ -140,7 +141,7 @@ def _with_adjustment(finding: Finding, adjustment: Adjustment) -> Finding:
     size = bounds if adjusted.ratio is None else f"{_times(adjusted.ratio)} ({bounds})"
     sentence, evidence = finding.sentence, f"With {held} held equal, the ratio is {size}"
     if adjustment.explained_by:
-        sentence += f" The difference in {held} accounts for this."
+        sentence += f" The difference in {held} can account for this."
     elif adjustment.inseparable_from:
         sentence += f" In this data, {own} and {held} cannot be told apart."
         if adjusted.interval == (0, math.inf):
@@ -194,8 +195,16 @@ def _group_finding(
         named = _listed([_quoted(other.covariate, other.value) for other in others], ", ")
         evidence += f" It is also {'higher' if is_higher(ratio) else 'lower'} for {named}."
     by = f" by {results.primary}" if len(results.systems) > 1 else ""
+    sentence = f"{_ERRORS[metric]}{by} {often} where {_where(part)}."
+    if metric == "fnmr" and is_higher(ratio) and (reversal := _worse_at_equal_far(results, part)):
+        other, own, theirs = reversal
+        name = _quoted(other.covariate, other.value)
+        sentence += f" At an equal false match rate, {name} fares worse."
+        evidence += (
+            f" At FAR {power(own.far)}, TAR is {percent(own.tar)}, and {percent(theirs.tar)} for {name}."
+        )
     return Finding(
-        sentence=f"{_ERRORS[metric]}{by} {often} where {_where(part)}.",
+        sentence=sentence,
         evidence=evidence,
         size=_size(ratio),
         metric=metric,
@@ -204,6 +213,18 @@ def _group_finding(
         value=part.value,
         estimated=part.estimated,
     )
+
+
+def _worse_at_equal_far(results: Results, part: Slice) -> tuple[Slice, TarAtFar, TarAtFar] | None:
+    """A group may be rejected less only because all its scores are higher, those of impostors too."""
+    reversals = [
+        (other, own, theirs)
+        for other in results.systems[results.primary].covariates[part.covariate]
+        for own, theirs in zip(part.tar_at_far, other.tar_at_far, strict=True)
+        if in_one_group(part.value) and in_one_group(other.value) and own.reliable and theirs.reliable
+        if own.tar_interval and theirs.tar_interval and theirs.tar_interval[1] < own.tar_interval[0]
+    ]
+    return min(reversals, key=lambda found: (found[1].far, found[2].tar), default=None)
 
 
 def _where(part: Slice) -> str:
@@ -294,7 +315,7 @@ def _loss_finding(
 ) -> Finding:
     loss, show = rows[0], one_in if metric == "fmr" else percent
     own, other = _rate(loss.worse, metric), _rate(loss.better, metric)
-    size = own / max(other, 1 / loss.better.counts(metric)[1])
+    size = max(1.0, own / (other or getattr(loss.better.at_threshold, f"{metric}_interval")[1]))
     often = f"{_times(size)} times as often as" if other else "more often than"
     overall = [show(_rate(results.systems[name].overall, metric)) for name in (worse, better)]
     evidence = (

@@ -94,7 +94,7 @@ class _Gap:
 
     rows: Indices  # of the sample
     cells: Indices  # 2 on the worse side, plus 1 for an error
-    weights: Doubles  # how many pairs one of each cell stands for
+    weights: Doubles  # how many pairs one of each cell stands for; it may differ by stratum
     clusters: list[Indices]
 
     def explain(self, others: dict[str, Indices]) -> Adjustment:
@@ -109,8 +109,10 @@ class _Gap:
         def explains(each: _Stratified) -> bool:
             """A wider interval alone explains nothing: the gap must have shrunk."""
             low, high = each.interval
-            halved = overlaps(each) and each.smoothed <= math.sqrt(crude.smoothed)
-            return low <= 1 and (high < crude.smoothed or halved)
+            if overlaps(each):
+                return low <= 1 and (high < crude.smoothed or each.smoothed <= math.sqrt(crude.smoothed))
+            # Of two columns that mostly agree, either seems to account for the other.
+            return low <= 1 and high < crude.smoothed and each.reversed().interval[0] > 1
 
         def step(before: _Stratified, after: _Stratified) -> bool:
             return after.smoothed <= before.smoothed / crude.smoothed**_LEAST_STEP
@@ -166,6 +168,13 @@ class _Stratified:
     def crossed(self, name: str, strata: Indices) -> _Stratified:
         joint = np.unique(self._strata * (strata.max() + 1) + strata, return_inverse=True)[1]
         return _Stratified(self._gap, (*self.names, name), joint)
+
+    def reversed(self) -> _Stratified:
+        """The strata where the worse side is common against the others, with the side held equal."""
+        gap, (sides, wrong) = self._gap, np.divmod(self._gap.cells, 2)
+        common = self._shares[:, 0] > np.average(self._shares[:, 0], weights=self._totals)
+        weights = np.tile(gap.weights.reshape(2, 2), 2)
+        return _Stratified(replace(gap, cells=2 * common[self._strata] + wrong, weights=weights), (), sides)
 
     @property
     def smoothed(self) -> float:
