@@ -13,7 +13,7 @@ import pytest
 from facecov import cli
 from facecov.faces.table_io import write_table
 from facecov.models.pack_io import load_pack
-from support import manual, populations, portraits, scenes
+from support import manual, populations, portraits, scenes, videos
 from support.commands import run
 
 # .ci/run has run the README's pip and pytest by the time this runs.
@@ -55,6 +55,7 @@ def stand_ins(tmp_path_factory):
     hopper = portraits.hopper()
     (folder / "passport.jpg").write_bytes(scenes.jpeg(hopper))
     (folder / "selfie.jpg").write_bytes(scenes.jpeg(scenes.rolled(scenes.scaled(hopper[:, ::-1], 0.5), 12)))
+    videos.write_clip(folder / "clip.mp4", videos.frames_of("hopper", 10))
     populations.write_album(folder / "people")
     populations.write_blue_network(folder / "mine.onnx")
     write_table(populations.population(load_pack("default")), folder / "faces.parquet")
@@ -66,6 +67,7 @@ def stand_ins(tmp_path_factory):
 def test_the_examples_run_in_order(page, stand_ins, default_weights, tmp_path):
     folder = shutil.copytree(stand_ins, tmp_path / "work")
     env = {"PATH": os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])}
+    env |= videos.cameras(tmp_path / "cameras")
     for block in manual.blocks(page):
         if block.runs:
             program, prelude = ("bash", SHELL_PRELUDE) if block.language == "sh" else ("python", "")

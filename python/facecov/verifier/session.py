@@ -16,7 +16,7 @@ from facecov.verifier.inputs import Photo, failure, open_photo
 from facecov.verifier.result import FaceReport, Verification
 from facecov.verifier.track import Track
 
-_SAMPLES_TO_MATCH_EARLY = 3
+SAMPLES_TO_MATCH_EARLY = 3
 _SOUND_SAMPLES_TO_REFUSE_EARLY = 5
 # An early decision needs this much more than the threshold does, counted from strangers' mean score. With
 # normal scores, an FMR of 1e-4 becomes 1e-7, so that a stream's many early looks add next to nothing.
@@ -131,7 +131,7 @@ class Session:
 
     def _is_clear(self, template: FaceTable) -> bool:
         comparer, track = self._comparer, self._track
-        if len(track.samples) < _SAMPLES_TO_MATCH_EARLY:
+        if len(track.samples) < SAMPLES_TO_MATCH_EARLY:
             return False
         score, margin = (
             comparer.score(self._reference, template),

@@ -8,6 +8,7 @@ import numpy as np
 from facecov.errors import PhotoError
 from facecov.faces.table import RESULTANT_LENGTH, FaceTable
 from facecov.scoring.pooling import pool
+from facecov.scoring.scorer import Vectors
 from facecov.verifier.comparison import ONE_PERSON, Comparer
 
 MOST_PHOTOS = 100
@@ -15,26 +16,31 @@ _LEAST_WEIGHT = 0.05
 
 
 def weight(row: FaceTable) -> float:
-    return float(np.fmax(row.measured["quality"][0], _LEAST_WEIGHT))
+    """A face that release 0.1.0 enrolled has no quality, and counts in full."""
+    return float(np.fmax(row.measured.get("quality", [1])[0], _LEAST_WEIGHT))
 
 
 def pooled(rows: Sequence[FaceTable]) -> FaceTable:
-    """Embeddings and measures are means, weighted by quality. The path and the box are the best face's."""
+    """Embeddings and measures are means, weighted by quality. The box is the best face's."""
     if len(rows) == 1:
         return rows[0]
     faces = FaceTable.concatenate(rows)
     shares = np.array([weight(row) for row in rows])
     shares /= shares.sum()
     of_face, media = np.zeros(len(rows), np.int64), np.arange(len(rows))
-    means = {
-        name: pool(vectors, shares.astype(np.float32), of_face, media, 1)
-        for name, vectors in faces.embeddings.items()
-    }
+    # A row that is a template itself stands for the mean of its own faces.
+    parts = (shares * np.nan_to_num(faces.measured.get(RESULTANT_LENGTH, 1), nan=1)).astype(np.float32)
+    means = {}
+    for name, embeddings in faces.embeddings.items():
+        values, scales = Vectors.of(embeddings, threads=1)
+        means[name] = pool(values, parts * scales, of_face, media, 1)
     lengths = {name: np.linalg.norm(mean) for name, mean in means.items()}
     measured = {name: np.array([shares @ values]) for name, values in faces.measured.items()}
     measured[RESULTANT_LENGTH] = np.array([min(1, *lengths.values())], np.float64)
     return replace(
         rows[int(shares.argmax())],
+        paths=np.array([""], object),  # no one photo could give it again
+        fingerprints={},
         detection_scores=np.array([shares @ faces.detection_scores], np.float32),
         measured=measured,
         embeddings={name: mean / lengths[name] for name, mean in means.items()},

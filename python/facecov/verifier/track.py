@@ -28,8 +28,9 @@ _ENOUGH_SOUND_SAMPLES = 10
 _MOST_SAMPLES = 40
 _LONGEST_ABSENCE = 15  # frames
 # A cut can leave another face in the same place. Thumbnails that correlate less than this are embedded.
-_STEADY = 0.9
+_STEADY = 0.85
 _THUMBNAIL_SIDE = 16
+_THUMBNAIL_FACES = 1.5  # its extent
 
 
 class Track:
@@ -42,7 +43,7 @@ class Track:
         self.in_view = False  # whether the last frame shows that person
         self.closed = False  # then frames are only checked for a change of person
         self._last = self.template
-        self._thumbnail: Doubles = np.zeros(_THUMBNAIL_SIDE**2)
+        self._thumbnail: Doubles = np.zeros(0)
         self._since_sample = self._absent = self._strangers = 0
 
     @property
@@ -71,7 +72,7 @@ class Track:
         row = self._worker.process(FaceTable.pending([""], [""], **place), lambda _: frame, self._rule)
         if row.statuses[0] != OK:
             return self.miss(row)
-        self._sample(row)
+        self.add_sample(row)
         return row
 
     def miss(self, row: FaceTable) -> FaceTable:
@@ -93,7 +94,7 @@ class Track:
             return failure(error.code, error.cause)
         return self.template
 
-    def _sample(self, row: FaceTable) -> None:
+    def add_sample(self, row: FaceTable) -> None:
         known = bool(self.samples) and self._absent <= _LONGEST_ABSENCE
         # The first sample is asked too, or a slow fade could lead the template from one person to another.
         same = known and all(
@@ -126,8 +127,9 @@ def _template(samples: list[FaceTable]) -> FaceTable:
 
 
 def _thumbnail(frame: Photo, face: Detection) -> Doubles:
-    """Of zero mean and unit length, so that the product of two is their correlation."""
-    view = View(complex(face.landmarks.mean()), _THUMBNAIL_SIDE / face.size, face.roll, _THUMBNAIL_SIDE)
-    gray = render([frame.source_for(view.transform())], (view.side, view.side)).mean(axis=-1).ravel()
-    gray -= gray.mean()
-    return np.asarray(gray / max(np.linalg.norm(gray), 1))
+    """Its edges, since all faces in one light are shaded alike. Of unit length, for a cosine."""
+    scale = _THUMBNAIL_SIDE / (_THUMBNAIL_FACES * face.size)
+    view = View(complex(face.landmarks.mean()), scale, face.roll, _THUMBNAIL_SIDE)
+    gray = render([frame.source_for(view.transform())], (view.side, view.side))[0].mean(axis=-1)
+    edges = np.concatenate([np.diff(gray, axis=axis).ravel() for axis in (0, 1)])
+    return np.asarray(edges / max(float(np.linalg.norm(edges)), 1))

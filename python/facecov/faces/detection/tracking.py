@@ -18,12 +18,15 @@ _SHARE_WITHOUT = 250_000
 _SHARE_AFTER_A_LOSS = 600_000
 _COST_OF_A_VIEW = 12_000
 _COST_OF_A_COPY = 100_000
+_RETRIES = 10  # frames in which a lost face is sought where it was, as after a hand has passed
 
 
 class Tracker:
     def __init__(self, detector: Detector, rule: FaceRule) -> None:
         self._detector, self._rule = detector, rule
         self._face: Detection | None = None
+        self._last_seen: Detection | None = None
+        self._retries = 0
         self._fault = PhotoError("no-face", "no face was found")
         self._search: Generator[int, None, Detection] | None = None
         self._face_in_searched_frame: Detection | None = None
@@ -32,9 +35,12 @@ class Tracker:
     def find(self, frame: Photo) -> Detection | PhotoError:
         """The rule's face. A newcomer or a rival is noticed when the search next ends."""
         if self._face is not None:
-            self._face = self._follow(frame, self._face)
+            self._last_seen, self._face = self._face, self._follow(frame, self._face)
             if self._face is None:
-                self._search, self._credit = None, _SHARE_AFTER_A_LOSS
+                self._search, self._credit, self._retries = None, _SHARE_AFTER_A_LOSS, _RETRIES
+        elif self._retries and self._last_seen is not None:
+            self._face = self._follow(frame, self._last_seen)
+            self._retries -= 1
         self._credit += _SHARE_WITHOUT if self._face is None else _SHARE_WITH_A_FACE
         if self._search is None and self._credit > 0:
             # A camera may reuse the frame's buffer.
@@ -54,7 +60,7 @@ class Tracker:
         if isinstance(outcome, PhotoError):
             self._fault = outcome
             if outcome.code != "no-face":  # the closer look of following may see what the search does not
-                self._face = None
+                self._face, self._retries = None, 0
             return
         self._fault = PhotoError("no-face", "no face was found")
         followed = self._face_in_searched_frame

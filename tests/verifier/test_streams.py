@@ -1,0 +1,149 @@
+"""A clip, a camera or a session gives one decision for each person."""
+
+import json
+from dataclasses import replace
+from itertools import islice
+
+import numpy as np
+import pytest
+
+from facecov import InputError, Verifier, Video
+from facecov.faces.pipeline.batch import BatchWorker
+from support import manual, videos
+from support.commands import run
+
+HOPPER, COLLINS = videos.frames_of("hopper", 40), videos.frames_of("collins", 40)
+
+
+@pytest.fixture(scope="module")
+def verifier(photos):
+    return Verifier(device="cpu", threads=1)
+
+
+@pytest.fixture(scope="module")
+def holder(verifier, photos):
+    return verifier.embed(photos / "id.jpg")
+
+
+def decisions(session, frames):
+    results = [session.add(frame).result for frame in frames]
+    return [result if result is None else result.decision for result in results]
+
+
+def test_a_clip_stands_in_for_either_photo(verifier, holder, photos, tmp_path):
+    clip = videos.write_clip(tmp_path / "clip.mp4", HOPPER[:12])
+    result = verifier.verify(holder, clip)
+    assert (result.decision, result.faces[1].path) == ("match", str(clip))
+    assert verifier.verify(clip.read_bytes(), photos / "other.jpg").decision == "no-match"
+    assert next(verifier.verify_many([(holder, clip)]))
+    clip.write_bytes(clip.read_bytes()[:-400])
+    assert verifier.verify(holder, clip).reason == verifier.verify(clip, holder).reason == "unreadable"
+
+
+def test_a_match_ends_with_the_frame_in_which_the_person_changes_or_leaves(verifier, holder):
+    session = verifier.session(holder)
+    assert decisions(session, HOPPER[:8]) == [None] * 6 + ["match"] * 2
+    assert decisions(session, [videos.WALL, HOPPER[8]]) == [None, "match"]
+    assert set(decisions(session, COLLINS[9:])) == {None, "no-match"}
+    assert session.finish().score == pytest.approx(verifier.verify(holder, COLLINS[20]).score, abs=0.06)
+    with pytest.raises(InputError, match="finished"):
+        session.add(HOPPER[0])
+
+
+def test_two_people_are_never_pooled(verifier, holder, photos, tmp_path):
+    face = verifier.embed(videos.write_clip(tmp_path / "two.avi", HOPPER[:12] + COLLINS[12:24]))
+    assert verifier.verify(face, photos / "other.jpg").score > 0.8
+    assert verifier.verify(face, holder).score < 0.3
+
+
+def test_a_stranger_gets_one_chance_however_long_the_stream(photos, holder, monkeypatch):
+    """Each frame is the stranger's plus noise, and alone would match one time in six."""
+    rng = np.random.default_rng(0)
+    verifier = Verifier(device="cpu", threads=1, threshold=0.3)
+    row = verifier.embed(COLLINS[0]).table
+    toward, own = holder.table.embeddings["sface"], row.embeddings["sface"]
+    across = own - toward * (own @ toward.T)
+    across /= np.linalg.norm(across)
+    cosines = []
+
+    def noisy(*_):
+        cosines.append(rng.normal(0.22, 0.08))
+        vector = cosines[-1] * toward + np.sqrt(1 - cosines[-1] ** 2) * across
+        return replace(row, embeddings={"sface": vector.astype(np.float32)})
+
+    session = verifier.session(holder)
+    monkeypatch.setattr(BatchWorker, "process", noisy)
+    visit = COLLINS + [videos.WALL] * 17
+    results = [session.add(frame).result for frame in visit * 2]
+    assert max(cosines) > 0.3
+    assert {id(result) for result in results} == {id(None), id(session.finish())}
+    assert session.finish().decision == "no-match"
+
+
+def test_a_session_says_what_is_wrong_with_each_frame(verifier, holder):
+    session = verifier.session(holder)
+    progress = session.add(np.hstack([HOPPER[0], COLLINS[0]]))
+    assert (progress.problems, bool(progress), len(progress.advice)) == (["multiple-faces"], False, 1)
+    assert session.add(b"no picture").problems == ["unreadable"]
+    assert session.finish().decision == "cannot-compare"
+    assert "dark" in verifier.session(holder).add(HOPPER[0] // 8).problems
+    assert verifier.session(holder).add(videos.WALL).problems == ["no-face"]
+
+
+def test_a_newcomer_is_found_although_the_camera_reuses_its_buffer(verifier, holder):
+    session, buffer = verifier.session(holder), np.empty_like(videos.WALL)
+
+    def frames():
+        for frame in [videos.WALL] * 5 + HOPPER:
+            buffer[:] = frame
+            yield buffer
+
+    assert session.first_decision(frames())
+
+
+@pytest.mark.parametrize(
+    ("scores", "decision"),
+    [([0.9] * 3, "match"), ([0.99, 0.99, 0.4], "cannot-compare"), ([0.9, np.nan, 0.9], "cannot-compare")],
+)
+def test_every_pooled_frame_counts_for_liveness(holder, monkeypatch, scores, decision):
+    verifier, process, left = Verifier(device="cpu", threads=1), BatchWorker.process, iter(scores)
+    verifier._comparer = replace(verifier._comparer, live=True)
+    session = verifier.session(holder)
+
+    def scored(*arguments):
+        row = process(*arguments)
+        return replace(row, measured=row.measured | {"liveness": np.array([next(left)])})
+
+    monkeypatch.setattr(BatchWorker, "process", scored)
+    assert session.first_decision(HOPPER[:7]).decision == decision
+
+
+@pytest.mark.parametrize(("camera", "reason"), [(0, None), (1, "no-face"), (7, "unreadable")])
+def test_the_command_reads_a_camera(photos, tmp_path, camera, reason):
+    arguments = ("id.jpg", f"camera:{camera}", "--seconds", 0.5, "--json")
+    done = run("facecov-verify", *arguments, cwd=photos, env=videos.cameras(tmp_path))
+    assert (done.returncode, json.loads(done.stdout)["reason"]) == (2 if reason else 0, reason)
+    assert not done.stderr
+
+
+def test_a_string_is_never_a_camera_in_python(verifier, holder, tmp_path, monkeypatch):
+    monkeypatch.setenv("PYTHONPATH", videos.cameras(tmp_path)["PYTHONPATH"])
+    assert verifier.verify(holder, "camera:0").reason == "unreadable"
+
+
+def test_the_manuals_kiosk_opens_for_the_holder(holder, tmp_path):
+    [loop] = [each for each in manual.blocks(manual.ROOT / "docs/id-check.md") if "session" in each.code]
+    holder.save(tmp_path / "holder.parquet")
+    done = run("python", "-c", loop.code, cwd=tmp_path, env=videos.cameras(tmp_path / "camera"))
+    assert done.stdout.endswith("open the door\n"), done.stderr
+
+
+@pytest.mark.parametrize(
+    ("name", "partner", "other"), [("book", "learn", "bird"), ("eat", "night", "no"), ("no", "again", "eat")]
+)
+def test_a_real_clip_matches_only_its_partner(verifier, shared, name, partner, other):
+    def frame(clip):
+        return next(islice(Video(shared / f"data/clips/{clip}.mkv"), 20, None))
+
+    clip = shared / f"data/clips/{name}.mkv"
+    assert [verifier.verify(frame(each), clip).decision for each in (partner, other)] == ["match", "no-match"]
