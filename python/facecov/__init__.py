@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from facecov.models.pack_io import load_pack as load_pack
     from facecov.models.pack_io import save_pack as save_pack
     from facecov.report.audit import audit as audit
+    from facecov.report.notebook import figure as figure
     from facecov.verifier import EnrolledFace as EnrolledFace
     from facecov.verifier import Verification as Verification
     from facecov.verifier import Verifier as Verifier
@@ -38,6 +39,7 @@ else:
         "Video": "facecov.faces.image.video",
         "audit": "facecov.report.audit",
         "evaluate": "facecov.evaluation",
+        "figure": "facecov.report.notebook",
         "fit": "facecov.fitting",
         "load_pack": "facecov.models.pack_io",
         "read_table": "facecov.faces.table_io",

@@ -15,8 +15,8 @@ from facecov import protocols
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Protocol
 from facecov.report.audit import Audit
-from facecov.report.charts import Estimate, forest
-from facecov.report.svg import Axis
+from facecov.report.charts import Axis, Estimate, Forest
+from facecov.report.svg import to_svg
 from support import commands
 from support.audits import AWKWARD, THRESHOLD, Page, counted
 
@@ -33,7 +33,7 @@ def demo(tmp_path_factory):
 def test_the_page_opens_with_the_findings_and_has_every_part(demo):
     page = Page(demo / "report.html")
     sections = [section["id"] for section in page.all("section")]
-    assert sections == ["findings", "overall", "covariates", "systems", "discard", "repeat"]
+    assert sections == ["findings", "overall", "worst_group", "covariates", "systems", "discard", "repeat"]
     sentences = [
         finding["sentence"] for finding in json.loads((demo / "report.json").read_text())["findings"]
     ]
@@ -70,7 +70,7 @@ def test_each_figure_is_a_file_too(demo):
 def test_marks_stand_on_the_grid_lines_of_their_values(axis):
     (low, _), (middle, _), (high, _) = sorted(axis.ticks)[:3]
     figure = ElementTree.fromstring(
-        forest("f", "t", axis, [Estimate("a", middle, (low, high), "")], None).svg
+        to_svg(Forest("f", "t", axis, [Estimate("a", middle, (low, high), "")], None))
     )
     place = {text.text: float(text.get("x")) for text in figure.iter(f"{SVG}text")}
     expected = [place[label] for _, label in sorted(axis.ticks)[:3]]

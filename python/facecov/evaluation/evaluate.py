@@ -53,6 +53,7 @@ def evaluate(
     pack_threshold: bool = False,
     sensitivity: bool = False,
     worst: int = 0,
+    pair_scores: bool = False,
     intervals: bool = True,
     default_slices: bool = True,
     scheduler: str | None = None,
@@ -75,6 +76,7 @@ def evaluate(
         pack_threshold: Take the pack's calibrated threshold for `fmr` (by default 1e-4) instead.
         sensitivity: Add the paper's table over `thr` and `alpha`.
         worst: How many of the worst false matches, and false non-matches, to name.
+        pair_scores: Give the results `pair_scores`, which yields every pair's scores as Arrow batches.
         intervals: False leaves out the confidence intervals, and saves their time and memory.
         default_slices: The paper's slices and those measured from the photos, where their columns exist.
         scheduler: The address of a Dask cluster, which then embeds the photos and scores all pairs.
@@ -120,6 +122,7 @@ def evaluate(
             "a face table": faces,
             "a sensitivity table": sensitivity,
             "a scheduler": scheduler,
+            "--scores": pair_scores,
             "--no-fuse": not fuse,
         }
         _refuse(unusable | {"a pack's threshold": pack_threshold, "faces to show": worst}, "a score file")
@@ -156,7 +159,7 @@ def evaluate(
         if request.threshold_from == "data":
             for system in systems:
                 system.require_faces()
-        return run.results(systems, sensitivity=sensitivity, worst=worst)
+        return run.results(systems, sensitivity=sensitivity, worst=worst, pair_scores=pair_scores)
 
 
 def _require_subjects(table: FaceTable, *, impostors: bool) -> None:

@@ -12,7 +12,9 @@ import numpy as np
 from facecov._util.arrays import Codes
 from facecov.covariates import DETECTION_SCORE, MEASURED
 from facecov.errors import InputError
+from facecov.evaluation.label_note import notes_on_suspects
 from facecov.evaluation.notes import notes_on_copies, notes_on_labels
+from facecov.evaluation.pair_scores import PairScores
 from facecov.evaluation.pairs import BlockScorer, PairBatches, ScoredPairs, ShardedPairs, pilot_of_all
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results, SensitivityRow
@@ -69,7 +71,9 @@ class FaceRun:
         elif self._rows < 2:
             raise InputError("there are no pairs: the protocol has a single template")
 
-    def results(self, systems: Sequence[SystemUnderTest], *, sensitivity: bool, worst: int) -> Results:
+    def results(
+        self, systems: Sequence[SystemUnderTest], *, sensitivity: bool, worst: int, pair_scores: bool
+    ) -> Results:
         protocol, request, faces = self._protocol, self._request, systems[0].table
         scorer, labelled = self._block_scorer(systems)
         scorer = replace(scorer, named=worst > 0)
@@ -106,6 +110,14 @@ class FaceRun:
             synthetic=protocol.synthetic,
         )
         del measured  # its sketches are large
+        suspects = notes_on_suspects(
+            labelled, scorer, self._batches, primary, results.overall, request.threads
+        )
+        results = replace(results, run=replace(results.run, notes=(*suspects, *results.run.notes)))
+        if pair_scores:
+            rows_of = self._batches.rows if self._batches else np.asarray
+            scores = PairScores(scorer, labelled, protocol.pairs, rows_of, names, primary)
+            results = replace(results, pair_scores=scores)
         for finder in extra_accumulators:
             assert isinstance(finder, WorstFinder)
             shown = first_faces(self._templates, faces.acquired) if self._templates else np.arange(len(faces))

@@ -5,15 +5,22 @@ Rates are fractions, intervals are 95% intervals, and an undefined value is None
 
 from __future__ import annotations
 
+import html
 import math
-from collections.abc import Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, field, fields, is_dataclass
 from typing import TYPE_CHECKING, Any, Literal
 
 from facecov._util.arrays import Codes, Doubles, Flags, Indices
+from facecov._util.text import printable
+from facecov.errors import FacecovError
+from facecov.tables.records import record_rows
+from facecov.tables.writing import Row
 
 if TYPE_CHECKING:
     import numpy as np
+    import pandas as pd
+    import pyarrow as pa
     from numpy.typing import NDArray
 
     from facecov.faces.table import FaceTable
@@ -31,6 +38,8 @@ Interval = tuple[float, float]  # the upper end of a ratio's may be inf, which J
 
 Rates = Literal["fmr", "fnmr"]
 RATES: tuple[Rates, ...] = ("fmr", "fnmr")
+
+SLICE_KEYS = ("system", "covariate", "value")  # of a table's rows
 
 _NOT_IN_JSON = {"json": False}
 
@@ -336,6 +345,8 @@ class Results:
     samples: Mapping[Rates, PairSample] = field(
         default_factory=dict, repr=False, compare=False, metadata=_NOT_IN_JSON
     )
+    # Only on request, since it names people and holds on to the scorer.
+    pair_scores: Iterable[pa.RecordBatch] | None = field(default=None, compare=False, metadata=_NOT_IN_JSON)
 
     @property
     def overall(self) -> Result:
@@ -343,6 +354,53 @@ class Results:
 
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **plain(self)}
+
+    def keyed_results(self) -> Iterator[tuple[Row, Result]]:
+        """Each system's result on all pairs, then on each slice, after its SLICE_KEYS."""
+        for name, system in self.systems.items():
+            yield (name, "overall", ""), system.overall
+            yield from (((name, part.covariate, part.value), part) for part in system.slices)
+
+    def slice_rows(self) -> Iterator[Row]:
+        """The header and the rows of slices.csv."""
+        return record_rows(Slice, SLICE_KEYS, self.keyed_results())
+
+    def to_pandas(self) -> pd.DataFrame:
+        """The table of slices.csv: a row for each system and slice, with "overall" first."""
+        try:
+            import pandas as pd
+        except ImportError as error:
+            raise FacecovError("to_pandas needs pandas: pip install pandas") from error
+        header, *rows = self.slice_rows()
+        return pd.DataFrame(rows, columns=header)
+
+    def __repr__(self) -> str:
+        at, count = self.overall.at_threshold, len(self.systems[self.primary].slices)
+        return (
+            f"<Results of {self.primary} on {self.run.protocol}: FMR {_rate(at.fmr)} and "
+            f"FNMR {_rate(at.fnmr)} at threshold {at.threshold:g}, {count} slices>"
+        )
+
+    def _repr_html_(self) -> str:
+        rows = [["System", "Genuine pairs", "Impostor pairs", "Threshold", "FMR", "FNMR"]]
+        for name, system in self.systems.items():
+            overall, at = system.overall, system.overall.at_threshold
+            rates = _rate(at.fmr, at.fmr_interval), _rate(at.fnmr, at.fnmr_interval)
+            rows.append([name, f"{overall.genuine:,}", f"{overall.impostor:,}", f"{at.threshold:g}", *rates])
+        sliced = ", ".join(self.systems[self.primary].covariates) or "nothing"
+        table = "".join(f"<tr>{_elements('td' if at else 'th', row)}</tr>" for at, row in enumerate(rows))
+        notes = _elements("p", [f"Protocol {self.run.protocol}, sliced by {sliced}.", *self.run.notes])
+        # The classes keep Jupyter from reading a label's dollar signs as a formula.
+        return f'<div class="tex2jax_ignore mathjax_ignore"><table>{table}</table>{notes}</div>'
+
+
+def _rate(rate: float | None, interval: Interval | None = None) -> str:
+    ends = " [{:.3g}, {:.3g}]".format(*interval) if interval else ""
+    return "undefined" if rate is None else f"{rate:.3g}{ends}"
+
+
+def _elements(tag: str, texts: Iterable[str]) -> str:
+    return "".join(f"<{tag}>{html.escape(printable(text))}</{tag}>" for text in texts)
 
 
 def plain(value: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -69,6 +70,7 @@ class Protocol:
     rule: FaceRule = field(default_factory=FaceRule)
     synthetic: bool = False
     notes: tuple[str, ...] = ()  # what a reader of the results must know
+    files: tuple[Path, ...] = ()  # the lists and tables that it was read from
 
 
 @dataclass(frozen=True)
@@ -94,3 +96,4 @@ class ScoreProtocol:
     notes: tuple[str, ...] = ()
     systems: tuple[str, ...] = ("scores",)  # each is compared with the first
     folds: Codes | None = None  # of every pair, in the order of the blocks; from 0
+    files: tuple[Path, ...] = ()

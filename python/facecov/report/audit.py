@@ -5,10 +5,12 @@ import logging
 import os
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any
 
 from facecov._util.choices import Device
 from facecov._util.files import StrPath
+from facecov._util.threads import usable_cores
 from facecov.errors import InputError, short_errors
 from facecov.evaluation.evaluate import evaluate
 from facecov.evaluation.gate import Requirement, judge
@@ -20,6 +22,7 @@ from facecov.faces.settings import SETTING_NAMES
 from facecov.models.pack import Pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
 from facecov.protocols.columns import Columns
+from facecov.report.exports import check_export, export_label_errors, export_scores
 from facecov.report.folder import MARK, check_folder, report_folder
 from facecov.report.section import Contents
 from facecov.report.sections import SECTIONS
@@ -36,7 +39,7 @@ _WORST_PAIRS = 12  # of each kind
 _log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class Audit(Contents):
     """One run's results, with all that was concluded from them: the contents of a report."""
 
@@ -66,6 +69,9 @@ def audit(
     stress: bool = False,
     stress_pairs: int | None = None,
     show_faces: bool = False,
+    label_errors: StrPath | None = None,
+    scores: StrPath | None = None,
+    title: str | None = None,
     device: Device = "auto",
     command: str | None = None,
     on_result: Callable[[Audit], object] | None = None,
@@ -84,6 +90,9 @@ def audit(
         stress: Also measure errors under graded roll, blur, exposure and more.
         stress_pairs: How many genuine pairs the stress test samples. It implies `stress`.
         show_faces: Put the worst pairs in report.html, with names and faces.
+        label_errors: A CSV file to list the probable label errors in, with names and paths.
+        scores: A Parquet file to write every pair's scores to, with names and paths.
+        title: The report's heading.
         device: Where the networks run.
         command: The command that repeats the run, for the report to show.
         on_result: Called with the audit at the end, even if the stress test or writing `out` failed.
@@ -104,8 +113,15 @@ def audit(
     requirements = [Requirement.parse(limit) if isinstance(limit, str) else limit for limit in limits]
     if out is not None:
         check_folder(out, FILE_NAMES)
+    if label_errors is not None:
+        check_export(label_errors, ".csv")
+    if scores is not None:
+        check_export(scores, ".parquet")
+        options["pair_scores"] = True
     protocol = _prepared(protocol() if callable(protocol) else protocol, labels, columns, face)
 
+    if label_errors is not None and not isinstance(protocol, Protocol):
+        raise InputError("a score file cannot have --label-errors, which needs photos or embeddings")
     options["device"] = device
     by = options.get("by", ())
     by = [by] if isinstance(by, str) else [each if isinstance(each, str) else tuple(each) for each in by]
@@ -129,8 +145,12 @@ def audit(
 
     results = evaluate(protocol, **options)
     verdict = judge(results, requirements, pack=pack) if requirements else None
-    report = Audit(results, verdict, command=command)
+    report = Audit(results, verdict, command=command, title=title, files=_input_files(protocol, options))
     try:
+        if scores is not None and results.pair_scores is not None:
+            export_scores(results.pair_scores, scores)
+        if label_errors is not None and results.faces is not None:
+            export_label_errors(results.faces, label_errors, usable_cores(options.get("threads")))
         if stress and pack is not None and isinstance(protocol, Protocol):
             report = replace(report, stress=_stress_test(protocol, results, pack, stress_pairs, options))
     finally:
@@ -153,6 +173,12 @@ def _prepared(
     if protocol.faces.is_embedded:
         _log.warning("--face does not change the faces that this table holds: give it to `embed`")
     return replace(protocol, rule=replace(protocol.rule, policy=face))
+
+
+def _input_files(protocol: Protocol | ScoreProtocol, options: Mapping[str, Any]) -> tuple[Path, ...]:
+    embeddings = named_embeddings(options.get("embeddings", ())).values()
+    files = [*protocol.files, *(Path(each) for each in embeddings if isinstance(each, str | os.PathLike))]
+    return tuple(dict.fromkeys(file.absolute() for file in files))
 
 
 def _first_pack(protocol: Protocol | ScoreProtocol, options: Mapping[str, Any]) -> Pack | None:

@@ -10,8 +10,18 @@ from facecov.evaluation.results import (
     RELIABLE_ERRORS,
     Result,
 )
-from facecov.report.charts import DASHED, Estimate, Line, Mark, line_chart
-from facecov.report.svg import BLUE, COLOURS, VERMILION, Axis, Figure
+from facecov.report.charts import (
+    BLUE,
+    COLOURS,
+    DASHED,
+    VERMILION,
+    Axis,
+    Estimate,
+    Figure,
+    Line,
+    LineChart,
+    Mark,
+)
 
 MOST_LINES = len(COLOURS)
 DASHES = ("none", "none", DASHED, DASHED, "2 2", "2 2", "8 2 2 2", "8 2 2 2")  # for print without colour
@@ -31,7 +41,7 @@ def file_name(label: str) -> str:
 
 def roc(name: str, title: str, parts: Mapping[str, Result], fmr: float | None) -> Figure | None:
     """Steps, since no threshold gives a point between two of the curve's."""
-    parts = _largest({label: part for label, part in parts.items() if part.curve})
+    parts = largest({label: part for label, part in parts.items() if part.curve})
     if not parts:
         return None
     up = Axis.linear(min(map(_lowest_shown, parts.values())), 1, percent=True)
@@ -43,7 +53,7 @@ def roc(name: str, title: str, parts: Mapping[str, Result], fmr: float | None) -
         start = max(0, int(np.searchsorted(y, up.low)) - 1)  # the curve enters through the lower edge
         lines.append(Line(label, x[start:].tolist(), y[start:].tolist(), colour, dashes))
     across = Axis.decades(min(line.x[0] for line in lines), 1, "false accept rate")
-    return line_chart(name, title, across, up, lines, Mark(fmr, "overall FMR") if fmr else None)
+    return LineChart(name, title, across, up, lines, Mark(fmr, "overall FMR") if fmr else None)
 
 
 def _lowest_shown(part: Result) -> float:
@@ -57,7 +67,7 @@ def _lowest_shown(part: Result) -> float:
 
 def distributions(name: str, title: str, parts: Mapping[str, Result], distances: bool) -> Figure | None:
     """Each histogram has an area of 1, or the impostor pairs would dwarf the genuine ones."""
-    parts = _largest({label: part for label, part in parts.items() if part.distribution})
+    parts = largest({label: part for label, part in parts.items() if part.distribution})
     lines = []
     for colour, (label, part) in zip(COLOURS, parts.items(), strict=False):
         assert part.distribution is not None
@@ -85,10 +95,10 @@ def distributions(name: str, title: str, parts: Mapping[str, Result], distances:
     across = Axis.linear(min(used), max(used), caption, most=8)
     threshold = next(iter(parts.values())).at_threshold.threshold
     up = Axis(0, 1.15 * max(max(line.y) for line in lines), ((0, ""),))
-    return line_chart(name, title, across, up, lines, Mark(threshold, "threshold", on_top=True))
+    return LineChart(name, title, across, up, lines, Mark(threshold, "threshold", on_top=True))
 
 
-def _largest(parts: Mapping[str, Result]) -> dict[str, Result]:
+def largest(parts: Mapping[str, Result]) -> dict[str, Result]:
     kept = sorted(parts, key=lambda label: -parts[label].genuine)[:MOST_LINES]
     return {label: part for label, part in parts.items() if label in kept}
 

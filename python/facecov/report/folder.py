@@ -69,7 +69,7 @@ def _publish(staging: Path, manifest: Path) -> None:
 def _refuse_foreign(folder: Path, names: Iterable[str], own: _Entries) -> None:
     for name in sorted(set(names) - {name for name, _ in own}):
         if os.path.lexists(folder / name):
-            raise InputError(f"{folder / name} is not as facecov wrote it; move it, or choose another --out")
+            raise InputError(f"{folder / name} is not as facecov wrote it; move it, or choose another name")
 
 
 def _own_files(manifest: Path) -> _Entries:

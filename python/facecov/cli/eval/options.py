@@ -11,6 +11,7 @@ from facecov.cli import options
 from facecov.evaluation.stress.sample import DEFAULT_PAIRS, MOST_PAIRS
 
 FILE = click.Path(exists=True, dir_okay=False, path_type=Path)
+_NEW_FILE = click.Path(dir_okay=False, path_type=Path)
 
 report_options = options.together(
     click.option(
@@ -18,6 +19,7 @@ report_options = options.together(
         type=click.Path(file_okay=False, path_type=Path),
         help="Write the report's files to this folder.",
     ),
+    click.option("--title", metavar="TEXT", help="The report's heading."),
     click.option(
         "--by",
         multiple=True,
@@ -75,6 +77,18 @@ _face_options = options.together(
     ),
     click.option(
         "--show-faces", is_flag=True, help="Put the worst pairs in report.html, with names and faces."
+    ),
+    click.option(
+        "--label-errors",
+        type=_NEW_FILE,
+        metavar="F.csv",
+        help="List photos that are probably under the wrong name, people under two names, and duplicates.",
+    ),
+    click.option(
+        "--scores",
+        type=_NEW_FILE,
+        metavar="F.parquet",
+        help="Write every pair's scores, with names and paths.",
     ),
     click.option("--sensitivity", is_flag=True, help="Add the table of TAR over the fusion's thr and alpha."),
 )

@@ -10,6 +10,7 @@ from facecov.report.sections import (
     systems,
     verdict,
     worst,
+    worst_group,
 )
 
 # These stand above the page's table of contents.
@@ -17,6 +18,7 @@ SUMMARY = (verdict.SECTION, findings.SECTION)
 # In the order of the page and of the terminal. A new section goes here.
 DETAILS = (
     overall.SECTION,
+    worst_group.SECTION,
     covariates.SECTION,
     systems.SECTION,
     discard.SECTION,

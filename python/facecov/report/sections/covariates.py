@@ -20,8 +20,8 @@ from facecov.evaluation.results import (
     Spread,
     System,
 )
-from facecov.report import cells, figures
-from facecov.report.charts import Estimate, forest
+from facecov.report import cells, curves, figures
+from facecov.report.charts import Axis, Estimate, Figure, Forest
 from facecov.report.findings import Finding, Metric, in_words, is_higher
 from facecov.report.numbers import (
     UNDEFINED,
@@ -32,9 +32,8 @@ from facecov.report.numbers import (
     reference_far,
     scientific,
 )
-from facecov.report.records import record_rows
 from facecov.report.section import Contents, Section, Variables
-from facecov.report.svg import Axis, Figure
+from facecov.tables.records import record_rows
 from facecov.tables.writing import Row
 
 _SHOWN_SLICES = 24  # of one covariate, in the terminal
@@ -60,6 +59,8 @@ class _Article:
     omitted: int  # slices that only the data files have
     findings: Sequence[Finding]
     figures: Sequence[Figure]
+    curves: Sequence[Figure]
+    roc: Figure | None
     distributions: Figure | None
     differential: Differential | None
     matrix: dict[str, list[_Shade | None]]  # a row for each group
@@ -139,15 +140,14 @@ def _page(audit: Contents) -> Variables | None:
     results = audit.results
     system = results.systems[results.primary]
     articles = [
-        _article(anchor, system.covariates[name], system, audit.findings, results.run.distances)
+        _article(anchor, system.covariates[name], results, audit.findings)
         for name, anchor in anchors(system).items()
     ]
     return {"articles": articles, "MOST_LINES": figures.MOST_LINES} if articles else None
 
 
-def _article(
-    anchor: str, parts: Sequence[Slice], system: System, findings: Sequence[Finding], distances: bool
-) -> _Article:
+def _article(anchor: str, parts: Sequence[Slice], results: Results, findings: Sequence[Finding]) -> _Article:
+    system, distances = results.systems[results.primary], results.run.distances
     covariate = parts[0].covariate
     title = in_words(covariate)
     rows = _shown([part for part in parts if part.group or CROSS not in covariate] or parts)
@@ -155,7 +155,11 @@ def _article(
     drawn = (
         _fnmr_forest(f"{anchor}-fnmr", title, rows, system.overall),
         _fmr_forest(f"{anchor}-fmr", title, rows, system.overall),
-        figures.roc(f"{anchor}-roc", f"TAR by {title}", by_value, system.overall.at_threshold.fmr),
+        curves.det(f"{anchor}-det", f"FNMR against FMR by {title} (DET)", by_value),
+    )
+    folded = (
+        _tar_forest(f"{anchor}-tar", title, rows, system.overall, reference_far(results)),
+        *curves.against_threshold(f"{anchor}-", f" by {title}", by_value, distances),
     )
     matrix = next((found for found in system.fmr_matrices if found.covariate == covariate), None)
     return _Article(
@@ -168,6 +172,8 @@ def _article(
         omitted=len(parts) - len(rows),
         findings=[finding for finding in findings if finding.covariate == covariate and not finding.baseline],
         figures=[figure for figure in drawn if figure],
+        curves=[figure for figure in folded if figure],
+        roc=figures.roc(f"{anchor}-roc", f"TAR by {title}", by_value, system.overall.at_threshold.fmr),
         distributions=figures.distributions(f"{anchor}-scores", f"Scores by {title}", by_value, distances),
         differential=next((found for found in system.differentials if found.covariate == covariate), None),
         matrix=_shaded(matrix) if matrix else {},
@@ -204,7 +210,7 @@ def _fnmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Res
     telling = [each for each in estimates if not each.interval or np.ptp(each.interval) < _VAGUE] or estimates
     reach = figures.HEADROOM * max(each.value for each in telling) or 1
     axis = Axis.linear(0, min(reach, max(figures.extent_of(telling))), percent=True, most=4)
-    return forest(name, f"FNMR by {covariate}", axis, estimates, overall.at_threshold.fnmr)
+    return Forest(name, f"FNMR by {covariate}", axis, estimates, overall.at_threshold.fnmr)
 
 
 def _fmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Result) -> Figure | None:
@@ -214,7 +220,25 @@ def _fmr_forest(name: str, covariate: str, parts: Sequence[Slice], overall: Resu
     extent = [rate for rate in figures.extent_of(estimates) if rate] or [1]
     floor = min([max(extent) / 10**_MOST_DECADES, *(entry.value for entry in estimates if entry.value)])
     axis = Axis.decades(max(min(extent), floor), max(extent), most=3)
-    return forest(name, f"FMR by {covariate} (log scale)", axis, estimates, overall.at_threshold.fmr)
+    return Forest(name, f"FMR by {covariate} (log scale)", axis, estimates, overall.at_threshold.fmr)
+
+
+def _tar_forest(
+    name: str, covariate: str, parts: Sequence[Slice], overall: Result, far: float
+) -> Figure | None:
+    """Each group at its own threshold for one FAR, as the paper compares them."""
+    estimates = [
+        Estimate(part.value, point.tar, point.tar_interval, percent(point.tar), point.reliable)
+        for part in parts
+        for point in part.tar_at_far
+        if point.far == far and point.tar is not None
+    ]
+    if not estimates:
+        return None
+    reach = figures.HEADROOM * max(1 - each.value for each in estimates) or 1
+    axis = Axis.linear(max(1 - reach, min(figures.extent_of(estimates))), 1, percent=True, most=4)
+    whole = next(point.tar for point in overall.tar_at_far if point.far == far)
+    return Forest(name, f"TAR at FAR {power(far)} by {covariate}", axis, estimates, whole)
 
 
 def _rates(parts: Sequence[Slice], rate: Metric, show: Callable[[float], str]) -> list[Estimate]:

@@ -7,10 +7,9 @@ from facecov.evaluation.results import (
     System,
 )
 from facecov.report import figures
-from facecov.report.charts import Line, line_chart
-from facecov.report.records import record_rows
+from facecov.report.charts import COLOURS, Axis, Figure, Line, LineChart
 from facecov.report.section import Contents, Section, Variables
-from facecov.report.svg import COLOURS, Axis, Figure
+from facecov.tables.records import record_rows
 from facecov.tables.writing import Row
 
 
@@ -34,7 +33,7 @@ def _figure(systems: Mapping[str, System], rate: str) -> Figure | None:
     widest = max(line.x[-1] for line in lines)
     across = Axis.linear(0, widest, "pairs discarded, lowest detection score first", percent=True)
     up = Axis.linear(0, max(max(line.y) for line in lines), percent=True)
-    return line_chart(f"discard-{rate}", f"{rate.upper()} of the pairs that are left", across, up, lines)
+    return LineChart(f"discard-{rate}", f"{rate.upper()} of the pairs that are left", across, up, lines)
 
 
 def _csv(audit: Contents) -> Iterator[Row]:

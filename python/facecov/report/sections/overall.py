@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from facecov._util.text import columns, printable
-from facecov.evaluation.results import MeanStd, Result, Results, Slice, TarAtFar
-from facecov.report import cells, figures
+from facecov.evaluation.results import SLICE_KEYS, MeanStd, Results, TarAtFar
+from facecov.report import cells, curves, figures
 from facecov.report.numbers import UNDEFINED, power, threshold
-from facecov.report.records import SLICE_KEYS, record_rows
 from facecov.report.section import Contents, Section, Variables
+from facecov.tables.records import record_rows
 from facecov.tables.writing import Row
 
 _SHOWN_ACCURACIES = 48  # slices.csv has them all
@@ -94,6 +94,10 @@ def _page(audit: Contents) -> Variables:
     results, overall = audit.results, audit.results.overall
     overalls = {name: system.overall for name, system in results.systems.items()}
     return {
+        "det": curves.det("det", "FNMR against FMR (DET)", overalls),
+        "against_threshold": curves.against_threshold(
+            "", "", {results.primary: overall}, results.run.distances
+        ),
         "roc": figures.roc("roc", "True accept rate (TAR)", overalls, overall.at_threshold.fmr),
         "distributions": figures.distributions(
             "scores", "Score distributions", {results.primary: overall}, results.run.distances
@@ -101,24 +105,14 @@ def _page(audit: Contents) -> Variables:
     }
 
 
-def _overall_and_slices(results: Results) -> Iterator[tuple[Row, Result]]:
-    for name, system in results.systems.items():
-        yield (name, "overall", ""), system.overall
-        yield from (((name, part.covariate, part.value), part) for part in system.slices)
-
-
-def _slices_csv(audit: Contents) -> Iterator[Row]:
-    return record_rows(Slice, SLICE_KEYS, _overall_and_slices(audit.results))
-
-
 def _tar_at_far_csv(audit: Contents) -> Iterator[Row]:
-    points = ((keys, point) for keys, part in _overall_and_slices(audit.results) for point in part.tar_at_far)
+    points = ((keys, point) for keys, part in audit.results.keyed_results() for point in part.tar_at_far)
     return record_rows(TarAtFar, SLICE_KEYS, points)
 
 
 def _roc_csv(audit: Contents) -> Iterator[Row]:
     yield (*SLICE_KEYS, "far", "tar", "threshold")
-    for keys, part in _overall_and_slices(audit.results):
+    for keys, part in audit.results.keyed_results():
         if part.curve is not None:
             values = (part.curve.far.tolist(), part.curve.tar.tolist(), part.curve.threshold.tolist())
             yield from ((*keys, *point) for point in zip(*values, strict=True))
@@ -129,5 +123,9 @@ SECTION = Section(
     title="Overall",
     page=_page,
     tables=(_error_tables, _accuracy_table, _operating_points_table),
-    csv_files={"slices.csv": _slices_csv, "tar_at_far.csv": _tar_at_far_csv, "roc.csv": _roc_csv},
+    csv_files={
+        "slices.csv": lambda audit: audit.results.slice_rows(),
+        "tar_at_far.csv": _tar_at_far_csv,
+        "roc.csv": _roc_csv,
+    },
 )

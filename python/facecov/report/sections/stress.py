@@ -4,11 +4,10 @@ from collections.abc import Iterator
 
 from facecov.evaluation.stress_results import StressCurve, StressPoint
 from facecov.report import cells, figures
-from facecov.report.charts import DASHED, Line, line_chart
+from facecov.report.charts import DASHED, VERMILION, Axis, Figure, Line, LineChart
 from facecov.report.numbers import percent, span
-from facecov.report.records import record_rows
 from facecov.report.section import Contents, Section, Variables
-from facecov.report.svg import VERMILION, Axis, Figure
+from facecov.tables.records import record_rows
 from facecov.tables.writing import Row
 
 
@@ -52,7 +51,7 @@ def _figure(curve: StressCurve) -> Figure:
         Line("FNMR", steps, rates, intervals=intervals),
     ]
     name = f"stress-{figures.file_name(curve.condition)}"
-    return line_chart(name, f"FNMR with {curve.condition}", across, Axis.linear(0, 1, percent=True), lines)
+    return LineChart(name, f"FNMR with {curve.condition}", across, Axis.linear(0, 1, percent=True), lines)
 
 
 def _csv(audit: Contents) -> Iterator[Row]:

@@ -5,11 +5,10 @@ from collections.abc import Iterator
 from facecov._util.text import columns, printable
 from facecov.evaluation.results import CROSS, RATES, Difference, Results, SliceDifference, TarAtFar
 from facecov.report import cells, figures
-from facecov.report.charts import Estimate, forest
+from facecov.report.charts import Axis, Estimate, Figure, Forest
 from facecov.report.numbers import paired_far, points, power
-from facecov.report.records import record_rows
 from facecov.report.section import Contents, Section, Variables
-from facecov.report.svg import Axis, Figure
+from facecov.tables.records import record_rows
 from facecov.tables.writing import Row
 
 _SHOWN_SLICES = 6
@@ -76,7 +75,7 @@ def _figure(results: Results) -> Figure | None:
         return None
     extent = [0, *figures.extent_of(estimates)]
     axis = Axis.linear(min(extent), max(extent), "percentage points", most=4)
-    return forest("differences", f"TAR at FAR {power(far)}, minus {results.primary}'s", axis, estimates, 0)
+    return Forest("differences", f"TAR at FAR {power(far)}, minus {results.primary}'s", axis, estimates, 0)
 
 
 def _differences_csv(audit: Contents) -> Iterator[Row]:

@@ -1,16 +1,15 @@
-"""Records of the results as the rows of a CSV file."""
+"""Nested dataclasses as the rows of a table."""
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import fields, is_dataclass
 from types import NoneType, UnionType
 from typing import Any, get_args, get_origin, get_type_hints
 
-from facecov.evaluation.results import Interval
 from facecov.tables.writing import Row
 
 _Route = tuple[str | int, ...]  # attributes and indices that lead from a record to one cell
 
-SLICE_KEYS = ("system", "covariate", "value")
+_INTERVAL = tuple[float, float]
 _UNPREFIXED = ("at_threshold",)
 
 
@@ -28,7 +27,7 @@ def _columns(kind: type) -> Iterator[tuple[str, _Route]]:
         hint = hints[name]
         if isinstance(hint, UnionType):
             hint = next(choice for choice in get_args(hint) if choice is not NoneType)
-        if hint == Interval:
+        if hint == _INTERVAL:
             yield from ((f"{name}_{end}", (name, at)) for at, end in enumerate(("low", "high")))
         elif isinstance(hint, type) and is_dataclass(hint):
             prefix = "" if name in _UNPREFIXED else f"{name}_"
