@@ -1,3 +1,4 @@
+import re
 from dataclasses import replace
 
 import numpy as np
@@ -109,6 +110,19 @@ def test_rare_rates_keep_their_digits():
 
 def conclusions(results):
     return " ".join(format_conclusions(Audit(results)).split())
+
+
+def test_what_now_gives_the_threshold_for_every_group_or_asks_for_more_false_matches():
+    protocol = counted({"north": (100, 200), "south": (100, 0)})
+    assert "Run again with --fmr 1e-2" in conclusions(facecov.evaluate(protocol, by="site"))
+    results = facecov.evaluate(protocol, by="site", fmr=1e-2)
+    assert "Run again" not in conclusions(results)
+    given, cost = re.search(
+        r"use the threshold (\S+)\. FNMR goes from \S+ to (\S+)\.", conclusions(results)
+    ).groups()
+    strict = facecov.evaluate(protocol, by="site", threshold=float(given))
+    assert [part.at_threshold.fmr for part in strict.systems["scores"].slices] == [1e-2, 0]
+    assert percent(strict.overall.at_threshold.fnmr) == cost
 
 
 def test_the_terminal_says_how_sure_a_finding_is():

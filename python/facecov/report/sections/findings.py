@@ -1,12 +1,12 @@
-"""The findings, and the questions that they leave open."""
+"""The findings, the questions that they leave open, and what to do next."""
 
 from collections.abc import Iterable, Iterator
 
-from facecov.evaluation.results import Results
+from facecov.evaluation.results import FARS, RELIABLE_ERRORS, Results
 from facecov.evaluation.slicing.slices import source_column
 from facecov.report import cells
-from facecov.report.findings import Finding
-from facecov.report.numbers import paired_far, points, power, span
+from facecov.report.findings import Finding, in_words
+from facecov.report.numbers import paired_far, percent, points, power, span, threshold
 from facecov.report.section import Contents, Section, Variables
 from facecov.report.sections.covariates import anchors
 
@@ -14,13 +14,8 @@ from facecov.report.sections.covariates import anchors
 def _open_questions(audit: Contents) -> Iterator[str]:
     """What the findings leave unsaid: silence about groups, or about a system, must not read as equality."""
     results, far = audit.results, paired_far(audit.results)
-    if all(finding.baseline for finding in audit.findings):
+    if not any(finding.covariate for finding in audit.findings):
         yield _describe_groups(results)
-    causes = dict.fromkeys(finding.explained_by for finding in audit.findings if finding.explained_by)
-    covariates = results.systems[results.primary].covariates
-    sliced = {source_column(name, causes) for name in covariates}
-    for name in (name for name in causes if name not in sliced):
-        yield f"{name} accounts for a gap, but was not sliced. Add --by {name} to see its own effect."
     settled = {results.primary, *(finding.system for finding in audit.findings if not finding.covariate)}
     bounds = {row.system: row.simultaneous_interval for row in results.differences if row.far == far}
     for name in results.systems:
@@ -45,6 +40,50 @@ def _describe_groups(results: Results) -> str:
     )
 
 
+def _next_steps(audit: Contents) -> Iterator[str]:
+    """What an auditor can do about the findings, or must do before there can be any."""
+    results, system = audit.results, audit.results.systems[audit.results.primary]
+    yield from _for_more_false_matches(results)
+    standing = [finding for finding in audit.findings if not (finding.explained_by or finding.baseline)]
+    thresholds = {found.covariate: found for found in system.worst_group_thresholds}
+    # Nobody picks a threshold for a covariate that is only estimated, such as sharpness.
+    unequal = [each.covariate for each in standing if each.metric == "fmr" and not each.estimated]
+    if found := next((thresholds[name] for name in unequal if name in thresholds), None):
+        misses = sum(group.at_threshold.false_non_matches for group in found.groups)
+        parts = system.covariates[found.covariate]
+        before, genuine = (sum(part.counts("fnmr")[place] for part in parts) for place in (0, 1))
+        cost = (
+            f" FNMR goes from {percent(before / genuine)} to {percent(misses / genuine)}." if genuine else ""
+        )
+        yield (
+            f"To keep FMR within {power(found.fmr)} whatever the {in_words(found.covariate)}, use the "
+            f"threshold {threshold(found.threshold, results.run.distances)}.{cost}"
+        )
+    twins = (
+        sorted((each.covariate or "", each.inseparable_from)) for each in standing if each.inseparable_from
+    )
+    for first, second in dict.fromkeys(map(tuple, twins)):
+        yield f"To tell {in_words(first)} from {in_words(second)}, add pairs that differ in only one of them."
+    causes = dict.fromkeys(finding.explained_by for finding in audit.findings if finding.explained_by)
+    sliced = {source_column(name, causes) for name in system.covariates}
+    for name in (name for name in causes if name not in sliced):
+        yield f"Add --by {name}: that column can account for a gap, but its own effect was not tested."
+
+
+def _for_more_false_matches(results: Results) -> Iterator[str]:
+    errors, pairs = results.overall.counts("fmr")
+    if errors >= RELIABLE_ERRORS or not any(
+        row.fmr for row in results.systems[results.primary].differentials
+    ):
+        return
+    lacking = f"False matches are too few ({errors}) to clear any group of a higher FMR."
+    looser = min((far for far in FARS if far * pairs >= RELIABLE_ERRORS), default=None)
+    if results.run.threshold_from == "data" and looser and looser > (results.run.fmr or 0):
+        yield f"{lacking} Run again with --fmr {power(looser)}, or add impostor pairs."
+    else:
+        yield f"{lacking} Run again at a looser threshold, or add impostor pairs."
+
+
 def _conclusion(audit: Contents) -> Iterator[str]:
     yield "Findings, largest first"
     yield from _items(finding for finding in audit.findings if not finding.explained_by)
@@ -52,6 +91,9 @@ def _conclusion(audit: Contents) -> Iterator[str]:
     if explained := [finding for finding in audit.findings if finding.explained_by]:
         yield "\nGaps that another covariate accounts for"
         yield from _items(explained)
+    if steps := list(_next_steps(audit)):
+        yield "\nWhat now"
+        yield from map(cells.list_item, steps)
 
 
 def _items(findings: Iterable[Finding]) -> Iterator[str]:
@@ -65,6 +107,7 @@ def _page(audit: Contents) -> Variables:
     return {
         "anchors": anchors(audit.results.systems[audit.results.primary]),
         "open_questions": list(_open_questions(audit)),
+        "next_steps": list(_next_steps(audit)),
         "harmful": [curve.condition for curve in curves if curve.worse],
     }
 
