@@ -8,7 +8,7 @@ import pytest
 
 from facecov import InputError, protocols
 from facecov.faces.table_io import write_table
-from facecov.tables import parquet as parquet_rows
+from facecov.tables import frames
 from support.files import write
 
 FACES = """path,subject,detection_score,gender,yaw,camera,badge,height,glasses
@@ -104,7 +104,7 @@ def test_a_parquet_table_may_hold_photos_tensors_and_uuids(tmp_path):
     ],
 )
 def test_bad_parquet_tables_are_refused(tmp_path, monkeypatch, columns, message):
-    monkeypatch.setattr(parquet_rows, "MAX_COLUMN_BYTES", 1000)
+    monkeypatch.setattr(frames, "MAX_COLUMN_BYTES", 1000)
     pq.write_table(pa.table(columns), tmp_path / "mine.parquet")
     with pytest.raises(InputError, match=rf"mine\.parquet.*{message}"):
         protocols.open_faces(tmp_path / "mine.parquet")

@@ -16,7 +16,7 @@ from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Protocol
 from facecov.report.audit import Audit
 from facecov.report.charts import Axis, Estimate, Forest
-from facecov.report.svg import to_svg
+from facecov.report.svg import place, to_svg
 from support import commands
 from support.audits import AWKWARD, THRESHOLD, Page, counted
 
@@ -72,8 +72,8 @@ def test_marks_stand_on_the_grid_lines_of_their_values(axis):
     figure = ElementTree.fromstring(
         to_svg(Forest("f", "t", axis, [Estimate("a", middle, (low, high), "")], None))
     )
-    place = {text.text: float(text.get("x")) for text in figure.iter(f"{SVG}text")}
-    expected = [place[label] for _, label in sorted(axis.ticks)[:3]]
+    places = {text.text: float(text.get("x")) for text in figure.iter(f"{SVG}text")}
+    expected = [places[label] for _, label in sorted(axis.ticks)[:3]]
     bar = list(figure.iter(f"{SVG}polyline"))[-1].get("points").split()
     drawn = [bar[0].split(",")[0], figure.find(f"{SVG}circle").get("cx"), bar[1].split(",")[0]]
     assert list(map(float, drawn)) == pytest.approx(expected, abs=0.1)
@@ -82,7 +82,7 @@ def test_marks_stand_on_the_grid_lines_of_their_values(axis):
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (3, 3), (-2, -2), (1e6, 1e6 + 1e-8), (-1e300, 1e300)])
 def test_an_axis_holds_any_range_of_scores(low, high):
     axis = Axis.linear(low, high)
-    assert 0 <= axis.place(low, 0, 1) <= axis.place(high, 0, 1) <= 1
+    assert 0 <= place(axis, low, 0, 1) <= axis.place(high, 0, 1) <= 1
     assert len({label for _, label in axis.ticks}) == len(axis.ticks) > 1
 
 

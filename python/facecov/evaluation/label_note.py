@@ -10,11 +10,13 @@ import numpy as np
 from facecov._util.arrays import Codes, Doubles, Indices
 from facecov.evaluation.label_errors import LabelCheck, LabelError
 from facecov.evaluation.pairs import TILE, BlockScorer, PairBatches
-from facecov.evaluation.results import Result
+from facecov.evaluation.results import RELIABLE_ERRORS, Result
+from facecov.evaluation.stats.estimates import Estimates
 from facecov.faces.table import FaceTable
 
 _MATERIAL_SHARE = 0.2  # of one kind of error
 _MATERIAL_TAR = 0.01
+_FEW_PEOPLE, _MOST_ERRORS = 8, 0.5
 # The search compares all subjects with each other, and must not outlast the scoring of a short list.
 _FREE_SUBJECTS, _SEARCHED_PER_PAIR = 10_000, 20
 
@@ -54,6 +56,23 @@ def notes_on_suspects(
             f"These results rest on suspect labels: {_counted(errors)}. {' '.join(effects)} "
             "Some may only be hard photos or look-alikes: --label-errors lists them for you to check."
         )
+
+
+def notes_on_few_people(overall: Estimates) -> Iterator[str]:
+    """From the errors alone, so it serves for score files too."""
+    people = overall.exact.subjects or 0
+    for rate, name in ((overall.fmr, "false matches"), (overall.fnmr, "false non-matches")):
+        if rate.by_subject is None or rate.errors < RELIABLE_ERRORS:
+            continue
+        errors, pairs = np.abs(rate.by_subject)  # a sketch gives each subject a sign
+        worst = np.argsort(errors)[-_FEW_PEOPLE:]
+        sides = 1 if rate.by_subject_pair is None else 2  # an impostor pair counts for both of its people
+        share = errors[worst].sum() / (sides * rate.errors)
+        if share >= _MOST_ERRORS and pairs[worst].sum() / (sides * rate.pairs) < _MATERIAL_SHARE * share:
+            yield (
+                f"{np.count_nonzero(errors[worst])} of the {people:,} people account for {share:.0%} of the "
+                f"{name}. Check their labels and photos before you trust that rate."
+            )
 
 
 def _counted(errors: Sequence[LabelError]) -> str:

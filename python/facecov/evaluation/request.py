@@ -7,12 +7,14 @@ from dataclasses import dataclass, replace
 from typing import Any, Literal
 
 from facecov import __version__, _core
+from facecov.evaluation.label_note import notes_on_few_people
 from facecov.evaluation.notes import notes_on_results
 from facecov.evaluation.results import PairSample, Rates, Results, Run
 from facecov.evaluation.roc.blocks import Layout
 from facecov.evaluation.roc.exact import Measured, Targets
 from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.slicing.slices import Crossing, Slicing
+from facecov.evaluation.stats.estimates import Estimates
 from facecov.evaluation.stats.folds import Folds
 from facecov.evaluation.stats.system_results import build_system, differences, slice_differences
 
@@ -69,7 +71,10 @@ class Request:
             intervals=method,
             **run,
         )
-        record = replace(record, notes=(*notes, *notes_on_results(record, systems[primary].overall)))
+        few_people = notes_on_few_people(Estimates(overall[primary], intervals=False))
+        record = replace(
+            record, notes=(*notes, *few_people, *notes_on_results(record, systems[primary].overall))
+        )
         by_system = dict(zip(names, rocs, strict=True))
         by_slice = slice_differences(by_system, primary, slicings) if self.intervals else ()
         return Results(primary, systems, record, paired, slice_differences=by_slice, samples=samples)

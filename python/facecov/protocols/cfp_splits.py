@@ -51,6 +51,7 @@ def cfp(folder: StrPath, setting: str = "fp") -> Protocol:
         ListedPairs.of(a, b, listed[2] if len(splits) > 1 else None),
         rule=FaceRule("center", assume_face=True),
         notes=(f"{len(splits)} of CFP's {SPLITS} splits are present.",),
+        files=(*sorted(root.glob("Protocol/Pair_list_*.txt")), *sorted(home.glob("*/*.txt"))),
     )
 
 

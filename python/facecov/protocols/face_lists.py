@@ -18,15 +18,22 @@ from facecov._util.arrays import Texts
 from facecov._util.files import StrPath, atomic_path
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable
-from facecov.faces.table_io import is_face_table, is_parquet, open_parquet, read_table
+from facecov.faces.table_io import is_face_table, read_table
 from facecov.protocols.columns import Columns, first_names, headers, with_roles
 from facecov.protocols.label_columns import NO_SUBJECT, read_covariates, subject_names
 from facecov.protocols.pair_files import read_pairs
 from facecov.protocols.paths import is_photo, plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
-from facecov.tables.parquet import parquet_rows
+from facecov.protocols.sources import (
+    Data,
+    Source,
+    files_among,
+    open_source,
+    path_of,
+    with_header,
+)
+from facecov.tables.frames import FrameTable
 from facecov.tables.rows import Rows, encode, unescape_formulas
-from facecov.tables.text_table import TextTable
 from facecov.tables.writing import write_csv
 
 MAX_FACES = 20_000_000
@@ -42,39 +49,39 @@ def folder(path: StrPath) -> Protocol:
 
 
 @short_errors()
-def table(path: StrPath, pairs: StrPath | None = None, *, columns: Columns = ()) -> Protocol:
-    """The rows of a face table: all their pairs, or those of the CSV file `pairs`."""
+def table(path: Data, pairs: Data | None = None, *, columns: Columns = ()) -> Protocol:
+    """The rows of a face table: all their pairs, or those of `pairs`. Either may be a data frame."""
     names = first_names(columns)
-    faces = _read_table(Path(path), names)
-    return Protocol("table", faces, AllPairs() if pairs is None else read_pairs(Path(pairs), faces, names))
+    faces = _read_table(path, names)
+    listed = AllPairs() if pairs is None else read_pairs(open_source(pairs), faces, names)
+    return Protocol("table", faces, listed, files=files_among(path, pairs))
 
 
 @short_errors()
-def open_faces(data: StrPath) -> FaceTable:
+def open_faces(data: Data) -> FaceTable:
     """A folder of people or a table. Only a table that facecov wrote comes with embeddings."""
-    path = Path(data)
-    return _read_folder(path) if path.is_dir() else _read_table(path, {})
+    if isinstance(data, str | os.PathLike) and Path(data).is_dir():
+        return _read_folder(Path(data))
+    return _read_table(data, {})
 
 
-def read_rows(path: Path, *choices: Sequence[str], names: Mapping[str, str] = {}) -> Rows:
-    """A whole CSV or Parquet table with all the columns of one of `choices`, perhaps under other `names`."""
+def read_rows(source: Source, *choices: Sequence[str], names: Mapping[str, str] = {}) -> Rows:
+    """A whole table with all the columns of one of `choices`, perhaps under other `names`."""
     choices = tuple(dict.fromkeys([*headers(choices, names), *map(tuple, choices)]))
-    if is_parquet(path):
-        with open_parquet(path) as file:
-            _check_size(path, file.metadata.num_rows)
-            rows = parquet_rows(path, file, choices)
-    else:
-        rows = TextTable.with_header(path, *choices).read()
-        _check_size(path, len(rows))
+    if isinstance(source, FrameTable):
+        _check_size(source.path, source.length)
+    rows = with_header(source, *choices).read()
+    _check_size(path_of(source), len(rows))
     renamed = zip(with_roles(list(rows.columns), names), rows.columns.values(), strict=True)
     return replace(rows, columns={name: cells for name, cells in renamed if name})
 
 
-def _read_table(path: Path, columns: Mapping[str, str]) -> FaceTable:
-    if is_face_table(path):
-        return read_table(path)
-    rows = read_rows(path, ("path", "subject"), names=columns)
-    if not is_parquet(path):  # it may be one that `write_face_csv` wrote
+def _read_table(data: Data, columns: Mapping[str, str]) -> FaceTable:
+    if isinstance(data, str | os.PathLike) and is_face_table(data):
+        return read_table(data)
+    source = open_source(data)
+    path, rows = path_of(source), read_rows(source, ("path", "subject"), names=columns)
+    if isinstance(source, Path):  # it may be one that `write_face_csv` wrote
         names = unescape_formulas(pa.array(rows.columns.keys(), pa.string())).to_pylist()
         cells = map(unescape_formulas, rows.columns.values())
         rows = replace(rows, columns=dict(zip(names, cells, strict=True)))

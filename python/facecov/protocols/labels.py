@@ -13,7 +13,6 @@ import pyarrow.compute as pc
 from numpy.typing import NDArray
 
 from facecov._util.arrays import Codes, Doubles, Indices, Texts
-from facecov._util.files import StrPath
 from facecov.covariates import CATEGORIES
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable, blank_like
@@ -23,6 +22,12 @@ from facecov.protocols.face_lists import read_rows
 from facecov.protocols.label_columns import read_covariates
 from facecov.protocols.paths import plain_path, plain_paths
 from facecov.protocols.protocol import Protocol, ScoreBlock, ScoreProtocol
+from facecov.protocols.sources import (
+    Data,
+    files_among,
+    open_source,
+    path_of,
+)
 from facecov.tables.rows import Rows, column_name
 from facecov.tables.text_file import read_lines
 
@@ -70,16 +75,17 @@ _NOWHERE, _SEVERAL = -1, -2
 
 
 @short_errors()
-def with_labels(protocol: AnyProtocol, labels: StrPath, *, columns: Columns = ()) -> AnyProtocol:
+def with_labels(protocol: AnyProtocol, labels: Data, *, columns: Columns = ()) -> AnyProtocol:
     """Add the covariates of `labels`, which may cover more or fewer faces than the protocol has.
 
     `labels` is a table with a column `path` or `subject`, or a folder with one list of photos for each
     value of a covariate. A column replaces the protocol's own of the same name. `columns` gives the
     table's own names, as in `{"subject": "Class_ID"}`.
     """
-    path = Path(labels)
+    source = open_source(labels)
+    path = path_of(source)
     names = first_names(columns)
-    rows = _read_lists(path) if path.is_dir() else read_rows(path, ("path",), ("subject",), names=names)
+    rows = _read_lists(path) if path.is_dir() else read_rows(source, ("path",), ("subject",), names=names)
     key = "path" if "path" in rows.columns else "subject"
     covariates = read_covariates(rows, besides=("path", "subject"))
     if not covariates:
@@ -124,17 +130,21 @@ def with_labels(protocol: AnyProtocol, labels: StrPath, *, columns: Columns = ()
     else:
         faces = replace(labelled.faces, covariates=labelled.faces.covariates | joined)
         labelled = replace(labelled, faces=faces)
-    return cast(AnyProtocol, replace(labelled, notes=(*protocol.notes, *notes)))
+    files = (*protocol.files, *(_lists(path) if path.is_dir() else files_among(labels)))
+    return cast(AnyProtocol, replace(labelled, notes=(*protocol.notes, *notes), files=files))
+
+
+def _lists(folder: Path) -> list[Path]:
+    return [
+        file for file in sorted(folder.glob("*.txt")) if not file.name.lower().startswith((".", "readme"))
+    ]
 
 
 def _read_lists(folder: Path) -> Rows:
     """`lfw-gender/female_names.txt` lists the photos whose gender is female."""
     title = column_name(folder.resolve().name)
     name = next((known for known in (*CATEGORIES, "age") if title.endswith(f"_{known}")), title)
-    lists = [
-        file for file in sorted(folder.glob("*.txt")) if not file.name.lower().startswith((".", "readme"))
-    ]
-    entries = [(file, *line) for file in lists for line in read_lines(file)]
+    entries = [(file, *line) for file in _lists(folder) for line in read_lines(file)]
     if not entries:
         raise InputError(f"{folder}: there is no list of photos here, such as female.txt")
     paths = pa.array([line for _, _, line in entries])

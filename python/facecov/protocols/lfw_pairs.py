@@ -37,7 +37,9 @@ def lfw(folder: StrPath, pairs: StrPath | None = None) -> Protocol:
     file = root / "pairs.txt" if pairs is None else Path(pairs)
     listed = read_lfw_style(file, needs_header=True)
     faces = FaceTable.pending(find_photos(root, listed.paths), listed.subjects, root=root)
-    return Protocol("lfw", faces, ListedPairs.of(listed.a, listed.b, listed.folds), rule=LFW_RULE)
+    return Protocol(
+        "lfw", faces, ListedPairs.of(listed.a, listed.b, listed.folds), rule=LFW_RULE, files=(file,)
+    )
 
 
 def is_lfw_style(cells: list[str]) -> bool:

@@ -15,15 +15,19 @@ from facecov.protocols.folds import MAX_FOLDS
 from facecov.protocols.label_columns import Vocabulary
 from facecov.protocols.paths import plain_paths
 from facecov.protocols.protocol import ListedPairs, PairBlock
+from facecov.protocols.sources import (
+    Source,
+    with_header,
+)
 from facecov.tables.rows import Rows, encode
 from facecov.tables.text_table import TextTable
 
 _MAX_DENSE_ID = 1 << 24
 
 
-def read_pairs(path: Path, faces: FaceTable, names: Mapping[str, str]) -> ListedPairs:
+def read_pairs(source: Source, faces: FaceTable, names: Mapping[str, str]) -> ListedPairs:
     """Columns `a` and `b` hold paths of `faces`; `fold` and `label` are optional."""
-    found = TextTable.with_header(path, *headers([("a", "b")], names))
+    found = with_header(source, *headers([("a", "b")], names))
     file = table_with_roles(found, names, ("fold", "label"))
     subjects = encode(pa.array(faces.subjects, pa.string()))[0] if "label" in file.names else None
     known = plain_paths(pa.array(faces.paths, pa.string()))
@@ -53,7 +57,7 @@ def read_pairs(path: Path, faces: FaceTable, names: Mapping[str, str]) -> Listed
         for a, b, fold in file.stream(convert, {}, chunk_bytes=known.nbytes):
             yield PairBlock(a, b, None if fold is None else folds.add(*fold))
             if len(folds) > MAX_FOLDS:
-                raise InputError(f"{path}: the column fold has more than {MAX_FOLDS} values")
+                raise InputError(f"{file.path}: the column fold has more than {MAX_FOLDS} values")
 
     if "fold" in file.names:
         for _ in read():  # fills `folds`, whose number must be known beforehand

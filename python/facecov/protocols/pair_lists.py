@@ -31,6 +31,15 @@ from facecov.protocols.lfw_pairs import LFW_RULE, NamedPairs, is_lfw_style, read
 from facecov.protocols.linking import link
 from facecov.protocols.paths import find_photos, is_photo, sorted_photos
 from facecov.protocols.protocol import ListedPairs, Protocol
+from facecov.protocols.sources import (
+    Data,
+    Source,
+    files_among,
+    open_source,
+    path_of,
+    with_header,
+)
+from facecov.tables.frames import FrameTable
 from facecov.tables.rows import Rows, column_name, encode
 from facecov.tables.text_table import FirstRow, TextTable, head_lines
 
@@ -44,16 +53,17 @@ _LINKED = "The list's names do not show who is who: photos that genuine pairs li
 
 
 @short_errors()
-def pairs(file: StrPath, root: StrPath | None = None, *, columns: Columns = ()) -> Protocol:
+def pairs(file: Data, root: StrPath | None = None, *, columns: Columns = ()) -> Protocol:
     """A list as `a b label`, as CALFW's and CPLFW's two lines a pair, or in LFW's style.
 
     Args:
-        file: The list, with or without a header.
+        file: The list, with or without a header, or a data frame.
         root: Where its paths start. By default the list's folder, or the data set's usual one for photos.
         columns: The header's own names, such as `{"a": "img1", "b": "img2", "label": "issame"}`.
     """
-    path = Path(file)
-    table = _find_table(path, first_names(columns))
+    source = open_source(file)
+    path = path_of(source)
+    table = _find_table(source, first_names(columns))
     notes: list[str] = []
     if table is None:
         listed = read_lfw_style(path)
@@ -69,12 +79,15 @@ def pairs(file: StrPath, root: StrPath | None = None, *, columns: Columns = ()) 
         ListedPairs.of(listed.a, listed.b, listed.folds),
         rule=LFW_RULE if like_lfw else FaceRule(),
         notes=tuple(notes),
+        files=files_among(file),
     )
 
 
-def _find_table(path: Path, names: Mapping[str, str]) -> TextTable | None:
+def _find_table(path: Source, names: Mapping[str, str]) -> TextTable | None:
     """None for a list in LFW's style."""
     choices = headers(_HEADERS, names)
+    if isinstance(path, FrameTable):
+        return table_with_roles(with_header(path, *choices), names, _ROLES)
     if table := TextTable.find_header(path, *choices):
         return table_with_roles(table, names, _ROLES)
     lines = list(head_lines(path))

@@ -1,6 +1,5 @@
 """Scores that another system computed: CSV, bob.measure, bob.bio and pyeer. All are streamed."""
 
-import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -35,6 +34,15 @@ from facecov.protocols.label_columns import (
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
 from facecov.protocols.score_counts import COUNT_NAMES, expand, may_be_counts
 from facecov.protocols.score_systems import file_names, joined
+from facecov.protocols.sources import (
+    Data,
+    Source,
+    find_header,
+    one_or_several,
+    open_source,
+    path_of,
+    with_header,
+)
 from facecov.tables.rows import Rows, encode
 from facecov.tables.text_file import SPACES
 from facecov.tables.text_table import TextTable, first_row
@@ -89,7 +97,7 @@ class _Source(NamedTuple):
 
 @short_errors()
 def scores(
-    file: StrPath | Sequence[StrPath] | None = None,
+    file: Data | Sequence[Data] | None = None,
     *,
     genuine: StrPath | None = None,
     impostor: StrPath | None = None,
@@ -102,7 +110,7 @@ def scores(
     """Labelled scores, or one file for each class.
 
     Args:
-        file: A file of labelled scores. Several files on the same pairs are several systems.
+        file: A file or a data frame of labelled scores. Several on the same pairs are several systems.
         genuine: The scores of genuine pairs, one a line.
         impostor: Those of impostor pairs.
         distances: Lower is more alike.
@@ -113,7 +121,8 @@ def scores(
         histogram: Whether `impostor` holds counts, as pyeer's histogram does. By default it holds
             scores, and is refused if it looks like counts.
     """
-    paths = [Path(each) for each in ([file] if isinstance(file, str | os.PathLike) else file or ())]
+    sources = [open_source(each) for each in one_or_several(() if file is None else file)]
+    paths = [path_of(source) for source in sources]
     names, systems = first_names(columns), names_by_role(columns).get("score", ["score"])
     read = partial(_read, systems=systems, distances=distances, folds=folds)
     if not paths and genuine is not None and impostor is not None:
@@ -126,12 +135,12 @@ def scores(
     if histogram:
         raise InputError("--histogram needs --genuine and --impostor")
     if len(paths) > 1 and not stack:
-        own = [_own_systems(path, systems) for path in paths]
+        own = [_own_systems(source, systems) for source in sources]
         if lacking := [name for name in systems if not any(name in each for each in own)]:
             raise InputError(f"none of the files has the column {lacking[0]}")
-        tables = [_labelled_file(path, names, each) for path, each in zip(paths, own, strict=True)]
+        tables = [_labelled_file(source, names, each) for source, each in zip(sources, own, strict=True)]
         return joined([read([_Source(t)], systems=each) for t, each in zip(tables, own, strict=True)], tables)
-    tables = [_labelled_file(path, names, systems) for path in paths]
+    tables = [_labelled_file(source, names, systems) for source in sources]
     for table in tables:
         if set(table.names) - {""} != set(tables[0].names) - {""}:
             raise InputError(
@@ -143,7 +152,8 @@ def scores(
 
 def _read(sources: list[_Source], *, systems: list[str], distances: bool, folds: int | None) -> ScoreProtocol:
     reader = _Reader(sources, systems, -1.0 if distances else 1.0)
-    blocks = replayable(reader.read, _size, [source.table.path for source in sources])
+    files = tuple(source.table.path for source in sources if source.table.path.is_file())
+    blocks = replayable(reader.read, _size, files)
     for kind, count in zip(("impostor", "genuine"), reader.counts, strict=True):
         if not count:
             source = sources[0] if kind == "genuine" else sources[-1]
@@ -168,34 +178,36 @@ def _read(sources: list[_Source], *, systems: list[str], distances: bool, folds:
         left_out=tuple(reader.left_out),
         notes=reader.notes(),
         systems=tuple(systems) if len(systems) > 1 else ("scores",),
+        files=files,
     )
     if folds:
         return with_folds_by_order(protocol, folds, reader.lengths)
     return with_fold_column(protocol, sum(reader.lengths)) if "fold" in table.names else protocol
 
 
-def _own_systems(path: Path, systems: list[str]) -> list[str]:
+def _own_systems(source: Source, systems: list[str]) -> list[str]:
     """Those columns of scores that this one of several files has. Each vendor may have its own name."""
-    table = TextTable.find_header(path, *([name] for name in systems))
+    table = find_header(source, *([name] for name in systems))
     return ["score"] if table is None else [name for name in systems if name in table.names]
 
 
-def _labelled_file(path: Path, names: Mapping[str, str], systems: list[str]) -> TextTable:
+def _labelled_file(source: Source, names: Mapping[str, str], systems: list[str]) -> TextTable:
     """A single column of scores is called `score`. Several keep their names."""
     names = {**names, "score": systems[0]}
     choices = [*headers(_HEADERS, names), (*_BOB_SUBJECTS, systems[0])]
-    table = TextTable.find_header(path, *choices)
-    if table is None:
-        cells = first_row(path).cells
+    table = find_header(source, *choices)
+    if table is None and isinstance(source, Path):
+        cells = first_row(source).cells
         if as_number(cells[-1]) is not None and systems == ["score"]:
             if len(cells) == 1:
                 raise InputError(
-                    f"{path}: these scores have no labels; give --genuine FILE and --impostor FILE"
+                    f"{source}: these scores have no labels; give --genuine FILE and --impostor FILE"
                 )
             if len(cells) in _HEADERLESS:
-                return TextTable.headerless(path, _HEADERLESS[len(cells)])
+                return TextTable.headerless(source, _HEADERLESS[len(cells)])
+    if table is None:
         try:
-            table = TextTable.with_header(path, *choices)
+            table = with_header(source, *choices)
         except InputError as error:
             raise InputError(f"{error}. --column ROLE=NAME gives your own names for them") from None
     if SUBJECTS[0] not in table.names and set(_BOB_SUBJECTS) & set(table.names):

@@ -48,7 +48,8 @@ def joined(protocols: Sequence[ScoreProtocol], tables: Sequence[TextTable]) -> S
         for name, each in zip(file_names(paths), protocols, strict=True)
         for note in each.notes
     ]
-    return replace(first, blocks=blocks, systems=tuple(systems), notes=tuple(notes))
+    files = tuple(file for protocol in protocols for file in protocol.files)
+    return replace(first, blocks=blocks, systems=tuple(systems), notes=tuple(notes), files=files)
 
 
 def file_names(paths: Sequence[Path]) -> list[str]:

@@ -22,6 +22,7 @@ from facecov.faces.settings import SETTING_NAMES
 from facecov.models.pack import Pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
 from facecov.protocols.columns import Columns
+from facecov.protocols.sources import Data, one_or_several
 from facecov.report.exports import check_export, export_label_errors, export_scores
 from facecov.report.folder import MARK, check_folder, report_folder
 from facecov.report.section import Contents
@@ -62,7 +63,7 @@ def audit(
     protocol: Protocol | ScoreProtocol | Callable[[], Protocol | ScoreProtocol],
     *,
     out: StrPath | None = None,
-    labels: StrPath | Sequence[StrPath] = (),
+    labels: Data | Sequence[Data] = (),
     columns: Columns = (),
     require: str | Requirement | Sequence[str | Requirement] = (),
     face: Policy | None = None,
@@ -82,7 +83,7 @@ def audit(
     Args:
         protocol: From `facecov.protocols`. A function that reads one is called once `out` is checked.
         out: A folder to write the report to.
-        labels: Files or folders of covariates, by path or by subject.
+        labels: Files, folders or data frames of covariates, by path or by subject.
         columns: The names that the `labels` have for their columns, as in `{"subject": "Class_ID"}`.
         require: The limits of a release gate, such as "fnmr<=0.01". They are judged at `threshold`,
             or else at the pack's threshold for `fmr`.
@@ -160,11 +161,11 @@ def audit(
 
 def _prepared(
     protocol: Protocol | ScoreProtocol,
-    labels: StrPath | Sequence[StrPath],
+    labels: Data | Sequence[Data],
     columns: Columns,
     face: Policy | None,
 ) -> Protocol | ScoreProtocol:
-    for file in [labels] if isinstance(labels, str | os.PathLike) else labels:
+    for file in one_or_several(labels):
         protocol = with_labels(protocol, file, columns=columns)
     if face is None:
         return protocol

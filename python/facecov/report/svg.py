@@ -46,7 +46,7 @@ def _line_chart(chart: LineChart) -> str:
     across, up = (left, WIDTH - 16), (_TOP + _PLOT_HEIGHT, _TOP)
     drawing.x_axis(x, across, up[::-1])
     for value, label in y.ticks:
-        height = _place(y, value, *up)
+        height = place(y, value, *up)
         drawing.line([(edge, height) for edge in across], GRID)
         drawing.text(left - 5, height + 4, label, text_anchor="end", fill=MUTED)
     for line in lines:
@@ -58,10 +58,10 @@ def _line_chart(chart: LineChart) -> str:
             points, line.colour, stroke_width=1.8, stroke_dasharray=line.dashes, stroke_linejoin="round"
         )
         for (at, height), interval in zip(points, line.intervals, strict=False):
-            drawing.line([(at, _place(y, end, *up)) for end in interval], line.colour, stroke_width=1.5)
+            drawing.line([(at, place(y, end, *up)) for end in interval], line.colour, stroke_width=1.5)
             drawing.add("circle", cx=at, cy=height, r=3.2, fill=line.colour)
     if mark is not None and x.low <= mark.at <= x.high:
-        at = _place(x, mark.at, *across)
+        at = place(x, mark.at, *across)
         _draw_mark(drawing, at, up[::-1])
         start = at + 4 if at + text_width(mark.label) < across[1] else at - 6 - text_width(mark.label)
         drawing.text(start, up[1] + 11 if mark.on_top else up[0] - 5, mark.label, fill=MUTED, **_HALO)
@@ -78,19 +78,19 @@ def _forest(chart: Forest) -> str:
     down = (_TOP, _TOP + pitch * len(estimates))
     drawing.x_axis(x, across, down)
     if overall is not None and x.low <= overall <= x.high:
-        _draw_mark(drawing, _place(x, overall, *across), down)
+        _draw_mark(drawing, place(x, overall, *across), down)
     for row, estimate in enumerate(estimates):
         y = _TOP + pitch * (row + 0.5) + 7 * stacked
         colour, weight = (VERMILION, 600) if estimate.higher else (BLUE, 400)
         drawing.text(0, y + 4 - 15 * stacked, estimate.label, room=WIDTH - 20, font_weight=weight, **_HALO)
         drawing.text(WIDTH, y + 4, estimate.shown, text_anchor="end", font_weight=weight)
         if estimate.interval is not None:
-            drawing.line([(_place(x, end, *across), y) for end in estimate.interval], colour, stroke_width=2)
+            drawing.line([(place(x, end, *across), y) for end in estimate.interval], colour, stroke_width=2)
             if estimate.interval[1] > x.high:
                 tip = across[1] + 3
                 drawing.line([(tip - 5, y - 4), (tip, y), (tip - 5, y + 4)], colour, stroke_width=2)
         if x.low <= estimate.value <= x.high:
-            at = _place(x, estimate.value, *across)
+            at = place(x, estimate.value, *across)
             paint = {
                 "fill": colour if estimate.reliable else "white",
                 "stroke": colour,
@@ -156,7 +156,7 @@ class Drawing:
 
     def x_axis(self, axis: Axis, across: tuple[float, float], down: tuple[float, float]) -> None:
         for value, label in axis.ticks:
-            x = _place(axis, value, *across)
+            x = place(axis, value, *across)
             self.line([(x, down[0]), (x, down[1])], GRID)
             self.text(x, down[1] + 15, label, text_anchor="middle", fill=MUTED)
         if axis.title:
@@ -175,7 +175,7 @@ def _places(axis: Axis, values: ArrayLike, start: float, end: float) -> Doubles:
     return np.asarray(start + (end - start) * (within - axis.low) / (axis.high - axis.low))
 
 
-def _place(axis: Axis, value: float, start: float, end: float) -> float:
+def place(axis: Axis, value: float, start: float, end: float) -> float:
     return float(_places(axis, value, start, end))
 
 

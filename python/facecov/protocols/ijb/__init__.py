@@ -131,6 +131,7 @@ def _read(name: str, root: Path, splits: Sequence[_Split]) -> Protocol:
         Templates(np.concatenate(templates), np.concatenate(media), count),
         FaceRule("largest", assume_face=True),
         notes=(IJBC_NOTE,) if is_ijbc and "age" in faces.covariates else (),
+        files=tuple(file for split in splits for file in (*split.metadata, split.matches)),
     )
 
 

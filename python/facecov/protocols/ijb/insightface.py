@@ -41,7 +41,8 @@ def read(root: Path) -> Protocol:
     face_file = pair_file.with_name(f"{prefix}_face_tid_mid.txt")
     rows = TextTable.headerless(face_file, ("name", "template", "medium")).read()
     ids, of_face = np.unique(rows.integers("template").astype(np.int64), return_inverse=True)
-    landmarks, scores = _landmarks(pair_file.with_name(f"{prefix}_name_5pts_score.txt"), rows)
+    landmark_file = pair_file.with_name(f"{prefix}_name_5pts_score.txt")
+    landmarks, scores = _landmarks(landmark_file, rows)
     index = TemplateIndex(ids)
 
     file = TextTable.headerless(pair_file, _PAIR_COLUMNS)
@@ -71,6 +72,7 @@ def read(root: Path) -> Protocol:
         Templates(of_face, rows.ids("medium")[0].astype(np.int64), len(ids)),
         FaceRule("center", assume_face=True),
         notes=(_NOTE,),
+        files=(face_file, landmark_file, pair_file),
     )
 
 
