@@ -38,6 +38,13 @@ def test_a_clip_that_is_cut_short_gives_no_frame(clip, capfd):
     assert capfd.readouterr() == ("", "")
 
 
+def test_a_clip_with_a_hole_is_refused(tmp_path):
+    content = bytearray(videos.write_clip(tmp_path / "clip.mp4", FRAMES).read_bytes())
+    content[len(content) // 2 : len(content) // 2 + 1000] = bytes(1000)
+    with pytest.raises(PhotoError, match="damaged"):
+        list(Video(bytes(content)))
+
+
 def test_a_name_is_only_ever_a_file_and_a_playlist_is_not_followed(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     videos.write_clip(tmp_path / "a.avi", FRAMES[:2])

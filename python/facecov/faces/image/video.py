@@ -101,6 +101,9 @@ class Video:
                 if Path(source).exists() and not Path(source).is_file():  # opening a pipe could wait for ever
                     raise OSError("a clip must be a regular file")
                 clip = stack.enter_context(Path(source).open("rb"))
+            # A playlist would have FFmpeg open other files and addresses.
+            if not (isinstance(source, int) or is_clip(source)):
+                raise OSError("it is no MP4, MOV, WebM, MKV or AVI clip")
             ours, theirs = map(stack.enter_context, socket.socketpair())
             script = Path(__file__).with_name("video_decoder.py")
             camera = str(source) if isinstance(source, int) else ""
@@ -133,6 +136,6 @@ def is_clip(source: object) -> bool:
     elif isinstance(source, str | os.PathLike) and os.path.isfile(source):  # noqa: PTH113
         with suppress(OSError), Path(source).open("rb") as file:
             start = file.read(_SIGNATURE_BYTES)
-    if start[4:8] == b"ftyp":
+    if start[:1] == b"\0" and start[4:8] in (b"ftyp", b"moov", b"wide"):
         return start[8:11] not in _STILL_BRANDS and b"avif" not in start
-    return start[:4] == b"\x1a\x45\xdf\xa3" or start[8:12] == b"AVI " or start[4:8] in (b"moov", b"wide")
+    return start[:4] == b"\x1a\x45\xdf\xa3" or start[:4] + start[8:12] == b"RIFFAVI "

@@ -20,10 +20,11 @@ _HIGHEST_RATE = 240
 _DAMAGED = "the clip is damaged or cut short"
 # OpenCV passes on no error of FFmpeg's: it ends the clip early, or gives frames that are smeared.
 _COMPLAINTS = re.compile(
-    rb"ended prematurely|partial file|Packet corrupt|EBML|exceeds containing|error while decoding|concealing"
+    rb"ended prematurely|partial file|Packet corrupt|EBML|exceeds containing"
+    rb"|error while decoding|concealing|Invalid NAL|Error parsing OBU"
 )
 _SETTINGS = {
-    # A playlist would have FFmpeg open other files and addresses.
+    # OpenCV 4.11 ignores these limits, so `video.py` checks the first bytes too.
     "OPENCV_FFMPEG_CAPTURE_OPTIONS": "format_whitelist;mov,matroska,avi|protocol_whitelist;none",
     "OPENCV_FFMPEG_THREADS": "1",
     "OPENCV_FFMPEG_LOGLEVEL": "24",
@@ -70,7 +71,7 @@ def _open_clip(cv2: Any, file: BinaryIO, settings: list[int]) -> Any:
     file.seek(0)
     clip = cv2.VideoCapture(file, cv2.CAP_FFMPEG, settings)
     if not clip.isOpened():
-        raise _Fault("the clip is damaged, or is no MP4, MOV, WebM, MKV or AVI video")
+        raise _Fault("the clip is damaged, or holds no video that OpenCV decodes")
     width, height = clip.get(cv2.CAP_PROP_FRAME_WIDTH), clip.get(cv2.CAP_PROP_FRAME_HEIGHT)
     if width * height > _MOST_PIXELS:
         raise _Fault(f"its frames of {width:.0f} × {height:.0f} pixels are larger than 8K")
@@ -89,7 +90,8 @@ def _clip_frames(cv2: Any, seconds: float, log: _Log) -> Iterator[Any]:
             count += 1
             yield
         log.check()
-        if not count:
+        # OpenCV reports a frame that it cannot decode as the end, but then goes on.
+        if not count or (count <= seconds * _HIGHEST_RATE and any(clip.grab() for _ in range(_HIGHEST_RATE))):
             raise _Fault(_DAMAGED)
 
     # Its packets first, undecoded, so that a clip that is cut short is refused however early it would decide.
