@@ -48,7 +48,8 @@ def test_a_gap_from_a_confounder_is_no_headline_whether_or_not_that_is_sliced(tm
     headlines, explained = format_conclusions(report).split("Gaps that another covariate accounts for")
     assert "female" in explained
     assert "female" not in headlines
-    assert ("profile" if by else "--by view") in headlines
+    assert ("profile" if by else "put down to view") in headlines
+    assert ("--by view" in explained) == (not by)
     assert "With view held equal" in Page(tmp_path / "out/report.html").text
 
 

@@ -16,6 +16,9 @@ def _open_questions(audit: Contents) -> Iterator[str]:
     results, far = audit.results, paired_far(audit.results)
     if not any(finding.covariate for finding in audit.findings):
         yield _describe_groups(results)
+    elif all(finding.explained_by for finding in audit.findings if finding.covariate):
+        causes = dict.fromkeys(in_words(each.explained_by) for each in audit.findings if each.explained_by)
+        yield f"Each gap between groups can be put down to {' or '.join(causes)}."
     settled = {results.primary, *(finding.system for finding in audit.findings if not finding.covariate)}
     bounds = {row.system: row.simultaneous_interval for row in results.differences if row.far == far}
     for name in results.systems:
@@ -76,7 +79,7 @@ def _for_more_false_matches(results: Results) -> Iterator[str]:
         row.fmr for row in results.systems[results.primary].differentials
     ):
         return
-    lacking = f"False matches are too few ({errors}) to clear any group of a higher FMR."
+    lacking = f"False matches are too few ({errors}) to compare the groups' FMRs."
     looser = min((far for far in FARS if far * pairs >= RELIABLE_ERRORS), default=None)
     if results.run.threshold_from == "data" and looser and looser > (results.run.fmr or 0):
         yield f"{lacking} Run again with --fmr {power(looser)}, or add impostor pairs."
@@ -92,7 +95,7 @@ def _conclusion(audit: Contents) -> Iterator[str]:
         yield "\nGaps that another covariate accounts for"
         yield from _items(explained)
     if steps := list(_next_steps(audit)):
-        yield "\nWhat now"
+        yield "\nNext steps"
         yield from map(cells.list_item, steps)
 
 
