@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Literal
@@ -12,14 +12,15 @@ import numpy as np
 from facecov._util.arrays import Codes
 from facecov.covariates import DETECTION_SCORE, MEASURED
 from facecov.errors import InputError
+from facecov.evaluation.decisions import DecisionCounts, GuardedScorer, pack_rules
 from facecov.evaluation.label_note import notes_on_suspects
 from facecov.evaluation.notes import notes_on_copies, notes_on_labels
 from facecov.evaluation.pair_scores import PairScores
 from facecov.evaluation.pairs import BlockScorer, PairBatches, ScoredPairs, ShardedPairs, pilot_of_all
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results, SensitivityRow
-from facecov.evaluation.roc.blocks import Layout, PairSource
-from facecov.evaluation.roc.exact import measure
+from facecov.evaluation.roc.blocks import Accumulator, Layout, PairSource
+from facecov.evaluation.roc.exact import Targets, measure
 from facecov.evaluation.roc.pilot import Pilot
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import column_names, face_columns
@@ -76,7 +77,6 @@ class FaceRun:
     ) -> Results:
         protocol, request, faces = self._protocol, self._request, systems[0].table
         scorer, labelled = self._block_scorer(systems)
-        scorer = replace(scorer, named=worst > 0)
         if sensitivity and not np.isfinite(scorer.scorers[0].detection_scores).any():
             raise InputError("the sensitivity table needs detection scores, and these faces have none")
         names = [system.name for system in systems] if len(systems) > 1 else list(scorer.scorers[0].systems)
@@ -85,12 +85,21 @@ class FaceRun:
         if targets.thresholds and len(targets.thresholds) == 1:
             targets = replace(targets, thresholds=targets.thresholds * len(names))
 
+        # A template of many faces is scored as its protocol prescribes, not as a verifier would.
+        rules = () if self._templates else pack_rules(systems, primary, targets.thresholds)
+        scorer = replace(scorer, named=worst > 0 or bool(rules))
+        extras: list[Callable[[], Accumulator]] = [
+            partial(DecisionCounts, rule, scorer.slicings) for rule in rules
+        ]
+        if worst > 0:
+            extras.append(partial(WorstFinder, worst, primary))
+
         measured, extra_accumulators = measure(
             self._source(scorer),
             layout,
             targets,
             sketching=request.sketching(int(scorer.subjects.max()) + 1, layout),
-            extra_accumulators=[partial(WorstFinder, worst, primary)] if worst > 0 else [],
+            extra_accumulators=extras,
             pilot=self._pilot(scorer),
             sampled=request.sampled(primary, layout),
         )
@@ -109,7 +118,12 @@ class FaceRun:
             folds=self._fold_count,
             synthetic=protocol.synthetic,
         )
+        counts = [each for each in extra_accumulators if isinstance(each, DecisionCounts)]
+        results = replace(results, decisions=tuple(each.decisions(names, measured) for each in counts))
         del measured  # its sketches are large
+        if targets.thresholds and any(each.refused_matches for each in counts):
+            guarded = GuardedScorer(**vars(scorer), rules=rules)
+            results = replace(results, decided=self._decided(guarded, results, layout, targets))
         suspects = notes_on_suspects(
             labelled, scorer, self._batches, primary, results.overall, request.threads
         )
@@ -118,11 +132,24 @@ class FaceRun:
             rows_of = self._batches.rows if self._batches else np.asarray
             scores = PairScores(scorer, labelled, protocol.pairs, rows_of, names, primary)
             results = replace(results, pair_scores=scores)
-        for finder in extra_accumulators:
-            assert isinstance(finder, WorstFinder)
+        for finder in (each for each in extra_accumulators if isinstance(each, WorstFinder)):
             shown = first_faces(self._templates, faces.acquired) if self._templates else np.arange(len(faces))
             results = replace(results, worst=finder.errors(results.overall.at_threshold.threshold, shown))
         return replace(results, faces=faces, sensitivity=self._sensitivity(scorer) if sensitivity else ())
+
+    def _decided(self, scorer: GuardedScorer, bare: Results, layout: Layout, targets: Targets) -> Results:
+        """The error rates at the threshold once more, with each refused match counted as no match."""
+        sketching = self._request.sketching(int(scorer.subjects.max()) + 1, layout)
+        rocs, _ = measure(self._source(scorer), layout, replace(targets, fars=()), sketching=sketching)
+        return self._request.build_results(
+            names=list(bare.systems),
+            primary=bare.primary,
+            rocs=rocs,
+            slicings=scorer.slicings,
+            notes=(),
+            protocol=bare.run.protocol,
+            sources=bare.run.sources,
+        )
 
     def _block_scorer(self, systems: Sequence[SystemUnderTest]) -> tuple[BlockScorer, FaceTable]:
         """Also the table whose rows it scores."""
@@ -189,7 +216,7 @@ class FaceRun:
             notes += notes_on_copies(table)
         if self._protocol.rule.assume_face and systems[0].pack:
             notes.append(
-                "The protocol vouches for a face in each image, so the best candidate was taken "
+                "The protocol assumes a face in each image, so the best candidate was taken "
                 "even where verification would have refused the photo."
             )
         if len(systems) > 1 and systems[0].pack:

@@ -100,7 +100,10 @@ class Verdict:
 
 
 def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack | None = None) -> Verdict:
-    """Of the primary system. Give the `pack` so that a threshold fitted on these people cannot pass."""
+    """Of the primary system; for a pack, of what a verifier would decide with it.
+
+    Give the `pack` so that a threshold fitted on these people cannot pass.
+    """
     if results.run.threshold_from == "data":
         raise InputError("a gate needs the pack's threshold or a given one, not one chosen on the same pairs")
     if not requirements:
@@ -108,7 +111,7 @@ def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack |
     overlap = _overlap(results, pack) if pack and results.run.threshold_from == "pack" else None
     checks = []
     for requirement in requirements:
-        check = _worst(requirement, _checks(results, requirement))
+        check = _worst(requirement, _checks(results.decided or results, requirement))
         check = replace(check, system=check.system or results.primary)
         if overlap and check.outcome == "pass":
             check = replace(check, outcome="inconclusive", reason=overlap)

@@ -283,6 +283,32 @@ class PairSample:
 
 
 @dataclass(frozen=True)
+class DecisionRates:
+    pairs: int  # acquired or not
+    match: float
+    no_match: float
+    cannot_compare: float
+
+
+@dataclass(frozen=True)
+class DecisionSlice:
+    covariate: str
+    value: str
+    genuine: DecisionRates | None
+    impostor: DecisionRates | None
+
+
+@dataclass(frozen=True)
+class Decisions:
+    """What `facecov-verify` would answer with one pack."""
+
+    system: str
+    threshold: float  # the run's, where that was fixed; otherwise the pack's for FMR 1e-4
+    overall: DecisionSlice
+    slices: tuple[DecisionSlice, ...]
+
+
+@dataclass(frozen=True)
 class SensitivityRow:
     varied: Literal["thr", "alpha"]
     thr: float
@@ -341,6 +367,9 @@ class Results:
     worst: WorstPairs | None = field(default=None, repr=False, metadata=_NOT_IN_JSON)
     faces: FaceTable | None = field(default=None, repr=False, compare=False, metadata=_NOT_IN_JSON)
     slice_differences: tuple[SliceDifference, ...] = ()
+    decisions: tuple[Decisions, ...] = ()  # of each pack that has a threshold
+    # For the gate, where a pack refused a pair that reached a fixed threshold: the errors of its decisions.
+    decided: Results | None = field(default=None, repr=False, compare=False, metadata=_NOT_IN_JSON)
     # Of the primary system, for the adjusted effects of findings.
     samples: Mapping[Rates, PairSample] = field(
         default_factory=dict, repr=False, compare=False, metadata=_NOT_IN_JSON

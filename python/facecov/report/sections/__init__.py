@@ -2,6 +2,7 @@
 
 from facecov.report.sections import (
     covariates,
+    decisions,
     discard,
     findings,
     overall,
@@ -18,6 +19,7 @@ SUMMARY = (verdict.SECTION, findings.SECTION)
 # In the order of the page and of the terminal. A new section goes here.
 DETAILS = (
     overall.SECTION,
+    decisions.SECTION,
     worst_group.SECTION,
     covariates.SECTION,
     systems.SECTION,
