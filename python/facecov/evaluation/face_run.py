@@ -146,6 +146,7 @@ class FaceRun:
             primary=bare.primary,
             rocs=rocs,
             slicings=scorer.slicings,
+            samples={},
             notes=(),
             protocol=bare.run.protocol,
             sources=bare.run.sources,
