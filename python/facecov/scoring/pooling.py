@@ -7,7 +7,7 @@ import numpy as np
 from facecov._util.arrays import Doubles, Flags, Floats, Indices
 
 # Strangers' mean score over the pairs of two templates' faces scatters less as the resultant length falls:
-# as its power 0.9 to 1, on LFW and CFP. A lower power leaves room for other networks and people.
+# as its power 1 with SFace and 0.8 with w600k_mbf, on LFW and CFP. A lower power leaves room for others.
 _SCATTER_POWER = 0.7
 
 
@@ -32,10 +32,14 @@ def corrected_for_pooling(cosine: float | Doubles, lengths: float | Doubles, mea
     Pooling removes noise but not what all faces share, so strangers' cosines rise. `lengths` is the product
     of both resultant lengths. The cosine times it is the mean score over all pairs of their faces, which for
     strangers keeps the `mean` of two photos and scatters less. Where that mean is known, the scatter is
-    stretched back.
+    stretched back, though by no more than the lengths' root: look-alikes gain from pooling as the same
+    person does.
     """
     mean_of_pairs = np.asarray(cosine * lengths)
-    return mean_of_pairs if mean is None else mean + (mean_of_pairs - mean) / lengths**_SCATTER_POWER
+    if mean is None:
+        return mean_of_pairs
+    stretched = mean + (mean_of_pairs - mean) / lengths**_SCATTER_POWER
+    return np.asarray(np.minimum(stretched, mean_of_pairs / np.sqrt(lengths)))
 
 
 def impostor_mean(thresholds: Mapping[float, float]) -> float | None:
