@@ -12,10 +12,12 @@ from facecov.faces.detection.views import Detection, Search, detect_in_views
 from facecov.faces.image.geometry import View, roll_of
 from facecov.faces.image.photo import Photo
 
-# Each view as its side and the face's size within it, in pixels.
+_Framing = tuple[int, int]  # a view's side and the face's size within it, in pixels
 _COARSE_VIEW = (64, 50)
 _FINE_VIEWS = ((96, 72),)
 _FINEST_VIEWS = ((128, 88), (128, 108))
+# A plain mask hides a face in small views, and fine lines over a portrait hide it in large ones.
+_OTHER_VIEWS = ((224, 150), (160, 104), (96, 48), (64, 32))
 _STEP = 30
 _TURNS = range(0, 360, _STEP)
 # An upside-down face can score nearly as well as an upright one, so every peak this near the best is tried.
@@ -26,6 +28,7 @@ _SETTLED_TURN = 20
 _CLEAR_LEAD = 0.03
 _LEAST_COARSE_SCORE = 0.3
 _LEAST_FINE_SCORE = 0.5
+_LEAST_SCORE_AGAIN = 0.75
 _COARSE_WEIGHT = 0.25
 
 
@@ -45,6 +48,21 @@ def estimate_roll(photo: Photo, candidate: Detection) -> Search[RefinedFace | No
         # A face gains from being better framed, and a chance likeness falls apart.
         best = yield from _refine(photo, best.face, _FINEST_VIEWS)
     return best if best is not None and best.face.score > 0 else None
+
+
+def refine_again(photo: Photo, candidate: Detection) -> Search[RefinedFace | None]:
+    """The candidate in whichever other framing shows it best, unless it scores better at another roll."""
+    tried = []
+    for framing in _OTHER_VIEWS:
+        tried.append(((yield from _refine(photo, candidate, [framing])), framing))
+    best, framing = max(tried, key=lambda each: each[0].face.score - each[0].disagreement)
+    if best.face.score < _LEAST_SCORE_AGAIN:
+        return None
+    turns = range(2 * _STEP, 360 - _STEP, _STEP)
+    turned = yield from _track(
+        photo, best.face, [_view_of(best.face, framing, turn, False) for turn in turns]
+    )
+    return best if all(each.score < best.face.score for each in turned) else None
 
 
 def _is_unsettled(candidate: Detection, face: Detection) -> bool:
@@ -99,7 +117,7 @@ def _vertex(*scores: float) -> float:
     return (after - before) / (2 * max(2 * middle - before - after, 0.1))
 
 
-def _refine(photo: Photo, face: Detection, framings: Sequence[tuple[int, int]]) -> Search[RefinedFace]:
+def _refine(photo: Photo, face: Detection, framings: Sequence[_Framing]) -> Search[RefinedFace]:
     views = [_view_of(face, framing, 0, flip) for framing in framings for flip in (False, True)]
     detections = yield from _track(photo, face, views)
     mean = Detection._make(sum(values) / len(detections) for values in zip(*detections, strict=True))
@@ -108,7 +126,7 @@ def _refine(photo: Photo, face: Detection, framings: Sequence[tuple[int, int]]) 
     return RefinedFace(upright, scatter / (len(detections) * len(mean.landmarks) * mean.size))
 
 
-def _view_of(face: Detection, framing: tuple[int, int], turn: float, flip: bool) -> View:
+def _view_of(face: Detection, framing: _Framing, turn: float, flip: bool) -> View:
     return View(face.centre, framing[1] / face.size, face.roll + turn, framing[0], flip)
 
 

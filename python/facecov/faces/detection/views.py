@@ -44,6 +44,7 @@ class Detection(NamedTuple):
 
 class _Request(NamedTuple):
     side: int
+    used: tuple[int, int]  # the width and height that hold picture, from the top left
     sources: list[tuple[Pixels, Doubles]]
 
 
@@ -52,9 +53,12 @@ _Result = TypeVar("_Result")
 Search = Generator[_Request, list[list[ViewDetection]], _Result]
 
 
-def detect_in_views(photo: Photo, views: Sequence[View]) -> Search[list[list[Detection]]]:
-    """The faces in each of some views of one size, best first."""
-    found = yield _Request(views[0].side, [photo.source_for(view.transform()) for view in views])
+def detect_in_views(
+    photo: Photo, views: Sequence[View], used: tuple[int, int] | None = None
+) -> Search[list[list[Detection]]]:
+    """The faces in each of some views of one size, best first. Only the `used` size need be searched."""
+    side = views[0].side
+    found = yield _Request(side, used or (side, side), [photo.source_for(view.transform()) for view in views])
     return [[_in_photo(face, view) for face in faces] for view, faces in zip(views, found, strict=True)]
 
 
@@ -68,12 +72,13 @@ def _in_photo(face: ViewDetection, view: View) -> Detection:
 
 def run_searches(detector: Detector, searches: Sequence[Search[_Result]]) -> list[_Result | PhotoError]:
     results: dict[int, _Result | PhotoError] = {}
-    waiting: dict[int, list[tuple[int, _Request]]] = defaultdict(list)
+    waiting: dict[tuple[int, int], list[tuple[int, _Request]]] = defaultdict(list)
+    on_cpu = detector.session.device == "cpu"  # a GPU pays more for a new shape than for padding
 
     def advance(index: int, answer: list[list[ViewDetection]] | None) -> None:
         try:
             request = next(searches[index]) if answer is None else searches[index].send(answer)
-            waiting[request.side].append((index, request))
+            waiting[request.used if on_cpu else (request.side, request.side)].append((index, request))
         except StopIteration as end:
             results[index] = end.value
         except PhotoError as error:
@@ -82,13 +87,11 @@ def run_searches(detector: Detector, searches: Sequence[Search[_Result]]) -> lis
     for index in range(len(searches)):
         advance(index, None)
     while waiting:
-        side = next(iter(waiting))
-        requests = waiting.pop(side)
+        size = next(iter(waiting))
+        requests = waiting.pop(size)
         sources = [source for _, request in requests for source in request.sources]
-        step = max(1, _BATCH_PIXELS // side**2)
-        batches = (
-            render(sources[start : start + step], (side, side)) for start in range(0, len(sources), step)
-        )
+        step = max(1, _BATCH_PIXELS // math.prod(size))
+        batches = (render(sources[start : start + step], size) for start in range(0, len(sources), step))
         answers = (faces for batch in batches for faces in detector.detect(batch))
         for index, request in requests:
             advance(index, [next(answers) for _ in request.sources])
