@@ -97,6 +97,7 @@ _ENTRIES = (
         meaning="The share of a sound photo's score that this one is expected to keep.",
     ),
     Covariate("degradation", "photo", estimate_bins=(0, 0.1, 0.3, 1)),  # mostly 0, so it has no quartiles
+    Covariate("other_faces", "photo", estimate_bins=(0, 1, 2, 1000), meaning="Seen beside the one taken."),
     Covariate(DETECTION_SCORE, "detector", sliced=True),
 )
 _PAPER_CROSSINGS = (

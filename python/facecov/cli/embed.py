@@ -75,7 +75,7 @@ def command(
     from facecov.verifier.enrolment import check_destination
 
     data = sources[0]
-    if len(sources) > 1 or is_clip(data):
+    if len(sources) > 1 or is_clip(data) or (face == "only" and data.is_file() and is_photo(data.name)):
         if scheduler is not None:
             raise click.UsageError("a template is enrolled here, so it does not go with --scheduler")
         _enrol(sources, out, replace, model=model, face=face or "dominant", threshold=threshold, **settings)

@@ -68,10 +68,11 @@ pipeline = together(models, device, mirror, precision, threads)
 def face(default: str | None) -> Callable[[Function], Function]:
     return click.option(
         "--face",
-        type=click.Choice(["dominant", "largest", "center"]),
+        type=click.Choice(["dominant", "largest", "center", "only"]),
         default=default,
         show_default=True,
-        help="Which face to take. dominant: the largest, unless another has over half its area.",
+        help="Which face to take. dominant: the largest, unless another has over half its area. "
+        "only: refuse a photo that shows anyone else.",
     )
 
 

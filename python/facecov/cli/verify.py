@@ -2,12 +2,15 @@
 
 import json
 import re
+from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, get_args
 
 import click
 
 from facecov.cli import ERROR, options
+from facecov.errors import short_name
+from facecov.faces.detection.policy import Policy
 from facecov.faces.image.video import SECONDS, Video, is_clip
 from facecov.report.plot_file import check_plot
 from facecov.runtime.session import device_for_one_pair
@@ -42,6 +45,9 @@ Examples:
 )
 @click.option("--threshold", type=float, help="Use this cosine as the threshold instead.")
 @options.face("dominant")
+@click.option(
+    "--face-b", type=click.Choice(get_args(Policy)), help="Which face to take in B, if not as in A."
+)
 @click.option("--live", is_flag=True, help="B must also pass a passive liveness check.")
 @click.option(
     "--seconds",
@@ -61,6 +67,8 @@ def command(
     as_json: bool,
     plot: Path | None,
     seconds: float,
+    face: Policy,
+    face_b: Policy | None,
     **settings: Any,
 ) -> None:
     """Say whether two photos show the same person. Either may be an enrolled face, a clip or camera:N.
@@ -75,7 +83,7 @@ def command(
         check_plot(plot)
     if pairs is None:
         settings["device"] = device_for_one_pair(settings["device"])
-    verifier = Verifier(**settings)
+    verifier = Verifier(face=(face, face_b or face), **settings)
     if pairs is not None:
         ctx.exit(_answer_lines(verifier, pairs))
 
@@ -84,7 +92,11 @@ def command(
         from facecov.report.pair_plot import plot_pair
 
         plot_pair(result, verifier.pack, plot)
-    click.echo(json.dumps(result.to_json()) if as_json else click.format_filename(_in_words(result)))
+    click.echo(
+        json.dumps(result.to_json())
+        if as_json
+        else click.format_filename("\n".join([_in_words(result), *_notes(result)]))
+    )
     ctx.exit(_STATUS[result.decision])
 
 
@@ -102,6 +114,18 @@ def _answer_lines(verifier: Verifier, file: str) -> int:
             click.echo(f"Error: {answer['message']}", err=True)
             status = ERROR
     return status
+
+
+def _notes(result: Verification) -> Iterator[str]:
+    for face, place in zip(result.faces, "AB", strict=True):
+        name = short_name(face.path or place)
+        if face.boxes:
+            boxes = "; ".join(", ".join(str(round(value)) for value in box) for box in face.boxes)
+            yield f"note: {name} has faces at x, y, width, height: {boxes}"
+        elif face.other_faces:
+            yield f"note: {name} shows {face.other_faces} other face{'s' if face.other_faces > 1 else ''}"
+    if result.same_picture:
+        yield "note: both faces come from the same picture"
 
 
 def _in_words(result: Verification) -> str:

@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 
 OK = "ok"
 PENDING = "pending"
+OTHER_FACES = "other_faces"  # in `measured`
+# In `transient`: every confirmed face of a photo that was refused, and the hash of a face's picture.
+DETECTIONS, PICTURE_HASH = "detections", "picture_hash"
 # In `measured`, of a template alone: the length of the mean of its unit vectors. It is 1 for equal faces.
 RESULTANT_LENGTH = "resultant_length"
 
@@ -40,6 +43,7 @@ class FaceTable:
     signature: ModelSignature | None = None  # what made the embeddings; None for a user's own
     root: Path = field(default_factory=Path)
     fingerprints: dict[str, Texts] = field(default_factory=dict)  # of the photos, where the rows are stored
+    transient: dict[str, NDArray[Any]] = field(default_factory=dict)  # for the verifier; never stored
 
     @classmethod
     def pending(
@@ -98,7 +102,7 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
                 )
                 for name in dict.fromkeys(name for value in values for name in value)
             }
-        elif column.name == "fingerprints" and not all(values):
+        elif column.name in ("fingerprints", "transient") and not all(values):
             joined[column.name] = {}
         elif isinstance(values[0], dict):
             joined[column.name] = {name: join([value[name] for value in values]) for name in values[0]}

@@ -8,9 +8,10 @@ import numpy as np
 
 from facecov import __version__
 from facecov.errors import short_name
+from facecov.faces.image.likeness import same_hash
 from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
 from facecov.faces.quality.decision import REFUSALS, DecisionRule, Outcome
-from facecov.faces.table import RESULTANT_LENGTH, FaceTable
+from facecov.faces.table import PICTURE_HASH, RESULTANT_LENGTH, FaceTable
 from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.signature import ModelSignature
 from facecov.scoring.pooling import corrected_for_pooling, impostor_mean
@@ -20,6 +21,15 @@ from facecov.verifier.result import Decision, FaceReport, Reason, Verification
 _PLACES = ("the first photo", "the second photo")
 ONE_PERSON = (Outcome.MATCH, Outcome.CHILDREN)  # or no child's photos could be pooled
 _SAME_PERSON_MARGIN = 0.2  # frames share a camera and a light, which makes strangers more alike
+_SAME_PICTURE_SCORE = 0.97  # an enrolled face has no hash
+
+
+def same_picture(a: FaceTable, b: FaceTable, score: float, threshold: float) -> bool:
+    if RESULTANT_LENGTH in a.measured or RESULTANT_LENGTH in b.measured:
+        return False
+    if not (a.transient and b.transient):
+        return score >= _SAME_PICTURE_SCORE
+    return score >= threshold and same_hash(a.transient[PICTURE_HASH][0], b.transient[PICTURE_HASH][0])
 
 
 @dataclass(frozen=True)
@@ -73,23 +83,28 @@ class Comparer:
         ]
         if not failures and self.live and (fault := liveness_fault(rows[1].measured.get(LIVENESS, []))):
             failures = [("not-live", f"{short_name(paths[1] or _PLACES[1])}: {fault}")]
+        copied = False
         if not failures:
             a, b = rows
             score = self.score(a, b)
             outcome = self.outcome(a, b, score, self.threshold)
+            copied = same_picture(a, b, score, self.threshold)
             if outcome == Outcome.NOT_ACQUIRED:
                 failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
             elif outcome in REFUSALS:
                 failures = [REFUSALS[outcome]]
             else:
-                return self._answer("match" if outcome == Outcome.MATCH else "no-match", faces, score=score)
+                return self._answer(
+                    "match" if outcome == Outcome.MATCH else "no-match", faces, copied, score=score
+                )
         message = "; ".join(dict.fromkeys(words for _, words in failures))
-        return self._answer("cannot-compare", faces, reason=failures[0][0], message=message)
+        return self._answer("cannot-compare", faces, copied, reason=failures[0][0], message=message)
 
     def _answer(
         self,
         decision: Decision,
         faces: tuple[FaceReport, ...],
+        copied: bool,
         *,
         score: float | None = None,
         reason: Reason | None = None,
@@ -106,4 +121,5 @@ class Comparer:
             faces=faces,
             pack=self.pack.name,
             version=__version__,
+            same_picture=copied,
         )

@@ -10,7 +10,7 @@ import numpy as np
 from facecov._util.arrays import Floats
 from facecov.errors import Code
 from facecov.faces.quality.problems import ADVICE, Problem, problems_of
-from facecov.faces.table import FaceTable
+from facecov.faces.table import DETECTIONS, OTHER_FACES, FaceTable
 
 Decision = Literal["match", "no-match", "cannot-compare"]
 Reason = Literal[Code, "low-quality", "indistinct", "not-live", "bad-line"]
@@ -29,11 +29,17 @@ class FaceReport:
     quality: float | None = None  # from 0 to 1. None without a face, and for one that 0.1.0 enrolled
     problems: list[Problem] = field(default_factory=list)
     advice: list[str] = field(default_factory=list)  # a sentence for each problem, for the person to read
+    other_faces: int | None = None  # how many more were seen. None where that is unknown
+    boxes: list[list[float]] | None = None  # for "multiple-faces": those of all its faces, largest first
 
     @classmethod
     def of(cls, path: str | None, row: FaceTable) -> FaceReport:
         box, landmarks = _listed(row.boxes[0], 2), _listed(row.landmarks[0], 2)
         problems = problems_of(row)
+        others, boxes = row.measured.get(OTHER_FACES, [np.nan])[0], None
+        if row.statuses[0] == "multiple-faces" and row.transient:
+            boxes = _listed(np.array([face.box() for face in row.transient[DETECTIONS][0]]), 2)
+            others = len(boxes) - 1
         return cls(
             path,
             row.statuses[0],
@@ -43,6 +49,8 @@ class FaceReport:
             quality=_listed(row.measured["quality"][0], 3) if "quality" in row.measured else None,
             problems=problems,
             advice=[ADVICE[problem] for problem in problems],
+            other_faces=None if np.isnan(others) else int(others),
+            boxes=boxes,
         )
 
 
@@ -61,6 +69,7 @@ class Verification:
         faces: What was found in each photo.
         pack: The name of the pack that decided.
         version: That of facecov.
+        same_picture: Whether both faces come from one picture, perhaps resized or saved again.
 
     Example:
         result = facecov.Verifier().verify("passport.jpg", "selfie.jpg")
@@ -77,6 +86,7 @@ class Verification:
     faces: tuple[FaceReport, ...]
     pack: str = ""
     version: str = ""
+    same_picture: bool = False
 
     def __bool__(self) -> bool:
         return self.decision == "match"

@@ -16,7 +16,7 @@ from facecov._util.files import StrPath
 from facecov._util.threads import SharedPool
 from facecov.errors import InputError, PhotoError, short_errors
 from facecov.faces.detection.policy import FaceRule, Policy
-from facecov.faces.image.decode import read_photo
+from facecov.faces.image.decode import PhotoSource, read_photo
 from facecov.faces.image.video import Video
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.pipeline.batch import BatchWorker
@@ -26,6 +26,7 @@ from facecov.models.pack import VERIFYING_FMR, Pack
 from facecov.models.pack_io import load_pack
 from facecov.verifier.comparison import Comparer
 from facecov.verifier.enrolment import EnrolledFace
+from facecov.verifier.every_face import every_face, only_person
 from facecov.verifier.inputs import Content, Photo, as_video, copied, failure, open_photo, path_of
 from facecov.verifier.result import Verification
 from facecov.verifier.session import Session
@@ -51,6 +52,7 @@ class Verifier:
         fmr: Use the pack's threshold for this false match rate; by default 1e-4.
         threshold: Use this cosine as the threshold instead.
         face: Which face of a photo to take. "dominant" is the largest, unless another has over half its area.
+            "only" refuses a photo that shows anyone else. A pair gives each of the two photos its own.
         live: The second photo must also pass the liveness check.
         models: Folders of weights, searched before any download.
         mirror: Average in the mirror image of each face.
@@ -75,7 +77,7 @@ class Verifier:
         fmr: float | None = None,
         *,
         threshold: float | None = None,
-        face: Policy = "dominant",
+        face: Policy | tuple[Policy, Policy] = "dominant",
         live: bool = False,
         models: StrPath | Sequence[StrPath] = (),
         mirror: bool = True,
@@ -83,7 +85,10 @@ class Verifier:
         threads: int | None = None,
     ) -> None:
         self.pack = model if isinstance(model, Pack) else load_pack(model)
-        self._rule = FaceRule(face)
+        policies = face if isinstance(face, tuple | list) else (face, face)
+        if len(policies) != 2:
+            raise InputError(f"face takes one policy, or one for each of two photos, not {len(policies)}")
+        self._rules = [FaceRule(policy) for policy in policies]
         if self.pack.random_weights:
             raise InputError(f"pack {self.pack.name} has random weights: it can be timed, but cannot verify")
         if threshold is None:
@@ -143,18 +148,20 @@ class Verifier:
         """
         paths = path_of(a), path_of(b)
         if (video := as_video(b)) is None:
-            return self._comparer.decide(paths, self._rows([a, b]))
-        [row] = self._rows([a])
+            return self._comparer.decide(paths, self._rows([a, b], self._rules))
+        [row] = self._rows([a], self._rules[:1])
         if row.statuses[0] != OK:  # then no camera need be turned on
             return self._comparer.decide(paths, [row, failure("unreadable", "it was left unread")])
-        return Session(row, self._track(), self._comparer, paths).first_decision(video)
+        return Session(row, self._track(self._rules[1]), self._comparer, paths).first_decision(video)
 
     def session(self, photo: Photo) -> Session:
         """Compare frames, one at a time, with the face in `photo`. Raises PhotoError where it has none."""
-        return Session(self.embed(photo).table, self._track(), self._comparer, (path_of(photo), None))
+        return Session(
+            self.embed(photo).table, self._track(self._rules[1]), self._comparer, (path_of(photo), None)
+        )
 
-    def _track(self) -> Track:
-        return Track(self._pair_worker, self._rule, self._comparer)
+    def _track(self, rule: FaceRule) -> Track:
+        return Track(self._pair_worker, rule, self._comparer)
 
     def verify_many(self, pairs: Iterable[tuple[Photo, Photo]]) -> Iterator[Verification]:
         """`verify` each of `pairs`, in order and on all cores. A photo that recurs is embedded once."""
@@ -164,11 +171,12 @@ class Verifier:
             """Before the next pair is asked for, which may overwrite this one's buffer or file."""
             if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
                 raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
-            return tuple(pair), [self._copy(source) for source in pair]
+            return tuple(pair), [self._copy(each, rule) for each, rule in zip(pair, self._rules, strict=True)]
 
         def verify(taken: tuple[Sequence[Photo], list[Content]]) -> Verification:
             sources, opened = taken
-            rows = self._within_memory(lambda some: self._faces(some, worker, recent), opened)
+            ruled = list(zip(opened, self._rules, strict=True))
+            rows = self._within_memory(lambda some: self._faces(some, worker, recent), ruled)
             return self._comparer.decide([path_of(source) for source in sources], rows)
 
         return self._pool.map(verify, map(take, pairs))
@@ -181,7 +189,7 @@ class Verifier:
         photos = list(photo) if isinstance(photo, list | tuple) else [cast(Photo, photo)]
         if not 1 <= len(photos) <= MOST_PHOTOS:
             raise InputError(f"a template takes 1 to {MOST_PHOTOS} photos, not {len(photos):,}")
-        rows, paths = self._rows(photos), [path_of(each) for each in photos]
+        rows, paths = self._rows(photos, self._rules[:1] * len(photos)), [path_of(each) for each in photos]
         names = [path or f"photo {number}" for number, path in enumerate(paths, 1)]
         for row, name in zip(rows, names if photos[1:] else paths, strict=True):
             if row.statuses[0] != OK:
@@ -191,23 +199,53 @@ class Verifier:
         ]
         return EnrolledFace(template_of(rows, names, self._comparer))
 
-    def _rows(self, sources: Sequence[Photo]) -> list[FaceTable]:
-        # Each only once, since two threads cannot read one file object.
-        distinct = list({id(source): source for source in sources}.values())
-        # On a GPU a call costs more than a photo in it.
-        batches = [distinct] if self._pipeline.on_gpu else [[source] for source in distinct]
-        futures = [self._pool.submit(self._read_faces, batch) for batch in batches]
-        rows = dict(zip(map(id, distinct), (row for each in futures for row in each.result()), strict=True))
-        return [rows[id(source)] for source in sources]
+    def faces(self, photo: Photo) -> list[EnrolledFace]:
+        """Every face in a still `photo` that can be compared, largest first. `verify` takes any of them.
 
-    def _read_faces(self, sources: Sequence[Photo]) -> list[FaceTable]:
-        return self._within_memory(
-            lambda some: self._faces([self._open(source) for source in some], self._pair_worker), sources
+        Raises PhotoError where the photo cannot be read.
+        """
+
+        def find(_: object) -> list[FaceTable]:
+            content = open_photo(photo)
+            if isinstance(content, Video | EnrolledFace):
+                raise InputError("faces takes a still photo, not a clip or an enrolled face")
+            if isinstance(content, FaceTable):
+                return [content]
+            try:
+                return every_face(self._pair_worker, read_photo(content))
+            except PhotoError as error:
+                return [failure(error.code, error.cause)]
+
+        rows, path = (
+            self._pool.submit(lambda _: self._within_memory(find, [photo]), None).result(),
+            path_of(photo),
         )
+        if rows and rows[0].statuses[0] != OK:
+            raise PhotoError(rows[0].statuses[0], rows[0].messages[0], path)
+        return [EnrolledFace(replace(row, paths=np.array([path or ""], object))) for row in rows]
 
-    def _copy(self, source: Photo) -> Content:
+    def _rows(self, sources: Sequence[Photo], rules: Sequence[FaceRule]) -> list[FaceTable]:
+        ruled = list(zip(sources, rules, strict=True))
+        # Each only once, since two threads cannot read one file object.
+        distinct = {(id(source), rule): (source, rule) for source, rule in ruled}
+        # On a GPU a call costs more than a photo in it.
+        together = self._pipeline.on_gpu or len(distinct) > len(set(map(id, sources)))
+        batches = [list(distinct.values())] if together else [[each] for each in distinct.values()]
+        futures = [self._pool.submit(self._read_faces, batch) for batch in batches]
+        rows = dict(zip(distinct, (row for each in futures for row in each.result()), strict=True))
+        return [rows[id(source), rule] for source, rule in ruled]
+
+    def _read_faces(self, ruled: Sequence[tuple[Photo, FaceRule]]) -> list[FaceTable]:
+        def read(some: Sequence[tuple[Photo, FaceRule]]) -> list[FaceTable]:
+            distinct = {id(source): (source, rule) for source, rule in some}
+            opened = {key: self._open(source, rule) for key, (source, rule) in distinct.items()}
+            return self._faces([(opened[id(source)], rule) for source, rule in some], self._pair_worker)
+
+        return self._within_memory(read, ruled)
+
+    def _copy(self, source: Photo, rule: FaceRule) -> Content:
         def copies(some: Sequence[Photo]) -> list[Content]:
-            return [copied(self._open(each)) for each in some]
+            return [copied(self._open(each, rule)) for each in some]
 
         with suppress(MemoryError):
             return copies([source])[0]
@@ -228,30 +266,48 @@ class Verifier:
         return outcomes
 
     def _faces(
-        self, opened: Sequence[Content], worker: BatchWorker, recent: "_RecentFaces | None" = None
+        self,
+        ruled: Sequence[tuple[Content, FaceRule]],
+        worker: BatchWorker,
+        recent: "_RecentFaces | None" = None,
     ) -> list[FaceTable]:
-        """A row for each. The photos that are new make one batch."""
+        """A row for each. The photos that are new and share a rule make one batch."""
         keys = [
-            hashlib.sha256(each).digest() if recent and isinstance(each, bytes) else None for each in opened
+            hashlib.sha256(each).digest() + rule.policy.encode()
+            if recent and isinstance(each, bytes)
+            else None
+            for each, rule in ruled
         ]
-        opened = [(recent and recent.get(key)) or each for each, key in zip(opened, keys, strict=True)]
-        photos = [each for each in opened if not isinstance(each, FaceTable)]
-        blanks = [""] * len(photos)
-        table = worker.process(
-            FaceTable.pending(blanks, blanks), lambda row: read_photo(photos[row]), self._rule
-        )
-        fresh = (table.take(slice(row, row + 1)) for row in range(len(table)))
-        rows = [each if isinstance(each, FaceTable) else next(fresh) for each in opened]
-        for key, row in zip(keys, rows, strict=True):
+        opened = [(recent and recent.get(key)) or each for (each, _), key in zip(ruled, keys, strict=True)]
+        rows = {place: each for place, each in enumerate(opened) if isinstance(each, FaceTable)}
+        for rule in dict.fromkeys(rule for _, rule in ruled):
+            photos = {
+                place: each
+                for place, each in enumerate(opened)
+                if not isinstance(each, FaceTable) and ruled[place][1] == rule
+            }
+            rows.update(zip(photos, self._embed(list(photos.values()), rule, worker), strict=True))
+        for place, key in enumerate(keys):
             if recent and key:
-                recent.put(key, row)
-        return rows
+                recent.put(key, rows[place])
+        return [rows[place] for place in range(len(ruled))]
 
-    def _open(self, source: Photo) -> Content:
+    def _embed(
+        self, photos: Sequence[PhotoSource], rule: FaceRule, worker: BatchWorker
+    ) -> Iterator[FaceTable]:
+        blanks = [""] * len(photos)
+        table = worker.process(FaceTable.pending(blanks, blanks), lambda row: read_photo(photos[row]), rule)
+        for place, photo in enumerate(photos):
+            row = table.take(slice(place, place + 1))
+            if rule.policy == "only" and row.statuses[0] == "multiple-faces":
+                row = only_person(worker, read_photo(photo), row, self._comparer)
+            yield row
+
+    def _open(self, source: Photo, rule: FaceRule) -> Content:
         """The photo to embed, or else its finished row: an enrolled face, or a file that cannot be read."""
         content = open_photo(source)
         if isinstance(content, Video):
-            return self._track().template_of(content)
+            return self._track(rule).template_of(content)
         return self._enrolled(content.table) if isinstance(content, EnrolledFace) else content
 
     def _enrolled(self, row: FaceTable) -> FaceTable:

@@ -12,15 +12,16 @@ from facecov._util.arrays import Doubles, Floats, Pixels
 from facecov.covariates import MEASURED
 from facecov.errors import InputError, PhotoError
 from facecov.faces.align import crop_source
-from facecov.faces.detection.cascade import locate
+from facecov.faces.detection.cascade import survey
 from facecov.faces.detection.detector import Detector
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.detection.views import Search, run_searches
 from facecov.faces.image import geometry
+from facecov.faces.image.likeness import HASH_BYTES, picture_hashes
 from facecov.faces.image.photo import Photo, render
 from facecov.faces.quality import measures
 from facecov.faces.quality.degradation import degradation
-from facecov.faces.table import OK, FaceTable, usable_embeddings
+from facecov.faces.table import DETECTIONS, OK, OTHER_FACES, PICTURE_HASH, FaceTable, usable_embeddings
 from facecov.models.card import Card, Crop
 from facecov.models.signature import ModelSignature
 
@@ -85,6 +86,10 @@ class BatchWorker:
             measured={name: np.full(count, np.nan) for name in MEASURED},
             embeddings={e.card.name: np.zeros((count, e.dimensions), np.float32) for e in self.embedders},
             signature=self.signature,
+            transient={
+                DETECTIONS: np.full(count, None),
+                PICTURE_HASH: np.zeros((count, HASH_BYTES), np.uint8),
+            },
         )
         group: dict[int, Photo] = {}
         crops: list[_Crops] = []
@@ -120,7 +125,14 @@ class BatchWorker:
     def _find(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[_CropSources]:
         if not np.isfinite(table.landmarks[row]).all():
             box = table.boxes[row]
-            face = yield from locate(photo, rule, box.tolist() if np.isfinite(box).all() else None)
+            found = yield from survey(photo, rule, box.tolist() if np.isfinite(box).all() else None)
+            try:
+                face = found.chosen()
+            except PhotoError:
+                table.transient[DETECTIONS][row] = found.faces
+                raise
+            if not np.isfinite(box).all():  # or only its surroundings were searched
+                table.measured[OTHER_FACES][row] = found.count() - 1
             table.boxes[row], table.landmarks[row] = face.box(), geometry.as_pairs(face.landmarks)
             if np.isnan(table.detection_scores[row]):
                 table.detection_scores[row] = face.score
@@ -152,6 +164,7 @@ class BatchWorker:
                 norms.append(embedded.norms / card.typical_norm)
         unmirrored = next(iter(crops.values()))[:: self._copies]
         table.measured["degradation"][rows] = degradation(unmirrored, table.measured["yaw"][rows], norms)
+        table.transient[PICTURE_HASH][rows] = picture_hashes(unmirrored)
         usable = {name: usable_embeddings(vectors) for name, vectors in table.embeddings.items()}
         for row in rows:
             if broken := [name for name in usable if not usable[name][row]]:
