@@ -82,7 +82,7 @@ def test_marks_stand_on_the_grid_lines_of_their_values(axis):
 @pytest.mark.parametrize(("low", "high"), [(0, 0), (3, 3), (-2, -2), (1e6, 1e6 + 1e-8), (-1e300, 1e300)])
 def test_an_axis_holds_any_range_of_scores(low, high):
     axis = Axis.linear(low, high)
-    assert 0 <= place(axis, low, 0, 1) <= axis.place(high, 0, 1) <= 1
+    assert 0 <= place(axis, low, 0, 1) <= place(axis, high, 0, 1) <= 1
     assert len({label for _, label in axis.ticks}) == len(axis.ticks) > 1
 
 

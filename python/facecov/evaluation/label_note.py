@@ -53,7 +53,7 @@ def notes_on_suspects(
     effects += _effect_on_tar(overall, genuine, impostor)
     if effects:
         yield (
-            f"These results rest on suspect labels: {_counted(errors)}. {' '.join(effects)} "
+            f"Some results rest on suspect labels: {_counted(errors)}. {' '.join(effects)} "
             "Some may only be hard photos or look-alikes: --label-errors lists them for you to check."
         )
 
@@ -150,9 +150,10 @@ def _effect_on_tar(overall: Result, genuine: Doubles, impostor: Doubles) -> list
             allowed = point.far * (overall.impostor_acquired - len(impostor))
             without = float(tar[false_matches <= allowed].max(initial=0))
             if without - point.tar >= max(_MATERIAL_TAR, _MATERIAL_SHARE * (1 - point.tar)):
-                rises.append((point.reliable, without - point.tar, point.far, point.tar, without))
+                rise = without - point.tar if point.reliable else 0  # or else the loosest FAR is the surest
+                rises.append((rise, point.far, point.tar, without))
     if not rises:
         return []
-    *_, far, found, without = max(rises)
+    _, far, found, without = max(rises)
     rate = np.format_float_scientific(far, trim="-", exp_digits=1)
     return [f"Without their disputed pairs, TAR at FAR {rate} would be about {without:.1%}, not {found:.1%}."]

@@ -7,8 +7,8 @@ import numpy as np
 
 from facecov._util.arrays import Doubles
 from facecov.evaluation.results import Rates, Result
-from facecov.report.charts import COLOURS, Axis, Figure, Line, LineChart, Mark
-from facecov.report.figures import DASHES, largest
+from facecov.report.charts import Axis, Figure, Line, LineChart, Mark
+from facecov.report.figures import styled
 
 _LOWEST_FNMR = 1e-4  # that a DET shows; its far end would flatten the rest
 
@@ -16,9 +16,9 @@ _LOWEST_FNMR = 1e-4  # that a DET shows; its far end would flatten the rest
 def det(name: str, title: str, parts: Mapping[str, Result]) -> Figure | None:
     """Both axes are logarithmic. A dot marks each curve's errors at the common threshold."""
     lines, dots = [], []
-    parts = largest({label: part for label, part in parts.items() if part.curve})
-    for colour, dashes, (label, part) in zip(COLOURS, DASHES, parts.items(), strict=False):
-        assert part.curve is not None
+    for label, part, colour, dashes in styled(parts):
+        if part.curve is None:
+            continue
         fmr = np.maximum(part.curve.far, 1 / part.impostor_acquired)
         x, y = np.repeat(fmr, 2)[1:], np.repeat(1 - part.curve.tar, 2)[:-1]
         shown = y >= max(_LOWEST_FNMR, 0.5 / part.genuine)
@@ -51,11 +51,10 @@ def against_threshold(
 def _against_threshold(
     name: str, title: str, parts: Mapping[str, Result], rate: Rates, distances: bool
 ) -> Figure | None:
-    curves = {label: found for label, part in parts.items() if (found := _rates(part, rate, distances))}
-    parts = largest({label: parts[label] for label in curves})
     lines = [
-        Line(label, *curves[label], colour, dashes)
-        for colour, dashes, label in zip(COLOURS, DASHES, parts, strict=False)
+        Line(label, *curve, colour, dashes)
+        for label, part, colour, dashes in styled(parts)
+        if (curve := _rates(part, rate, distances))
     ]
     if not lines:
         return None
@@ -63,7 +62,7 @@ def _against_threshold(
     low, high = min(line.x[0] for line in lines), max(line.x[-1] for line in lines)
     across = Axis.linear(low, high, "threshold", most=8)
     up = Axis.decades(min(np.min(line.y) for line in lines), 1)
-    return LineChart(name, title, across, up, lines, Mark(threshold, "common threshold"))
+    return LineChart(name, title, across, up, lines, Mark(threshold, "in use", on_top=rate == "fmr"))
 
 
 def _rates(part: Result, rate: Rates, distances: bool) -> tuple[Doubles, Doubles] | None:

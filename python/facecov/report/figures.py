@@ -3,6 +3,7 @@
 import math
 import re
 from collections.abc import Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -34,6 +35,13 @@ _MOST_BARS = 80  # of a histogram
 _LONGEST_FILE_NAME = 40
 
 
+class Styled(NamedTuple):
+    label: str
+    part: Result
+    colour: str
+    dashes: str
+
+
 def file_name(label: str) -> str:
     """Safe on any file system, but not unique."""
     return "-".join(re.findall("[a-z0-9]+", label.lower()))[:_LONGEST_FILE_NAME] or "label"
@@ -41,12 +49,12 @@ def file_name(label: str) -> str:
 
 def roc(name: str, title: str, parts: Mapping[str, Result], fmr: float | None) -> Figure | None:
     """Steps, since no threshold gives a point between two of the curve's."""
-    parts = largest({label: part for label, part in parts.items() if part.curve})
-    if not parts:
+    curves = [each for each in styled(parts) if each.part.curve]
+    if not curves:
         return None
-    up = Axis.linear(min(map(_lowest_shown, parts.values())), 1, percent=True)
+    up = Axis.linear(min(_lowest_shown(each.part) for each in curves), 1, percent=True)
     lines = []
-    for colour, dashes, (label, part) in zip(COLOURS, DASHES, parts.items(), strict=False):
+    for label, part, colour, dashes in curves:
         assert part.curve is not None
         far = np.maximum(part.curve.far, 1 / part.impostor_acquired)
         x, y = np.repeat(far, 2)[1:], np.repeat(part.curve.tar, 2)[:-1]
@@ -67,9 +75,8 @@ def _lowest_shown(part: Result) -> float:
 
 def distributions(name: str, title: str, parts: Mapping[str, Result], distances: bool) -> Figure | None:
     """Each histogram has an area of 1, or the impostor pairs would dwarf the genuine ones."""
-    parts = largest({label: part for label, part in parts.items() if part.distribution})
     lines = []
-    for colour, (label, part) in zip(COLOURS, parts.items(), strict=False):
+    for label, part, colour, _ in styled(parts):
         assert part.distribution is not None
         edges = part.distribution.edges
         bins = len(edges) - 1
@@ -98,9 +105,13 @@ def distributions(name: str, title: str, parts: Mapping[str, Result], distances:
     return LineChart(name, title, across, up, lines, Mark(threshold, "threshold", on_top=True))
 
 
-def largest(parts: Mapping[str, Result]) -> dict[str, Result]:
+def styled(parts: Mapping[str, Result]) -> list[Styled]:
+    """The largest of `parts`. Each keeps its style from figure to figure."""
     kept = sorted(parts, key=lambda label: -parts[label].genuine)[:MOST_LINES]
-    return {label: part for label, part in parts.items() if label in kept}
+    shown = (label for label in parts if label in kept)
+    return [
+        Styled(label, parts[label], *style) for label, *style in zip(shown, COLOURS, DASHES, strict=False)
+    ]
 
 
 def extent_of(estimates: Sequence[Estimate]) -> list[float]:

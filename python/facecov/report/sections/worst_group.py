@@ -1,4 +1,4 @@
-"""What now: the one threshold at which every group meets the FMR, and what it costs each."""
+"""The one threshold at which every group meets the FMR, and what it costs each."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
@@ -89,5 +89,9 @@ def _csv(audit: Contents) -> Iterator[Row]:
 
 
 SECTION = Section(
-    name="worst_group", title="What now", page=_page, tables=(_table,), csv_files={"worst_group.csv": _csv}
+    name="worst_group",
+    title="One threshold",
+    page=_page,
+    tables=(_table,),
+    csv_files={"worst_group.csv": _csv},
 )
