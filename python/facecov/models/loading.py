@@ -11,8 +11,10 @@ from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.session import Session, open_session
 
 
-def graph_spec(card: Card) -> GraphSpec:
-    return GraphSpec(card.sha256, card.normalisation, card.crop.size if card.crop else None)
+def graph_spec(card: Card, layers: tuple[str, ...] = ()) -> GraphSpec:
+    """An int8 file has lost its layers' names, and gives the channel means that it was made with."""
+    size = card.crop.size if card.crop else None
+    return GraphSpec(card.sha256, card.normalisation, size, () if card.int8 else layers)
 
 
 def show_terms(card: Card) -> None:
@@ -21,7 +23,12 @@ def show_terms(card: Card) -> None:
 
 
 def open_model(
-    card: Card, *, folders: Sequence[StrPath] = (), device: str = "auto", threads: int = 1
+    card: Card,
+    *,
+    folders: Sequence[StrPath] = (),
+    device: str = "auto",
+    threads: int = 1,
+    layers: tuple[str, ...] = (),
 ) -> Session:
     """The weights are looked for, and then fetched, only where the prepared graph is not cached."""
     show_terms(card)
@@ -30,5 +37,5 @@ def open_model(
             raise InputError(f"int8 runs on the CPU only, not on {device}")
         device = "cpu"
     return open_session(
-        graph_spec(card), lambda: obtain_weights(card, folders), device=device, threads=threads
+        graph_spec(card, layers), lambda: obtain_weights(card, folders), device=device, threads=threads
     )

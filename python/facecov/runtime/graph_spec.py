@@ -1,5 +1,6 @@
 """What a prepared graph is made from: the key of its place in the cache."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -21,3 +22,9 @@ class GraphSpec:
     sha256: str  # of the source file
     normalisation: Normalisation
     size: tuple[int, int] | None  # (width, height); None frees the size axes, as detectors need
+    layers: tuple[str, ...] = ()  # whose channel means become one more output
+
+
+def channel_means_output(layers: Sequence[str]) -> str:
+    """Its name. An int8 file keeps it, and so tells which layers it was made with."""
+    return f"channel means of {', '.join(layers)}"

@@ -10,6 +10,7 @@ import numpy as np
 
 from facecov.runtime.graph.affine import fold_affine
 from facecov.runtime.graph.axes import free_reshapes, free_resizes
+from facecov.runtime.graph.channel_means import add_channel_means, pool_before_scaling
 from facecov.runtime.graph.constants import drop_identities
 from facecov.runtime.graph.editor import Graph
 from facecov.runtime.graph.pixels import SourceInput, give_batches_of_floats, take_pixels
@@ -21,7 +22,13 @@ from facecov.runtime.ort import ERRORS, session_options
 Pass = Callable[[Graph], None]
 
 PORTABLE_PASSES: tuple[Pass, ...] = (drop_identities, fold_affine)
-CPU_PASSES: tuple[Pass, ...] = (*PORTABLE_PASSES, rewrite_prelu, fold_affine, take_integer_maxima)
+CPU_PASSES: tuple[Pass, ...] = (
+    *PORTABLE_PASSES,
+    rewrite_prelu,
+    pool_before_scaling,
+    fold_affine,
+    take_integer_maxima,
+)
 
 # A relative error of 1e-3 is a cosine of 0.9999995.
 _TOLERANCE = 1e-3
@@ -40,6 +47,8 @@ def prepare(path: Path, spec: GraphSpec, passes: Sequence[Pass]) -> Prepared:
     """The fastest form that agrees with the file: with `passes` or without, batched or image by image."""
     original = read_graph(path, spec.sha256)
     with blaming(path):
+        if spec.layers:
+            add_channel_means(original, spec.layers)
         source = SourceInput.of(original)
         reference = Reference.of(original, source, spec)
         if not all(np.isfinite(output).all() for output in reference.outputs):

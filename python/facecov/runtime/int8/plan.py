@@ -62,8 +62,11 @@ def plan(graph: Graph) -> list[PlanStep]:
 
 
 def only_layers_read(graph: Graph, name: str) -> bool:
-    """They alone can absorb a scale for each channel."""
-    absorbed = all(Layer.of(graph, node) or _head(graph, node) for node in graph.readers(name))
+    """They alone, and the means of channels, can absorb a scale for each channel."""
+    absorbed = all(
+        Layer.of(graph, node) or _head(graph, node) or node.op_type == "GlobalAveragePool"
+        for node in graph.readers(name)
+    )
     return absorbed and name not in graph.outputs
 
 

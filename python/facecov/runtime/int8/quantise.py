@@ -191,3 +191,14 @@ class _Writer:
         self._graph.add(
             "DequantizeLinear", [integers.name, *self._grid_inputs(integers.scale[0], integers.zero)], name
         )
+        for node in self._graph.readers(name):
+            if node.op_type == "GlobalAveragePool":
+                self._pool(node, integers)
+
+    def _pool(self, node: NodeProto, integers: _Integers) -> None:
+        """In float, since a mean varies by less than one of the integers' steps."""
+        graph = self._graph
+        values = graph.add("DequantizeLinear", [integers.name, *self._grid_inputs(1, integers.zero)])
+        graph.remove(node)
+        scale = graph.constant(integers.scale.reshape(-1, 1, 1))
+        graph.add("Mul", [graph.add("GlobalAveragePool", [values]), scale], node.output[0])
