@@ -85,10 +85,20 @@ class Guard:
     young: Ramp  # for the lower of two youths
 
     @staticmethod
-    def inputs(features: Floats, channel_means: Floats) -> Floats:
+    def inputs(features: Floats, channel_means: Floats | None) -> Floats:
         """Of `from_layers`. `features` is the embedding as the network gives it."""
         norms = np.linalg.norm(features, axis=1, keepdims=True)
-        return np.concatenate([features / norms, np.log(norms), channel_means], axis=1, dtype=np.float32)
+        means = [] if channel_means is None else [channel_means]
+        return np.concatenate([features / norms, np.log(norms), *means], axis=1, dtype=np.float32)
+
+    def nuisances(self, features: Floats, channel_means: Floats | None) -> Floats:
+        """An int8 file that was made without this guard gives no channel means."""
+        if channel_means is None and self.layers:
+            return self.from_embedding(features / np.linalg.norm(features, axis=1, keepdims=True))
+        return self.from_layers(self.inputs(features, channel_means))
+
+    def unknown(self, faces: int) -> Floats:
+        return np.full((faces, len(self.from_layers.biases[-1])), np.nan, np.float32)
 
     def flaw_margin(self, one: Floats, other: Floats) -> Floats:
         """What pairs with these nuisances must score above the threshold."""
@@ -102,7 +112,7 @@ class Guard:
         arrays = self.from_layers.arrays("from_layers") | self.from_embedding.arrays("from_embedding")
         arrays |= self.youth.arrays("youth") if self.youth else {}
         file = io.BytesIO()
-        np.savez(file, layers=np.array(self.layers, str), ramps=ramps, **arrays)  # type: ignore[arg-type]
+        np.savez_compressed(file, layers=np.array(self.layers, str), ramps=ramps, **arrays)  # type: ignore[arg-type]
         return file.getvalue()
 
     @cached_property

@@ -14,6 +14,10 @@ from facecov.faces.image import geometry
 # In the aligned crop the brows are at row 42, the eyes at 52, the nose's tip at 72 and the mouth at 92.
 MIDDLE = 56.0
 EYE_ROW, EYE_OFFSET = 52.0, 17.6
+# How far from the middle, and in which row: the eyes (twice), brows, nose, cheeks, lip, mouth, jaw and chin.
+_FEATURES = np.array(
+    [(17.6, 52), (17.6, 52), (17.6, 41), (0, 70), (27, 72), (0, 83), (0, 92), (32, 95), (0, 108)]
+)
 GAMMA = 2.2
 LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 
@@ -119,6 +123,12 @@ def colour(random: Generator) -> Floats:
     if random.random() < 0.5:
         return np.full(3, np.clip(random.uniform(-120, 375), 0, 255), np.float32)
     return random.uniform(0, 255, 3).astype(np.float32)
+
+
+def feature(random: Generator) -> tuple[float, float]:
+    """About where one of the face's features lies: how far from the middle, and in which row."""
+    offset, row = random.normal(random.choice(_FEATURES), 2).tolist()
+    return max(0, offset), row
 
 
 def log_uniform(random: Generator, low: float, high: float) -> float:

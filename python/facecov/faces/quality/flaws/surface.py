@@ -7,7 +7,16 @@ from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
 from facecov._util.arrays import Doubles, Floats
-from facecov.faces.quality.flaws.canvas import EYE_OFFSET, EYE_ROW, MIDDLE, Canvas, Flaw, colour, log_uniform
+from facecov.faces.quality.flaws.canvas import (
+    EYE_OFFSET,
+    EYE_ROW,
+    MIDDLE,
+    Canvas,
+    Flaw,
+    colour,
+    feature,
+    log_uniform,
+)
 
 
 def _halftone(face: Canvas, period: float, random: Generator) -> Floats:
@@ -105,8 +114,7 @@ def _oval(x: float, y: float, width: float, height: float, squareness: float = 1
 def _paint(face: Canvas, opacity: float, random: Generator) -> Floats:
     """Make-up, face paint or stickers: the same marks on both sides, most often on a feature."""
     for _ in range(random.integers(1, 4)):
-        features = [(EYE_OFFSET, EYE_ROW), (EYE_OFFSET, 41), (0, 92), (0, 72), (26, 72), (0, 83), (0, 105)]
-        offset, y = random.normal(features[random.integers(len(features))], 2)
+        offset, y = feature(random)
         width = log_uniform(random, 3, 22)
         mask, draw = face.stencil()
         oval = _oval(offset, y, width, width * log_uniform(random, 0.25, 1.2))

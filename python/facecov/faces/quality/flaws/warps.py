@@ -4,7 +4,7 @@ import numpy as np
 from numpy.random import Generator
 
 from facecov._util.arrays import Floats
-from facecov.faces.quality.flaws.canvas import MIDDLE, Canvas, Flaw, log_uniform
+from facecov.faces.quality.flaws.canvas import MIDDLE, Canvas, Flaw, feature, log_uniform
 
 _FACE_ROW = 68.0  # midway between the eyes and the mouth
 
@@ -46,15 +46,15 @@ def _ripple(face: Canvas, slope: float, random: Generator) -> Floats:
 
 
 def _reshape(face: Canvas, gain: float, random: Generator) -> Floats:
-    """Random parts of the face grow, shrink or move, the same on both sides."""
+    """Random features of the face grow, shrink or move, the same on both sides."""
     x, y = face.places
     side, across = np.sign(x - MIDDLE), np.abs(x - MIDDLE)
-    for _ in range(random.integers(1, 4)):
-        offset, row = max(0.0, random.uniform(-12, 36)), random.uniform(36, 108)
-        reach, out, down = log_uniform(random, 8, 26), across - offset, y - row
+    for _ in range(random.integers(1, 3)):
+        offset, row = feature(random)
+        reach, out, down = log_uniform(random, 8, 24), across - offset, y - row
         near = gain * np.exp(-(out**2 + down**2) / reach**2)
-        wider, taller = (random.choice([-1, 1]) * random.uniform(0.5, 1) + random.normal(0, 0.35, 2)).tolist()
-        sideways, upwards = random.normal(0, reach / 3, 2).tolist()
+        wider, taller = (random.choice([-1, 1]) * random.uniform(0.5, 1) + random.normal(0, 0.25, 2)).tolist()
+        sideways, upwards = random.normal(0, reach / 2 * random.random(), 2).tolist()
         across = across - near * (wider * out + sideways * np.tanh(across / reach))
         y = y - near * (taller * down + upwards)
     return face.sampled(MIDDLE + side * across, y)

@@ -1,0 +1,66 @@
+"""Fitting a network's guard."""
+
+from dataclasses import replace
+
+import numpy as np
+from numpy.random import Generator
+
+from facecov._util.arrays import Doubles, Floats
+from facecov.fitting.guard_examples import Examples
+from facecov.fitting.perceptron import fit_perceptron
+from facecov.models.guard import Guard, Perceptron, Ramp
+
+_HIDDEN = (192, 192)
+_EMBEDDING_HIDDEN = (160,)
+_EPOCHS, _FEWEST_STEPS = 16, 300
+_BATCH = 256
+_NUISANCE_DIMENSIONS = 128
+_ALIKE = Ramp(0.002, 3.0)
+_DEGRADED = Ramp(0.1, 0.5)
+_ADULT_AGE = 22
+_CHILD_WEIGHT = 5
+_RIDGE = 10.0
+_YOUNG = Ramp(0.12, 0.55)
+
+
+def fit_guard(examples: Examples, layers: tuple[str, ...], random: Generator) -> Guard:
+    targets = _nuisances(examples)
+    steps = max(_FEWEST_STEPS, _EPOCHS * len(targets) // _BATCH)
+    guard = Guard(
+        layers=layers,
+        from_layers=fit_perceptron(examples.inputs, targets, _HIDDEN, steps, random),
+        from_embedding=fit_perceptron(examples.embeddings, targets, _EMBEDDING_HIDDEN, steps // 2, random),
+        youth=None,
+        alike=_ALIKE,
+        degraded=_DEGRADED,
+        young=Ramp(),
+    )
+    return Guard.from_content(guard.content)  # as it will be stored
+
+
+def with_children(guard: Guard, embeddings: Floats, ages: Doubles, adults: Floats) -> Guard:
+    """Adds a ridge regression of youth, from unit `embeddings` of known ages and those of any adults."""
+    inputs = np.concatenate([embeddings, adults]).astype(np.float64)
+    youths = np.concatenate([(1 - ages / _ADULT_AGE).clip(0), np.zeros(len(adults))])
+    weights = np.concatenate([np.full(len(ages), _CHILD_WEIGHT), np.ones(len(adults))])
+    mean, mean_youth = np.average(inputs, 0, weights), np.average(youths, 0, weights)
+    weighted = (inputs - mean).T * weights
+    slopes = np.linalg.solve(weighted @ (inputs - mean) + _RIDGE * np.eye(len(mean)), weighted @ youths)
+    youth = Perceptron(
+        mean.astype(np.float32),
+        np.ones(len(mean), np.float32),
+        (slopes[:, None].astype(np.float32),),
+        (np.array([mean_youth], np.float32),),
+    )
+    return Guard.from_content(replace(guard, youth=youth, young=_YOUNG).content)
+
+
+def _nuisances(examples: Examples) -> Floats:
+    """The part of each embedding that its clean photo's lacks, after the squared length of that part."""
+    embeddings, clean = examples.embeddings, examples.clean
+    parts = embeddings - np.einsum("ij,ij->i", embeddings, clean)[:, None] * clean
+    parts[~examples.flawed] = 0
+    lengths = np.einsum("ij,ij->i", parts, parts)
+    if parts.shape[1] > _NUISANCE_DIMENSIONS:
+        parts = parts @ np.linalg.eigh(parts.T @ parts)[1][:, -_NUISANCE_DIMENSIONS:]
+    return np.column_stack([lengths, parts])
