@@ -118,6 +118,15 @@ def test_errors_follow_the_grade(people):
         stress_test(protocol, results, pipeline)
 
 
+def test_strangers_who_share_the_flaw_are_counted_with_and_without_the_guard(people):
+    protocol, pipeline = protocols.folder(people), Pipeline(load_pack("default"))
+    results = facecov.evaluate(protocol, threshold=0.2)
+    (curve,) = stress_test(protocol, results, pipeline, conditions=[BY_NAME["shake"]]).curves
+    clean, *_, shaken = ((p.shared_pairs, p.shared_over_threshold, p.shared_matches) for p in curve.points)
+    assert (clean, shaken) == ((1, 0, 0), (1, 1, 0))
+    assert "1 of 1 pairs of strangers reach the threshold" in describe_curve(curve)
+
+
 def test_a_rise_is_stated_only_where_enough_people_show_it(people):
     for copy in range(8):
         shutil.copytree(people / "collins", people / f"copy {copy}")

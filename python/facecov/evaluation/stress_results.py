@@ -17,6 +17,10 @@ class StressPoint:
     fmr_interval: Interval | None
     false_matches: int
     impostor_acquired: int
+    # Of the changed photos of different subjects against each other.
+    shared_pairs: int = 0
+    shared_over_threshold: int = 0
+    shared_matches: int = 0  # as `facecov-verify` would decide
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -21,6 +21,7 @@ from facecov.evaluation.stress.sample import DEFAULT_PAIRS, MOST_PAIRS, sample_p
 from facecov.evaluation.stress_results import Stress, StressCurve, StressPoint
 from facecov.faces.image import geometry
 from facecov.faces.image.photo import Photo
+from facecov.faces.quality.decision import DecisionRule, Outcome
 from facecov.faces.store.fingerprints import replaced_photos
 from facecov.faces.table import FaceTable
 from facecov.models.card import ARCFACE_CROP
@@ -71,11 +72,18 @@ def stress_test(
     return Stress(len(kept), len(set(faces.subjects[kept])), seed, threshold, curves)
 
 
+class _SharedFlaw(NamedTuple):
+    pairs: int
+    over_threshold: int
+    matches: int
+
+
 @dataclass(frozen=True)
 class _Errors:
     failed_to_acquire: float
     fnmr: Rate
     fmr: Rate
+    shared: _SharedFlaw
 
     def point(self, grade: float | None, *, worse: bool) -> StressPoint:
         return StressPoint(
@@ -89,6 +97,9 @@ class _Errors:
             fmr_interval=self.fmr.interval() if self.fmr.pairs else None,
             false_matches=self.fmr.errors,
             impostor_acquired=self.fmr.pairs,
+            shared_pairs=self.shared.pairs,
+            shared_over_threshold=self.shared.over_threshold,
+            shared_matches=self.shared.matches,
         )
 
 
@@ -147,7 +158,18 @@ class _Trial:
             float(np.mean(~probes.acquired)),
             Rate.of_genuine(self._subjects, ~matches.diagonal()),
             Rate.of_impostors(self._subjects[a], self._subjects[b], matches[a, b]),
+            self._among_changed(probes),
         )
+
+    def _among_changed(self, probes: FaceTable) -> _SharedFlaw:
+        pack, count = self._pipeline.pack, len(probes)
+        strangers = (self._subjects[:, None] < self._subjects) & probes.acquired & probes.acquired[:, None]
+        scores = (
+            Scorer.for_pack(pack, probes).score_tile(range(count), range(count))[-1].reshape(count, count)
+        )
+        a, b = np.nonzero(strangers & (scores.astype(np.float64) >= self._threshold))
+        outcomes = DecisionRule(pack, probes, self._threshold).decide(a, b, scores[a, b])
+        return _SharedFlaw(int(strangers.sum()), len(a), int((outcomes == Outcome.MATCH).sum()))
 
 
 def _require_photos(probes: FaceTable) -> None:

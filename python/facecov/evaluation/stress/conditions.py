@@ -3,16 +3,15 @@
 Lengths are pixels of the face's aligned 112-pixel crop, so a grade means the same for a face of any size.
 """
 
-import io
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFilter
+from PIL import Image, ImageDraw
 
 from facecov._util.arrays import Doubles
-from facecov.faces.image import geometry
+from facecov.faces.quality.flaws import FLAWS
 from facecov.models.card import ARCFACE_CROP
 
 # Takes a photo, the 3×3 map from its face's crop onto it, and a grade.
@@ -20,7 +19,6 @@ Change = Callable[[Image.Image, Doubles, float], Image.Image]
 
 _CROP_SIDE = ARCFACE_CROP.size[0]
 _GRAY = (128, 128, 128)
-_GAMMA = 2.2
 _COVER_SIDES = (8, 104)
 _COVER_GRADES = (25, 50, 75, 100)
 
@@ -38,25 +36,11 @@ def _roll(image: Image.Image, from_crop: Doubles, degrees: float) -> Image.Image
     return image.rotate(-degrees, Image.Resampling.BICUBIC, center=(x, y), fillcolor=_GRAY)
 
 
-def _blur(image: Image.Image, from_crop: Doubles, sigma: float) -> Image.Image:
-    return image.filter(ImageFilter.GaussianBlur(sigma * geometry.magnification(from_crop)))
-
-
-def _lower_resolution(image: Image.Image, from_crop: Doubles, pixels: float) -> Image.Image:
-    scale = min(1, pixels / (_CROP_SIDE * geometry.magnification(from_crop)))
-    small = (max(1, round(image.width * scale)), max(1, round(image.height * scale)))
-    return image.resize(small, Image.Resampling.LANCZOS).resize(image.size, Image.Resampling.BICUBIC)
-
-
-def _compress(image: Image.Image, from_crop: Doubles, quality: float) -> Image.Image:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=int(quality))
-    return Image.open(file)
-
-
-def _expose(image: Image.Image, from_crop: Doubles, stops: float) -> Image.Image:
-    levels = np.minimum(np.arange(256) * 2 ** (stops / _GAMMA), 255).round().astype(int)
-    return image.point(levels.tolist() * 3)
+def _flaw(name: str) -> Change:
+    """One seed for all photos, so that they share the flaw as the photos of one camera would."""
+    return lambda image, from_crop, grade: FLAWS[name].apply(
+        image, from_crop, grade, np.random.default_rng(0)
+    )
 
 
 def _cover(
@@ -74,11 +58,15 @@ def _cover(
 # In the crop the brows are at row 42, the eyes at 52, the nose's tip at 72 and the mouth at 92.
 CONDITIONS = (
     Condition("roll", "degrees", (15, 30, 45, 90, 180), _roll),
-    Condition("blur", "sigma in pixels", (1, 2, 3, 4), _blur),
-    Condition("low resolution", "pixels across the face", (32, 24, 16, 12), _lower_resolution),
-    Condition("JPEG loss", "quality", (20, 10, 5, 2), _compress),
-    Condition("underexposure", "stops", (-4, -6, -8), _expose),
-    Condition("overexposure", "stops", (1, 2, 3, 4), _expose),
+    Condition("blur", "sigma in pixels", (1, 2, 3, 4), _flaw("blur")),
+    Condition("shake", "pixels", (8, 14, 20), _flaw("shake")),
+    Condition("low resolution", "pixels across the face", (32, 24, 16, 12), _flaw("low resolution")),
+    Condition("noise", "sigma in levels", (25, 50), _flaw("noise")),
+    Condition("JPEG loss", "quality", (20, 10, 5, 2), _flaw("JPEG loss")),
+    Condition("underexposure", "stops", (-4, -6, -8), _flaw("underexposure")),
+    Condition("overexposure", "stops", (1, 2, 3, 4), _flaw("overexposure")),
+    Condition("watermark", "opacity", (0.4, 0.8), _flaw("watermark")),
+    Condition("bulge", "gain", (0.2, 0.4), _flaw("bulge")),
     Condition("covered forehead", "% covered", _COVER_GRADES, partial(_cover, start=0, top=0, bottom=45)),
     Condition("covered eyes", "% covered", _COVER_GRADES, partial(_cover, start=52, top=39, bottom=65)),
     Condition(

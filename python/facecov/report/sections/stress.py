@@ -12,6 +12,20 @@ from facecov.tables.writing import Row
 
 
 def describe_curve(curve: StressCurve) -> str:
+    return _genuine_errors(curve) + _shared_flaw(curve)
+
+
+def _shared_flaw(curve: StressCurve) -> str:
+    point = max(curve.points, key=lambda point: (point.shared_matches, point.shared_over_threshold))
+    if point.grade is None or point.shared_over_threshold <= curve.points[0].shared_over_threshold:
+        return ""
+    return (
+        f" With {point.grade:g} in both photos, {point.shared_over_threshold:,} of {point.shared_pairs:,} pairs "
+        f"of strangers reach the threshold, and facecov-verify would match {point.shared_matches:,}."
+    )
+
+
+def _genuine_errors(curve: StressCurve) -> str:
     point = next((point for point in curve.points if point.worse), curve.points[-1])
     grade = f"{point.grade:g} ({curve.unit})"
     rate = f"{percent(point.fnmr)} ({span(point.fnmr_interval, percent)})"

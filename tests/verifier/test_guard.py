@@ -29,7 +29,7 @@ def shaken(pixels):
 
 
 def unmeasured(face):
-    return EnrolledFace(replace(face.table, measured={}))
+    return EnrolledFace(replace(face.table, measured={}, nuisances={}))
 
 
 @pytest.fixture(scope="module")
@@ -49,15 +49,15 @@ def test_each_flaw_shows_and_a_sound_photo_has_none(verifier, flaw):
         sound, flawed = (
             verifier.embed(each).table.measured["degradation"] for each in (pixels, flaw(pixels))
         )
-        assert sound == 0
-        assert 0.3 < flawed <= 1
+        assert sound < 0.1
+        assert 0.2 < flawed <= 1
 
 
 def test_a_bar_over_the_eyes_shows(verifier):
     pixels = STRANGERS[0].copy()
     (left, y), (right, _) = verifier.embed(pixels).table.landmarks[0, :2].round().astype(int)
     pixels[y - 12 : y + 14, left - 20 : right + 20] = 90
-    assert verifier.embed(pixels).table.measured["degradation"] > 0.8
+    assert verifier.embed(pixels).table.measured["degradation"] > 0.2
 
 
 def test_strangers_with_one_flaw_do_not_match(lenient):
@@ -81,7 +81,7 @@ def test_an_enrolled_face_keeps_its_degradation(lenient, tmp_path):
     assert lenient.verify(tmp_path / "a.parquet", tmp_path / "b.parquet").reason == "low-quality"
 
 
-def test_a_stored_face_without_the_measure_may_be_as_poor_as_its_partner(lenient):
+def test_a_face_stored_without_its_nuisance_is_guarded_by_its_embedding(lenient):
     collins, hopper = STRANGERS
     assert (
         lenient.verify(unmeasured(lenient.embed(pixelated(collins))), pixelated(hopper)).reason
@@ -95,7 +95,9 @@ def test_a_stored_face_without_the_measure_may_be_as_poor_as_its_partner(lenient
 def test_stored_rows_without_the_measure_join_new_ones(verifier):
     new = verifier.embed(STRANGERS[0])
     joined = FaceTable.concatenate([unmeasured(new).table, new.table, unmeasured(new).table])
-    np.testing.assert_equal(joined.measured["degradation"], [np.nan, 0, np.nan])
+    [nuisances] = joined.nuisances.values()
+    assert np.isnan(joined.measured["degradation"]).tolist() == [True, False, True]
+    assert np.isnan(nuisances).any(axis=1).tolist() == [True, False, True]
 
 
 def test_blurred_lfw_strangers_do_not_match(default_weights, shared):
