@@ -1,15 +1,23 @@
 """Fitting a network's guard."""
 
 from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from numpy.random import Generator
 
 from facecov._util.arrays import Doubles, Floats
-from facecov.fitting.guard_examples import Examples
+from facecov.faces.pipeline import Pipeline
+from facecov.faces.table import FaceTable
+from facecov.fitting.guard_examples import ExampleMaker, Examples
+from facecov.fitting.people import People
 from facecov.fitting.perceptron import fit_perceptron
 from facecov.models.guard import Guard, Perceptron, Ramp
+from facecov.models.pack import Network, Pack
 
+_MOST_FACES, _FACES_EACH, _COPIES = 3000, 4, 6
+_UNSEEN_SHARE = 0.15  # of the people, whose clean photos set where the margins start
+_SPARED = 0.8  # of those photos, even if compared with themselves
 _HIDDEN = (192, 192)
 _EMBEDDING_HIDDEN = (160,)
 _EPOCHS, _FEWEST_STEPS = 16, 300
@@ -21,6 +29,38 @@ _ADULT_AGE = 22
 _CHILD_WEIGHT = 5
 _RIDGE = 10.0
 _YOUNG = Ramp(0.12, 0.55)
+
+
+def add_guards(pack: Pack, table: FaceTable, *, seed: int = 0, **settings: Any) -> Pack:
+    """`pack` with a guard for each network that lacks one, learned from flawed copies of the table's photos.
+
+    It stays as it is where the photos are gone. `settings` are keywords of `Pipeline`.
+    """
+    random = np.random.default_rng(seed)
+    people = People.of(table).sample(_MOST_FACES, _FACES_EACH, random)
+    rows = np.array([row for row in people.rows.tolist() if table.file(row).is_file()], np.int64)
+    unseen = np.intersect1d(people.divide(_UNSEEN_SHARE, random)[0].rows, rows)
+    if all(network.guard for network in pack.networks) or not 0 < len(unseen) < len(rows):
+        return pack
+    pipeline = Pipeline(pack, **settings)
+
+    def guarded(network: Network) -> Network:
+        maker = ExampleMaker(pipeline, network.card)
+        guard = fit_guard(maker.make(table, np.setdiff1d(rows, unseen), _COPIES, seed), maker.layers, random)
+        return replace(network, own_guard=_sparing(guard, maker.make(table, unseen, 0, seed)))
+
+    return replace(pack, networks=tuple(each if each.guard else guarded(each) for each in pack.networks))
+
+
+def _sparing(guard: Guard, clean: Examples) -> Guard:
+    """A guard that has seen few people takes some of a new person's features for flaws."""
+    nuisances = guard.from_layers(clean.inputs)
+
+    def later(ramp: Ramp, values: Floats) -> Ramp:
+        return replace(ramp, start=max(ramp.start, float(np.quantile(values, _SPARED))))
+
+    alike = later(guard.alike, (nuisances[:, 1:] ** 2).sum(axis=1))
+    return replace(guard, alike=alike, degraded=later(guard.degraded, nuisances[:, 0]))
 
 
 def fit_guard(examples: Examples, layers: tuple[str, ...], random: Generator) -> Guard:
