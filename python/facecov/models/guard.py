@@ -92,9 +92,9 @@ class Guard:
         return np.concatenate([features / norms, np.log(norms), *means], axis=1, dtype=np.float32)
 
     def nuisances(self, features: Floats, channel_means: Floats | None) -> Floats:
-        """An int8 file that was made without this guard gives no channel means."""
+        """Unknown for an int8 file that was made without this guard, and so gives no channel means."""
         if channel_means is None and self.layers:
-            return self.from_embedding(features / np.linalg.norm(features, axis=1, keepdims=True))
+            return self.unknown(len(features))
         return self.from_layers(self.inputs(features, channel_means))
 
     def unknown(self, faces: int) -> Floats:
