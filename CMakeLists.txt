@@ -54,4 +54,4 @@ target_link_libraries(_core PRIVATE facecov)
 set_target_properties(_core PROPERTIES UNITY_BUILD ${FACECOV_SANITIZE})  # compiles pybind11 once
 
 install(TARGETS _core DESTINATION facecov)
-install(DIRECTORY models/ DESTINATION facecov/cards FILES_MATCHING PATTERN "*.toml")
+install(DIRECTORY models/ DESTINATION facecov/cards FILES_MATCHING PATTERN "*.toml" PATTERN "*.npz")

@@ -6,6 +6,7 @@ import numpy as np
 
 from facecov._util.arrays import Doubles, Flags, Indices, Texts
 from facecov.evaluation.slicing.factors import numbers
+from facecov.faces.quality.guard import pooled_nuisances
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Templates
 from facecov.scoring.pooling import pool, template_means
@@ -33,13 +34,14 @@ def pooled_table(table: FaceTable, templates: Templates, threads: int) -> FaceTa
     def mean(name: str, values: Texts | Doubles) -> Doubles:
         return template_means(numbers(name, values), np.ones(len(values), bool), of_face, count)
 
-    bare = replace(table, embeddings={}, covariates={}, measured={})
+    bare = replace(table, embeddings={}, covariates={}, measured={}, nuisances={})
     return replace(
         bare.take(first_faces(templates, acquired)),
         detection_scores=template_means(table.detection_scores, acquired, of_face, count).astype(np.float32),
         covariates={name: joint(name, values) for name, values in table.covariates.items()},
         measured={name: mean(name, values) for name, values in table.measured.items()},
         embeddings={name: embedding(name) for name in table.embeddings},
+        nuisances=pooled_nuisances(table, acquired.astype(np.float64), of_face, count),
     )
 
 

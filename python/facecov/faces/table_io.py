@@ -37,6 +37,7 @@ _GROUPS = {
     "covariate.": "covariates",
     "measured.": "measured",
     "embedding.": "embeddings",
+    "nuisance.": "nuisances",
 }
 
 

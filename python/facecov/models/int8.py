@@ -42,7 +42,7 @@ def calibrate_int8(
     crops = _spaced(crops, MAX_CROPS)
     source = obtain_weights(card, folders)
     expected = _embed(card, source, crops, threads)
-    model = quantise(source, graph_spec(card), crops, threads)
+    model = quantise(source, graph_spec(card, network.guard.layers if network.guard else ()), crops, threads)
     quantised = replace(
         card,
         sha256=hashlib.sha256(model).hexdigest(),

@@ -10,7 +10,7 @@ from facecov.models.pack import Calibration, Fusion
 from facecov.models.records import from_table, read_toml, to_table, write_toml
 from facecov.models.signature import digest_of
 
-FORMAT = 2
+FORMAT = 3
 
 
 @dataclass(frozen=True)
@@ -19,6 +19,7 @@ class NetworkEntry:
     weight: float = 1.0
     tpe: str | None = None  # the SHA-256 of its .npy file
     int8: Card | None = None
+    guard: str | None = None  # the SHA-256 of its .npz file
 
 
 @dataclass(frozen=True)
@@ -103,6 +104,7 @@ def written_by_facecov(file: Path) -> bool:
 def write_manifest(manifest: Manifest, file: Path) -> None:
     table = to_table(manifest)
     from_table(Manifest, table, file)  # never write what would not open
-    version = FORMAT if manifest.keyed_subjects else 1  # so that older devices open what they can
+    # The lowest that holds it, so that older devices open what they can.
+    version = 3 if any(entry.guard for entry in manifest.networks) else 2 if manifest.keyed_subjects else 1
     # The checksum comes first, so that a truncated file keeps it.
     write_toml(file, {"format": version, "checksum": digest_of(table), **table})

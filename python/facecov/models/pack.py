@@ -12,6 +12,7 @@ from facecov._util.arrays import Floats
 from facecov._util.choices import Precision
 from facecov.errors import InputError
 from facecov.models.card import Card
+from facecov.models.guard import Guard, shipped_guard
 from facecov.models.signature import ModelSignature, card_digest, digest_of
 from facecov.models.subjects import KeyedSubjects, keyed_hash, read_key, subject_hash
 
@@ -26,6 +27,12 @@ class Network:
     tpe: Floats | None = None  # (out, in), applied to unit vectors
     weight: float = 1.0
     int8: Card | None = None  # of the same network, quantised
+    own_guard: Guard | None = None  # fitted for this pack
+
+    @property
+    def guard(self) -> Guard | None:
+        """Its own, or else the one that facecov ships for this network."""
+        return self.own_guard or shipped_guard(self.card)
 
     def card_for(self, precision: str) -> Card:
         """The card to open for embedding at this precision."""

@@ -16,6 +16,7 @@ from numpy.typing import NDArray
 from facecov._util.files import StrPath, atomic_path, check_writable, sha256_of
 from facecov.errors import InputError
 from facecov.models.card_io import CATALOGUE, catalogue, check_card, load_card
+from facecov.models.guard import Guard
 from facecov.models.manifest import (
     Manifest,
     NetworkEntry,
@@ -34,6 +35,7 @@ MANIFEST = "pack.toml"
 _SHIPPED = CATALOGUE / "packs"
 _NAME_DIGITS = 16
 _TPE = "tpe-{}.npy"
+_GUARD = "guard-{}.npz"
 _SUBJECTS = "subjects-{}.npy"
 
 
@@ -108,13 +110,16 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
             with atomic_path(file.with_name(stored_name(card))) as draft:
                 shutil.copyfile(source, draft)
 
+    def write(pattern: str, content: bytes) -> str:
+        sha256 = hashlib.sha256(content).hexdigest()
+        with atomic_path(file.with_name(_part_name(pattern, sha256))) as draft:
+            draft.write_bytes(content)
+        return sha256
+
     def store(pattern: str, array: NDArray[Any]) -> str:
         content = io.BytesIO()
         np.save(content, np.ascontiguousarray(array), allow_pickle=False)
-        sha256 = hashlib.sha256(content.getvalue()).hexdigest()
-        with atomic_path(file.with_name(_part_name(pattern, sha256))) as draft:
-            draft.write_bytes(content.getvalue())
-        return sha256
+        return write(pattern, content.getvalue())
 
     manifest = Manifest(
         name=pack.name,
@@ -126,6 +131,7 @@ def save_pack(pack: Pack, folder: StrPath, *, weights: bool = False, folders: Se
                 float(network.weight),
                 None if network.tpe is None else store(_TPE, np.asarray(network.tpe, "<f4")),
                 network.int8,
+                write(_GUARD, network.own_guard.content) if network.own_guard else None,
             )
             for network in pack.networks
         ),
@@ -187,6 +193,7 @@ def _part_name(pattern: str, sha256: str) -> str:
 def _part_names(manifest: Manifest) -> set[str]:
     parts = [(_SUBJECTS, manifest.fitted_subjects), *((_TPE, entry.tpe) for entry in manifest.networks)]
     parts += [(_SUBJECTS, entry.sha256) for entry in manifest.keyed_subjects or ()]
+    parts += [(_GUARD, entry.guard) for entry in manifest.networks]
     int8 = {stored_name(entry.int8) for entry in manifest.networks if entry.int8}
     return {_part_name(pattern, sha256) for pattern, sha256 in parts if sha256} | int8
 
@@ -198,14 +205,17 @@ def _read(file: Path, folder: Path | None) -> Pack:
     cards = tuple(load_card(entry) if isinstance(entry, str) else entry for entry in entries)
     detector, *embedders = (replace(card, folder=folder, companions=cards) for card in cards)
 
-    def array(pattern: str, sha256: str) -> NDArray[Any]:
+    def read(pattern: str, sha256: str) -> bytes:
         part = file.parent / _part_name(pattern, sha256)
         if not part.is_file():
             raise InputError(f"{file.parent} is damaged: {part.name} is missing")
         content = part.read_bytes()
         if hashlib.sha256(content).hexdigest() != sha256:
             raise InputError(f"{part} is damaged: it does not match its SHA-256 in {file.name}")
-        return np.asarray(np.load(io.BytesIO(content), allow_pickle=False))
+        return content
+
+    def array(pattern: str, sha256: str) -> NDArray[Any]:
+        return np.asarray(np.load(io.BytesIO(read(pattern, sha256)), allow_pickle=False))
 
     def hashes(sha256: str | None) -> frozenset[str]:
         return frozenset(each.decode() for each in array(_SUBJECTS, sha256)) if sha256 else frozenset()
@@ -219,6 +229,7 @@ def _read(file: Path, folder: Path | None) -> Pack:
                 array(_TPE, entry.tpe) if entry.tpe else None,
                 entry.weight,
                 entry.int8 and replace(entry.int8, folder=folder),
+                Guard.from_content(read(_GUARD, entry.guard)) if entry.guard else None,
             )
             for card, entry in zip(embedders, manifest.networks, strict=True)
         ),

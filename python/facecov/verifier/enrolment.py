@@ -58,6 +58,7 @@ class EnrolledFace:
             "geometry": {name: _as_text(getattr(table, name)) for name in _GEOMETRY},
             "measured": {name: float(values[0]) for name, values in table.measured.items()},
             "embeddings": {name: _as_text(vectors) for name, vectors in table.embeddings.items()},
+            "nuisances": {key: _as_text(values) for key, values in table.nuisances.items()},
         }
         return _MAGIC + bytes([BYTES_FORMAT]) + zlib.compress(json.dumps(record).encode())
 
@@ -121,6 +122,7 @@ def _row_of(record: dict[str, Any]) -> FaceTable:
         statuses=np.array([OK], object),
         measured={name: np.array([float(value)]) for name, value in record["measured"].items()},
         embeddings=embeddings,
+        nuisances={key: _as_floats(text, (1, -1)) for key, text in record["nuisances"].items()},
         signature=signature,
         **{name: _as_floats(record["geometry"][name], shape) for name, shape in _GEOMETRY.items()},
     )

@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 
 from facecov.errors import PhotoError
+from facecov.faces.quality.guard import pooled_nuisances
 from facecov.faces.table import RESULTANT_LENGTH, FaceTable
 from facecov.scoring.pooling import pool
 from facecov.scoring.scorer import Vectors
@@ -44,6 +45,7 @@ def pooled(rows: Sequence[FaceTable]) -> FaceTable:
         detection_scores=np.array([shares @ faces.detection_scores], np.float32),
         measured=measured,
         embeddings={name: mean / lengths[name] for name, mean in means.items()},
+        nuisances=pooled_nuisances(faces, shares, of_face, 1),
     )
 
 

@@ -23,7 +23,7 @@ from facecov.faces.pipeline.liveness import LivenessCheck, LivenessWorker
 from facecov.faces.settings import Settings
 from facecov.faces.table import FaceTable
 from facecov.models.loading import open_model
-from facecov.models.pack import Pack
+from facecov.models.pack import Network, Pack
 
 if TYPE_CHECKING:
     from typing_extensions import Unpack
@@ -99,22 +99,24 @@ class Pipeline(BasePipeline):
         threads = 1 if self.on_gpu else threads
         with self._opening:
             if threads not in self._workers:
-                cards = [network.card_for(self.signature.precision) for network in self.pack.networks]
-                embedders = tuple(
-                    Embedder.of(
-                        card,
-                        open_model(
-                            card, folders=self._folders, device=self._requested_device, threads=threads
-                        ),
-                    )
-                    for card in cards
-                )
+                embedders = tuple(self._embedder(network, threads) for network in self.pack.networks)
                 detector = Detector(self._detector, str(self.pack.detector.decoder))
                 worker = BatchWorker(detector, embedders, self.signature)
                 if self._liveness:
                     worker = LivenessWorker(**vars(worker), check=self._liveness)
                 self._workers[threads] = worker
             return self._workers[threads]
+
+    def _embedder(self, network: Network, threads: int) -> Embedder:
+        card, guard = network.card_for(self.signature.precision), network.guard
+        session = open_model(
+            card,
+            folders=self._folders,
+            device=self._requested_device,
+            threads=threads,
+            layers=guard.layers if guard else (),
+        )
+        return Embedder.of(card, session, guard)
 
     def embed(self, table: FaceTable, rule: FaceRule, *, edit: Edit | None = None) -> FaceTable:
         """Every row, embedded from its file. A row's box chooses the face; its landmarks skip detection."""

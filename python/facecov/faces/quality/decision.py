@@ -7,7 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov._util.arrays import Doubles, Floats, Indices
-from facecov.faces.quality.degradation import needed_score
+from facecov.faces.quality.guard import PairGuard
 from facecov.faces.table import FaceTable
 from facecov.models.pack import Pack
 
@@ -44,13 +44,14 @@ class DecisionRule:
     def __init__(self, pack: Pack, faces: FaceTable, threshold: float) -> None:
         self._threshold = threshold
         self._acquired = faces.acquired
-        self._degradations = faces.measured.get("degradation", np.zeros(len(faces)))
+        self._guard = PairGuard(pack, faces)
 
     def decide(self, a: Indices, b: Indices, scores: Floats | Doubles) -> NDArray[np.uint8]:
         """The `Outcome` of each pair of rows `a[i]` and `b[i]`, whose score is `scores[i]`."""
         outcomes = (scores >= np.float64(self._threshold)).astype(np.uint8)
         outcomes[~(np.isfinite(scores) & self._acquired[a] & self._acquired[b])] = Outcome.NOT_ACQUIRED
         high = np.flatnonzero(outcomes == Outcome.MATCH)
-        needed = needed_score(self._threshold, self._degradations[a[high]], self._degradations[b[high]])
-        outcomes[high[scores[high] < needed]] = Outcome.SHARED_FLAW
+        for_flaws, for_youth = self._guard.margins(a[high], b[high])
+        short = scores[high] < np.float64(self._threshold) + for_flaws + for_youth
+        outcomes[high[short]] = np.where(for_youth > for_flaws, Outcome.CHILDREN, Outcome.SHARED_FLAW)[short]
         return outcomes
