@@ -2,8 +2,8 @@
 
 python benchmarks/guard.py DATA_DIR --cache DIR [flaws] [left-out] [children] [price] [time]
 
-DATA_DIR holds lfw/, lfw-gender/, cfp/, fgnet/, london/ and mfr2/. "left-out" fits a guard without each kind of
-flaw in turn, on the examples of fit_guard.py.
+DATA_DIR holds lfw/, lfw-gender/, cfp/, fgnet/, london/ and mfr2/. "left-out" fits a guard without each kind
+of flaw in turn, on the examples of fit_guard.py.
 """
 
 import argparse
@@ -32,7 +32,7 @@ FOLDS = 4
 
 
 class Faces:
-    """Faces with what the network gave for each and for its mirror image, so that any guard can judge them."""
+    """Faces with what the network gave for each and for its mirror image, for any guard to judge."""
 
     def __init__(self, data, name, make):
         file = data.cache / f"inputs-{name}.npz"

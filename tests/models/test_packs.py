@@ -172,7 +172,7 @@ def test_every_truncation_of_the_manifest_is_an_error(saved):
     ("old", "new", "message"),
     [
         ("threshold = 0.4", "threshold = 0.1", "does not match its checksum"),
-        ("format = 2", "format = 3\nnovelty = true", "format 3.*upgrade facecov"),
+        ("format = 2", "format = 4\nnovelty = true", "format 4.*upgrade facecov"),
     ],
 )
 def test_a_changed_or_newer_manifest(saved, old, new, message):

@@ -43,6 +43,7 @@ class FaceTable:
     signature: ModelSignature | None = None  # what made the embeddings; None for a user's own
     root: Path = field(default_factory=Path)
     fingerprints: dict[str, Texts] = field(default_factory=dict)  # of the photos, where the rows are stored
+    nuisances: dict[str, Floats] = field(default_factory=dict)  # by the key of the guard that estimated them
     transient: dict[str, NDArray[Any]] = field(default_factory=dict)  # for the verifier; never stored
 
     @classmethod
@@ -95,12 +96,17 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
         values = [getattr(table, column.name) for table in tables]
         if isinstance(values[0], np.ndarray):
             joined[column.name] = join(values)
-        elif column.name == "measured":  # a stored table lacks what its release did not measure
+        elif column.name in ("measured", "nuisances"):
+            # A stored table lacks what its release did not measure.
+            examples = {name: each for value in values for name, each in value.items()}
             joined[column.name] = {
                 name: join(
-                    [t.measured[name] if name in t.measured else np.full(len(t), np.nan) for t in tables]
+                    [
+                        value[name] if name in value else blank_like(example, len(table))
+                        for table, value in zip(tables, values, strict=True)
+                    ]
                 )
-                for name in dict.fromkeys(name for value in values for name in value)
+                for name, example in examples.items()
             }
         elif column.name in ("fingerprints", "transient") and not all(values):
             joined[column.name] = {}
@@ -116,7 +122,7 @@ def usable_embeddings(vectors: Floats) -> Flags:
 
 def blank_like(column: NDArray[Any], rows: int) -> NDArray[Any]:
     """A column of the same kind in which every value is missing."""
-    return np.full(rows, "" if column.dtype == object else np.nan, column.dtype)
+    return np.full((rows, *column.shape[1:]), "" if column.dtype == object else np.nan, column.dtype)
 
 
 def rows_by_subject(table: FaceTable) -> dict[str, Indices]:

@@ -1,7 +1,7 @@
 """A network's guard: coefficients that tell how much of a score comes from what two photos share.
 
-Whatever two photos share apart from the person, such as blur, a filter or childhood, moves both embeddings the
-same way, so strangers score higher. The guard estimates that part, and a match must exceed the threshold by it.
+Whatever two photos share apart from the person, such as blur, a filter or childhood, moves both embeddings
+the same way, so strangers score higher. The guard estimates that part, and asks that much more of a match.
 """
 
 from __future__ import annotations
@@ -26,6 +26,8 @@ SHIPPED = CATALOGUE / "guards"
 INDEX = SHIPPED / "index.toml"  # the file for each digest of a card
 
 _INT8_LIMIT = 127
+# The product of two nuisances is the expected rise of the score. All of a margin beyond it is for doubt.
+_MOST_DOUBT = 0.2
 
 
 @dataclass(frozen=True)
@@ -103,7 +105,8 @@ class Guard:
     def flaw_margin(self, one: Floats, other: Floats) -> Floats:
         """What pairs with these nuisances must score above the threshold."""
         products = np.einsum("ij,ij->i", one[:, 1:], other[:, 1:])
-        return self.alike(products) + self.degraded(np.minimum(one[:, 0], other[:, 0]))
+        margins = self.alike(products) + self.degraded(np.minimum(one[:, 0], other[:, 0]))
+        return np.minimum(margins, _MOST_DOUBT + products.clip(0))
 
     @cached_property
     def content(self) -> bytes:

@@ -20,10 +20,11 @@ from facecov.faces.image import geometry
 from facecov.faces.image.likeness import HASH_BYTES, picture_hashes
 from facecov.faces.image.photo import Photo, render
 from facecov.faces.quality import measures
-from facecov.faces.quality.degradation import degradation
 from facecov.faces.table import DETECTIONS, OK, OTHER_FACES, PICTURE_HASH, FaceTable, usable_embeddings
 from facecov.models.card import Card, Crop
+from facecov.models.guard import Guard
 from facecov.models.signature import ModelSignature
+from facecov.runtime.graph_spec import channel_means_output
 
 if TYPE_CHECKING:
     from facecov.runtime.session import Session
@@ -39,6 +40,7 @@ _Crops = dict[Crop, Pixels]
 class Embedded(NamedTuple):
     vectors: Floats  # of unit length; NaN where the network gives nothing usable
     norms: Doubles  # the feature norms, as the network gave them
+    nuisances: Floats | None = None  # where the network has a guard
 
 
 @dataclass(frozen=True)
@@ -46,25 +48,31 @@ class Embedder:
     card: Card
     session: Session
     dimensions: int
+    guard: Guard | None = None
 
     @classmethod
-    def of(cls, card: Card, session: Session) -> Embedder:
+    def of(cls, card: Card, session: Session, guard: Guard | None = None) -> Embedder:
         sizes = session.output_sizes(*card.face_crop.size)
         if sizes[card.output] < FEWEST_DIMENSIONS:
             raise InputError(
                 f"{card.file}: output {card.output} is too short to tell people apart. An embedding has "
                 f"at least {FEWEST_DIMENSIONS} numbers, and the outputs have {', '.join(map(str, sizes))}"
             )
-        return cls(card, session, sizes[card.output])
+        return cls(card, session, sizes[card.output], guard)
 
     def embed(self, crops: Pixels, copies: int) -> Embedded:
         """One vector for each `copies` consecutive crops."""
-        output = list(self.session.run(crops).values())[self.card.output]
+        outputs = self.session.run(crops)
+        output = list(outputs.values())[self.card.output].reshape(len(crops), -1)
         features = output.reshape(-1, copies, self.dimensions).astype(np.float64)
         with np.errstate(all="ignore"):
             total = features.sum(axis=1)
             unit = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
-            return Embedded(unit, np.linalg.norm(features, axis=2).mean(axis=1))
+            norms = np.linalg.norm(features, axis=2).mean(axis=1)
+            if self.guard is None:
+                return Embedded(unit, norms)
+            nuisances = self.guard.nuisances(output, outputs.get(channel_means_output(self.guard.layers)))
+            return Embedded(unit, norms, nuisances.reshape(len(unit), copies, -1).mean(axis=1))
 
 
 @dataclass(frozen=True)
@@ -85,6 +93,7 @@ class BatchWorker:
             detection_scores=rows.detection_scores.copy(),
             measured={name: np.full(count, np.nan) for name in MEASURED},
             embeddings={e.card.name: np.zeros((count, e.dimensions), np.float32) for e in self.embedders},
+            nuisances={e.guard.key: e.guard.unknown(count) for e in self.embedders if e.guard},
             signature=self.signature,
             transient={
                 DETECTIONS: np.full(count, None),
@@ -155,15 +164,17 @@ class BatchWorker:
     def _embed(self, table: FaceTable, groups: Sequence[_Crops]) -> None:
         crops = {crop: np.concatenate([group[crop] for group in groups]) for crop in groups[0]}
         rows = np.flatnonzero(table.acquired).tolist()
-        norms = []
+        degradations = []
         for embedder in self.embedders:
             card = embedder.card
             embedded = embedder.embed(crops[card.face_crop], self._copies)
             table.embeddings[card.name][rows] = embedded.vectors
-            if card.typical_norm:
-                norms.append(embedded.norms / card.typical_norm)
+            if embedder.guard and embedded.nuisances is not None:
+                table.nuisances[embedder.guard.key][rows] = embedded.nuisances
+                degradations.append(embedded.nuisances[:, 0].clip(0, 1))
+        if degradations:
+            table.measured["degradation"][rows] = np.mean(degradations, axis=0)
         unmirrored = next(iter(crops.values()))[:: self._copies]
-        table.measured["degradation"][rows] = degradation(unmirrored, table.measured["yaw"][rows], norms)
         table.transient[PICTURE_HASH][rows] = picture_hashes(unmirrored)
         usable = {name: usable_embeddings(vectors) for name, vectors in table.embeddings.items()}
         for row in rows:

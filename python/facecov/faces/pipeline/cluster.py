@@ -79,7 +79,9 @@ class ClusterPipeline(BasePipeline):
         def shard(span: slice) -> partial[_Embedded]:
             rows = table.take(span)
             blank = np.full(len(rows), "", object)
-            unnamed = replace(rows, subjects=blank, covariates={}, embeddings={}, nuisances={}, root=rows.root.absolute())
+            unnamed = replace(
+                rows, subjects=blank, covariates={}, embeddings={}, nuisances={}, root=rows.root.absolute()
+            )
             return partial(_embed, self._setup, unnamed, rule, _checksums(rows))
 
         early: dict[int, FaceTable] = {}

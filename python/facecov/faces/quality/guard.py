@@ -64,7 +64,7 @@ class PairGuard:
 
 
 def pooled_nuisances(faces: FaceTable, weights: Doubles, of_face: Indices, count: int) -> dict[str, Floats]:
-    """The weighted mean for each of `count` templates. It is unknown where a face that counts lacks its own."""
+    """The weighted mean for each of `count` templates. Unknown where a face that counts lacks its own."""
     counted = np.flatnonzero(weights)
     totals = np.bincount(of_face, weights, count)
     shares = weights[counted] / totals[of_face[counted]]

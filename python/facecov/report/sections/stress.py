@@ -20,8 +20,8 @@ def _shared_flaw(curve: StressCurve) -> str:
     if point.grade is None or point.shared_over_threshold <= curve.points[0].shared_over_threshold:
         return ""
     return (
-        f" With {point.grade:g} in both photos, {point.shared_over_threshold:,} of {point.shared_pairs:,} pairs "
-        f"of strangers reach the threshold, and facecov-verify would match {point.shared_matches:,}."
+        f" With {point.grade:g} in both photos, {point.shared_over_threshold:,} of {point.shared_pairs:,} "
+        f"pairs of strangers reach the threshold, and facecov-verify would match {point.shared_matches:,}."
     )
 
 
