@@ -9,7 +9,7 @@ import pytest
 
 from facecov import InputError, Verifier, Video
 from facecov.faces.pipeline.batch import BatchWorker
-from support import manual, videos
+from support import manual, scenes, videos
 from support.commands import run
 
 HOPPER, COLLINS = videos.frames_of("hopper", 40), videos.frames_of("collins", 40)
@@ -88,6 +88,16 @@ def test_a_session_says_what_is_wrong_with_each_frame(verifier, holder):
     assert session.finish().decision == "cannot-compare"
     assert "dark" in verifier.session(holder).add(HOPPER[0] // 8).problems
     assert verifier.session(holder).add(videos.WALL).problems == ["no-face"]
+
+
+def test_under_only_a_bystander_who_comes_late_prevents_the_match(holder):
+    alone = [np.hstack([frame, videos.WALL]) for frame in HOPPER[:8]]
+    small = np.tile(scenes.scaled(COLLINS[0], 0.5), (2, 2, 1))
+    small[120:], small[:, 160:] = 90, 90
+    joined = alone[:4] + [np.hstack([frame, small]) for frame in HOPPER[4:8]]
+    only = Verifier(device="cpu", threads=1, face=("dominant", "only"))
+    assert only.session(holder).first_decision(alone)
+    assert only.session(holder).first_decision(joined).reason == "multiple-faces"
 
 
 def test_a_newcomer_is_found_although_the_camera_reuses_its_buffer(verifier, holder):

@@ -17,6 +17,7 @@ from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
 from facecov.faces.quality.problems import problems_of
 from facecov.faces.table import OK, FaceTable
 from facecov.verifier.comparison import Comparer
+from facecov.verifier.every_face import only_person
 from facecov.verifier.inputs import failure
 from facecov.verifier.template import pooled, weight
 
@@ -36,7 +37,7 @@ _THUMBNAIL_FACES = 1.5  # its extent
 class Track:
     def __init__(self, worker: BatchWorker, rule: FaceRule, comparer: Comparer) -> None:
         self._worker, self._rule, self._comparer = worker, rule, comparer
-        self._tracker = Tracker(worker.detector, rule)
+        self._tracker = Tracker(worker.detector, FaceRule("largest") if rule.policy == "only" else rule)
         self.samples: list[FaceTable] = []  # the embedded frames of one person
         self.template = failure("no-face", "no face was found")  # the best samples, or why there are none
         self.person = 0  # rises with each fresh start
@@ -69,7 +70,28 @@ class Track:
         spacing = _FRAMES_A_SAMPLE_WHEN_CLOSED if self.closed else _FRAMES_A_SAMPLE
         if self.in_view and self._since_sample < spacing and before @ self._thumbnail >= _STEADY:
             return replace(self._last, **place)  # type: ignore[arg-type]
+        if self._rule.policy == "only":
+            return self._add_if_alone(frame)
         row = self._worker.process(FaceTable.pending([""], [""], **place), lambda _: frame, self._rule)
+        return self._add_or_miss(row)
+
+    def _add_if_alone(self, frame: Photo) -> FaceTable:
+        """Each sample is searched whole, as a photo is. Anyone else in it voids the samples so far."""
+        if self._last.statuses[0] == "multiple-faces" and self._since_sample < _FRAMES_A_SAMPLE_WHEN_CLOSED:
+            return self.miss(self._last)
+        row = self._worker.process(FaceTable.pending([""], [""]), lambda _: frame, self._rule)
+        if row.statuses[0] == "multiple-faces":
+            row = only_person(self._worker, frame, row, self._comparer)
+        if row.statuses[0] == "multiple-faces":
+            self._start_afresh()
+            self._last, self._since_sample = row, 0
+        return self._add_or_miss(row)
+
+    def _start_afresh(self) -> None:
+        self.samples, self.closed, self._strangers = [], False, 0
+        self.person += 1
+
+    def _add_or_miss(self, row: FaceTable) -> FaceTable:
         if row.statuses[0] != OK:
             return self.miss(row)
         self.add_sample(row)
@@ -107,8 +129,7 @@ class Track:
         if not self.in_view:
             return
         if not same:
-            self.samples, self.closed, self._strangers = [], False, 0
-            self.person += 1
+            self._start_afresh()
         if not self.closed:
             self.samples.append(row)
             self.template = _template(self.samples)
