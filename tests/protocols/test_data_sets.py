@@ -141,6 +141,26 @@ def test_plain_ijbb_joins_its_files_into_templates_and_media(tmp_path):
         protocols.ijb(tmp_path)
 
 
+def test_ijbcs_other_release_joins_covariates_by_subject_file_and_box(tmp_path):
+    header = IJB_HEADER.replace("SIGHTING_ID,", "")
+    for test, first in (("test1", 1), ("test2", 7)):
+        folder = tmp_path / "protocols" / test
+        write(folder / "enroll_templates.csv", f"{header}\n1,5,a.jpg,1,1,9,9\n{first},5,b.jpg,1,1,9,9\n")
+        write(folder / "verif_templates.csv", f"{header}\n2,6,a.jpg,50,1,9,9\n3,5,c.jpg,1,1,9,9\n")
+        write(folder / "match.csv", "1,2\n1,3\n")
+    assert "is missing" in protocols.ijb(tmp_path).notes[0]
+    write(
+        tmp_path / "protocols/ijbc_metadata_with_age.csv",
+        f"{IJB_HEADER.removeprefix('TEMPLATE_ID,')},YAW\n"
+        "6,a.jpg,71,1,1,9,9,88\n6,a.jpg,72,50.0,1,9,9,30\n5,a.jpg,70,1,1,9,9,10\n5,b.jpg,70,1,1,9,9,20\n",
+    )
+    for setting, templates in ((None, [0, 3, 1, 2]), ("plain", [0, 0, 1, 2])):
+        protocol = protocols.ijb(tmp_path, setting)
+        assert listed(protocol)[0] == [("5", "6"), ("5", "5")]
+        assert (list(protocol.templates.of_face), list(protocol.templates.media)) == (templates, [0, 0, 1, 2])
+        np.testing.assert_equal(protocol.faces.covariates["yaw"], [10, 20, 30, np.nan])
+
+
 def test_ijba_splits_become_folds_with_templates_of_their_own(tmp_path):
     for split, other in ((1, 5), (2, 6), (10, 7)):
         header = "TEMPLATE_ID,SUBJECT_ID,FILE,MEDIA_ID,SIGHTING_ID,AGE"

@@ -49,6 +49,12 @@ precision = click.option(
     show_default=True,
     help="int8 is faster on a CPU, and needs a pack from `facecov fit --precision int8`.",
 )
+aligned = click.option(
+    "--aligned/--no-aligned",
+    default=None,
+    help="The images are aligned crops of any size: only resize them.  "
+    "[default: where a data set plainly is such crops]",
+)
 threads = click.option("--threads", type=click.IntRange(min=1), help="Cores to use.  [default: all]")
 faces = click.option(
     "--faces",
@@ -62,7 +68,7 @@ scheduler = click.option(
 )
 
 # The keywords of `Pipeline`. Take them as `**settings` and pass them on.
-pipeline = together(models, device, mirror, precision, threads)
+pipeline = together(models, device, mirror, precision, aligned, threads)
 
 
 def face(default: str | None) -> Callable[[Function], Function]:

@@ -80,7 +80,8 @@ def evaluate(
         intervals: False leaves out the confidence intervals, and saves their time and memory.
         default_slices: The paper's slices and those measured from the photos, where their columns exist.
         scheduler: The address of a Dask cluster, which then embeds the photos and scores all pairs.
-        settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`.
+        settings: `models`, `device`, `threads`, `mirror` and `precision`, as for `Verifier`; and
+            `aligned`, which by default is true where the photos plainly are aligned crops.
 
     Returns:
         Each system's rates, overall and by slice. `to_json()` gives them as report.json holds them.

@@ -30,7 +30,7 @@ from facecov.evaluation.stats.folds import Folds
 from facecov.evaluation.systems import SystemUnderTest
 from facecov.evaluation.templates import first_faces, pooled_table
 from facecov.evaluation.worst_pairs import WorstFinder
-from facecov.faces.table import FaceTable
+from facecov.faces.table import ALIGNED_NOTE, FaceTable
 from facecov.models.pack import PAPER_FUSION
 from facecov.protocols.folds import MAX_FOLDED_PAIRS
 from facecov.protocols.protocol import ListedPairs, Protocol
@@ -103,7 +103,7 @@ class FaceRun:
             pilot=self._pilot(scorer),
             sampled=request.sampled(primary, layout),
         )
-        chosen_here = systems[0].pack is not None and not protocol.faces.is_embedded
+        chosen_here = systems[0].pack is not None and not protocol.faces.is_embedded and not faces.is_aligned
         results = request.build_results(
             names=names,
             primary=names[primary],
@@ -215,7 +215,9 @@ class FaceRun:
             notes += notes_on_labels(table.covariates, scorer.slicings)
         if self._batches is None and self._templates is None:
             notes += notes_on_copies(table)
-        if self._protocol.rule.assume_face and systems[0].pack:
+        if table.is_aligned:
+            notes.append(ALIGNED_NOTE)
+        elif self._protocol.rule.assume_face and systems[0].pack:
             notes.append(
                 "The protocol assumes a face in each image, so the best candidate was taken "
                 "even where verification would have refused the photo."

@@ -13,6 +13,7 @@ class Settings(TypedDict, total=False):
     threads: int | None
     mirror: bool
     precision: Precision
+    aligned: bool | None  # None: as the protocol says, or as the photos look
 
 
 SETTING_NAMES = Settings.__optional_keys__

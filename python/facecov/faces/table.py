@@ -22,6 +22,7 @@ PENDING = "pending"
 OTHER_FACES = "other_faces"  # in `measured`
 # In `transient`: every confirmed face of a photo that was refused, and the hash of a face's picture.
 DETECTIONS, PICTURE_HASH = "detections", "picture_hash"
+ALIGNED_NOTE = "The images were taken as aligned crops, and not aligned again. --no-aligned overrides that."
 # In `measured`, of a template alone: the length of the mean of its unit vectors. It is 1 for equal faces.
 RESULTANT_LENGTH = "resultant_length"
 
@@ -78,6 +79,12 @@ class FaceTable:
     @property
     def is_embedded(self) -> bool:
         return bool(self.embeddings) and not (self.statuses == PENDING).any()
+
+    @property
+    def is_aligned(self) -> bool:
+        """Whether the photos were taken as aligned crops. Then each box is its whole photo."""
+        corners = self.boxes[np.isfinite(self.boxes).all(axis=1), :2]
+        return bool(len(corners)) and not corners.any()
 
     def take(self, rows: Indices | Flags | slice) -> FaceTable:
         return _combine([self], lambda columns: columns[0][rows])

@@ -15,6 +15,7 @@ from facecov.protocols.pair_lists import pairs
 from facecov.protocols.protocol import AllPairs, ListedPairs, Protocol, ScoreProtocol, Templates
 from facecov.protocols.score_files import scores
 from facecov.protocols.synthetic import demo
+from facecov.protocols.validation_packs import bin
 
 __all__ = [
     "AllPairs",
@@ -22,6 +23,7 @@ __all__ = [
     "Protocol",
     "ScoreProtocol",
     "Templates",
+    "bin",
     "cfp",
     "demo",
     "folder",

@@ -52,6 +52,15 @@ def pair_list(file: Path, root: Path | None, **options: Any) -> None:
     run(lambda: protocols.pairs(file, root, columns=options["columns"]), **options)
 
 
+@command.command(name="bin", epilog="Example: facecov-eval bin cfp_fp.bin")
+@click.argument("file", type=FILE)
+@report_options
+@photo_options
+def validation_pack(file: Path, **options: Any) -> None:
+    """One of InsightFace's validation packs. No code in the file is run."""
+    run(lambda: protocols.bin(file), **options)
+
+
 @command.command(epilog="Example: facecov-eval cfp cfp-dataset --setting ff")
 @click.argument("folder", metavar="DIR", type=_FOLDER)
 @click.option(

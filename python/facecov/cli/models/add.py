@@ -60,6 +60,7 @@ Examples:
 @options.face("largest")
 @options.model
 @options.models
+@options.aligned
 @options.threads
 def command(
     file: Path,
@@ -75,6 +76,7 @@ def command(
     face: Policy,
     model: str,
     models: tuple[Path, ...],
+    aligned: bool | None,
     threads: int | None,
     **described: Any,
 ) -> None:
@@ -113,7 +115,12 @@ def command(
     check_card(card, out)
     if photos is not None:
         faces = located_sample(
-            load_pack(model), open_faces(photos), FaceRule(face), models=models, threads=threads
+            load_pack(model),
+            open_faces(photos),
+            FaceRule(face),
+            models=models,
+            threads=threads,
+            aligned=aligned,
         )
         search = preprocessing.PreprocessingSearch(file, faces, threads)
         trials = search.run(card, normalisations, output, any_template=template is None)

@@ -113,7 +113,8 @@ class _Trial:
         pipeline: Pipeline,
         threshold: float,
     ) -> None:
-        self._pipeline, self._rule, self._threshold = pipeline, protocol.rule, threshold
+        self._pipeline, self._threshold = pipeline, threshold
+        self._rule = replace(protocol.rule, aligned=faces.is_aligned)
         if (stale := changed[replaced_photos(faces.take(changed))]).size:
             raise InputError(
                 f"{faces.file(stale[0])}: a stress test needs the photo that was embedded, and it has been "

@@ -24,6 +24,7 @@ from facecov.faces.image.colour import camera_colour, to_rgb
 from facecov.faces.image.damage import screen, with_end_marker
 from facecov.faces.image.heic import open_heic
 from facecov.faces.image.photo import Photo
+from facecov.faces.image.validation_pack import is_packed, packed_image
 
 PhotoSource = StrPath | bytes | bytearray | memoryview | NDArray[Any]
 
@@ -101,6 +102,9 @@ def _array_pixels(array: NDArray[Any]) -> Pixels:
 
 def read_bytes(path: Path) -> bytes:
     """The content of a file that starts like a photo."""
+    with _as_unreadable():
+        if is_packed(path):
+            return packed_image(path)
     with _as_unreadable(), path.open("rb") as file:
         if os.fstat(file.fileno()).st_size > MAX_FILE_BYTES:
             raise PhotoError("too-large", f"the file is larger than {MAX_FILE_BYTES >> 30} GiB")

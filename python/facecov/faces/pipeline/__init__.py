@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -60,12 +61,18 @@ class BasePipeline:
         threads: int | None = None,
         mirror: bool = True,
         precision: Precision = "float",
+        aligned: bool | None = None,
     ) -> None:
         self.pack = pack
         self.signature = pack.signature(mirror=mirror, precision=precision)
         self.threads = usable_cores(threads)
         self._folders = _existing_folders(models)
         self._requested_device = device
+        self._aligned = aligned
+
+    def rule_for(self, rule: FaceRule) -> FaceRule:
+        """The setting `aligned` overrides a protocol's own."""
+        return rule if self._aligned is None else replace(rule, aligned=self._aligned)
 
     @property
     def folders(self) -> list[Path]:
@@ -126,7 +133,7 @@ class Pipeline(BasePipeline):
         self, table: FaceTable, rule: FaceRule, *, edit: Edit | None = None, batch_size: int | None = None
     ) -> Iterator[FaceTable]:
         """As `embed`, in consecutive slices."""
-        worker = self.worker()
+        worker, rule = self.worker(), self.rule_for(rule)
         if batch_size is None:
             most = _GPU_BATCH if self.on_gpu else _CPU_BATCH
             batch_size = max(1, min(most, len(table) // (2 * self.threads)))

@@ -12,6 +12,7 @@ from facecov._util.arrays import Doubles, Floats, Pixels
 from facecov.covariates import MEASURED
 from facecov.errors import InputError, PhotoError
 from facecov.faces.align import crop_source
+from facecov.faces.aligned import face_in_crop, template_in
 from facecov.faces.detection.cascade import survey
 from facecov.faces.detection.detector import Detector
 from facecov.faces.detection.policy import FaceRule
@@ -21,7 +22,7 @@ from facecov.faces.image.likeness import HASH_BYTES, picture_hashes
 from facecov.faces.image.photo import Photo, render
 from facecov.faces.quality import measures
 from facecov.faces.table import DETECTIONS, OK, OTHER_FACES, PICTURE_HASH, FaceTable, usable_embeddings
-from facecov.models.card import Card, Crop
+from facecov.models.card import ARCFACE_CROP, Card, Crop
 from facecov.models.guard import Guard
 from facecov.models.signature import ModelSignature
 from facecov.runtime.graph_spec import channel_means_output
@@ -132,7 +133,10 @@ class BatchWorker:
         return [self._align(table, list(found), list(found.values()))] if found else []
 
     def _find(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[_CropSources]:
-        if not np.isfinite(table.landmarks[row]).all():
+        located = np.isfinite(table.landmarks[row]).all()
+        if rule.aligned and not located:
+            yield from self._take_as_crop(table, row, photo, rule)
+        elif not located:
             box = table.boxes[row]
             found = yield from survey(photo, rule, box.tolist() if np.isfinite(box).all() else None)
             try:
@@ -148,12 +152,28 @@ class BatchWorker:
         crops = dict.fromkeys(embedder.card.face_crop for embedder in self.embedders)
         return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
 
+    def _take_as_crop(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[None]:
+        face = yield from face_in_crop(photo, rule)
+        crop = self.embedders[0].card.face_crop if self.embedders else ARCFACE_CROP
+        table.boxes[row] = 0, 0, photo.width, photo.height
+        table.landmarks[row] = template_in(photo.width, photo.height, crop)
+        if face is not None:
+            table.detection_scores[row] = face.score
+            # The template itself is always frontal.
+            for name, values in measures.pose(
+                np.array([geometry.as_pairs(face.landmarks)], np.float32)
+            ).items():
+                table.measured[name][row] = values[0]
+
     def _align(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> _Crops:
         mirror = self.signature.mirror
         crops = {
             crop: render([each[crop] for each in sources], crop.size, mirror=mirror) for crop in sources[0]
         }
-        measured = measures.pose(table.landmarks[rows]) | {"face_size": table.boxes[rows, 2:].max(axis=1)}
+        measured = {
+            name: np.where(np.isnan(table.measured[name][rows]), values, table.measured[name][rows])
+            for name, values in measures.pose(table.landmarks[rows]).items()
+        } | {"face_size": table.boxes[rows, 2:].max(axis=1)}
         if crops:
             measured |= measures.texture(next(iter(crops.values()))[:: self._copies])
             measured["quality"] = measures.quality(measured)

@@ -44,6 +44,8 @@ def embed_unless_current(
     """`table` itself where `pack` embedded it with these settings. Otherwise its photos are embedded."""
     signature = signature_of(pack, settings)
     if table.signature == signature and table.is_embedded:
+        if settings.get("aligned") not in (None, table.is_aligned):
+            _log.warning("--aligned does not change the faces that this table holds: give it to `embed`")
         return CurrentTable(table, None)
     if table.signature is not None and table.signature != signature:
         cause = table.signature.difference(signature)

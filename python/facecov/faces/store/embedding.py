@@ -14,7 +14,9 @@ from tqdm import tqdm
 
 from facecov._util.files import StrPath, locked
 from facecov.errors import InputError
+from facecov.faces.aligned import settled_rule
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.validation_pack import is_packed
 from facecov.faces.store.fingerprints import Fingerprints, fingerprint, replaced_photos
 from facecov.faces.store.merging import merge
 from facecov.faces.store.stored_table import (
@@ -49,10 +51,14 @@ def embed_table(
     mode: Mode = "add",
 ) -> FaceTable:
     """`table`, embedded. Nothing is written without `store`, the face table to reuse and bring up to date."""
-    if not any(os.path.isfile(table.file(row)) for row in range(len(table))):  # noqa: PTH113
+    files = map(table.file, range(len(table)))
+    if not any(os.path.isfile(file) or is_packed(file) for file in files):  # noqa: PTH113
         example = f", such as {table.file(0)}" if len(table) else ""
         raise InputError(f"none of the {len(table):,} photos exists{example}")
     table = _for_this_detector(table)
+    rule = settled_rule(pipeline, table, rule)
+    if rule.aligned:  # a stored box would make the row look new
+        table = replace(table, boxes=np.where(np.isnan(table.landmarks[:, :1, 0]), np.nan, table.boxes))
     if store is None:
         return _embed_missing(pipeline, table, rule, fingerprint(table, rule, None), [], None)
 

@@ -16,6 +16,7 @@ from facecov._util.arrays import Flags, Indices, Texts
 from facecov._util.files import sha256_of
 from facecov._util.threads import map_in_order, usable_cores
 from facecov.faces.detection.policy import FaceRule
+from facecov.faces.image.validation_pack import is_packed, packed_image
 from facecov.faces.table import FaceTable
 
 _COLUMNS = ("key", "stamp", "content")
@@ -59,7 +60,7 @@ def fingerprint(table: FaceTable, rule: FaceRule, earlier: Sequence[Fingerprints
         }
         described = dict(zip(paths, _describe_all(table.root, paths, known), strict=True))
     stamps, contents = np.array([described[path] for path in table.paths], object).T
-    chosen = f"{rule.policy} {rule.assume_face} ".encode()
+    chosen = f"{'aligned' if rule.aligned else rule.policy} {rule.assume_face} ".encode()
     geometry = np.column_stack([table.boxes, table.landmarks.reshape(len(table), -1), table.detection_scores])
     geometry = np.nan_to_num(geometry.astype("<f4"), nan=np.inf)  # NaN has many bit patterns
     keys = [
@@ -105,10 +106,14 @@ def _describe_all(root: Path, paths: list[str], known: dict[str, str]) -> list[t
 def _describe(file: Path, known: dict[str, str]) -> tuple[str, str]:
     """A file's stamp and the digest of its content."""
     try:
-        status = file.stat()
+        packed = is_packed(file)
+        status = (file.parent if packed else file).stat()
         stamp = f"{status.st_ino} {status.st_size} {status.st_mtime_ns} {status.st_ctime_ns}"
+        stamp += f" {file.name}" if packed else ""
         if stamp in known:
             return stamp, known[stamp]
+        if packed:
+            return stamp, hashlib.sha256(packed_image(file)).hexdigest()[:_DIGITS]
         if stat.S_ISREG(status.st_mode):
             return stamp, sha256_of(file)[:_DIGITS]
     except (OSError, ValueError):

@@ -12,6 +12,7 @@ from facecov.errors import InputError, short_errors
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable, blank_like
 from facecov.protocols.ijb import insightface
+from facecov.protocols.ijb.annotations import read_annotations
 from facecov.protocols.ijb.metadata import IJBC_NOTE, read_metadata
 from facecov.protocols.label_columns import Vocabulary
 from facecov.protocols.pair_files import TemplateIndex, stream_matches
@@ -30,6 +31,13 @@ class _Layout:
     setting: str
     matches: str
     metadata: tuple[tuple[str, ...], ...]  # alternatives, each a set of files
+    annotations: tuple[str, ...] = ()  # alternatives: the file that has the covariates, if it is another
+
+
+def _numbered_test(setting: str, folder: str) -> _Layout:
+    templates = (f"{folder}/enroll_templates.csv", f"{folder}/verif_templates.csv")
+    annotations = ("ijbc_metadata_with_age.csv", "ijbc_metadata.csv")
+    return _Layout("ijb-c", setting, f"{folder}/match.csv", (templates,), annotations)
 
 
 _LAYOUTS = (
@@ -45,6 +53,7 @@ _LAYOUTS = (
             ("ijbb_11_covariate_probe_metadata.csv", "ijbb_11_covariate_reference_metadata.csv"),
         ),
     ),
+    _numbered_test("covariate", "test2"),
     _Layout(
         "ijb-c",
         "plain",
@@ -57,6 +66,7 @@ _LAYOUTS = (
         "ijbb_11_S1_S2_matches.csv",
         (("ijbb_1N_gallery_S1.csv", "ijbb_1N_gallery_S2.csv", "ijbb_1N_probe_mixed.csv"),),
     ),
+    _numbered_test("plain", "test1"),
 )
 
 
@@ -64,6 +74,7 @@ _LAYOUTS = (
 class _Split:
     metadata: Sequence[Path]
     matches: Path
+    annotations: Path | None = None
 
 
 @short_errors()
@@ -77,8 +88,17 @@ def ijb(folder: StrPath, setting: str | None = None) -> Protocol:
             if setting in (None, layout.setting) and (home / layout.matches).exists():
                 present = (files for files in layout.metadata if (home / files[0]).exists())
                 metadata = [home / file for file in next(present, layout.metadata[0])]
-                split = _Split(metadata, home / layout.matches)
-                return _read(f"{layout.name}-{layout.setting}", root, [split])
+                annotations = next(
+                    (home / name for name in layout.annotations if (home / name).exists()), None
+                )
+                split = _Split(metadata, home / layout.matches, annotations)
+                protocol = _read(f"{layout.name}-{layout.setting}", root, [split])
+                if layout.annotations and annotations is None:
+                    note = (
+                        f"{layout.annotations[0]} is missing: there are no covariates, and no media to pool."
+                    )
+                    return replace(protocol, notes=(*protocol.notes, note))
+                return protocol
     if splits := _ijba_splits(root):
         protocol = _read("ijb-a", root, splits)
         return replace(protocol, notes=(f"{len(splits)} of IJB-A's 10 splits are present.",))
@@ -108,7 +128,7 @@ def _read(name: str, root: Path, splits: Sequence[_Split]) -> Protocol:
     tables, templates, media, indexes = [], [], [], []
     count = 0
     for split in splits:
-        faces, ids, medium = _join(split.metadata, age_is_coded=not is_ijbc)
+        faces, ids, medium = _join(split, age_is_coded=not is_ijbc)
         distinct, of_face = np.unique(ids, return_inverse=True)
         tables.append(faces)
         templates.append(count + of_face)
@@ -135,13 +155,14 @@ def _read(name: str, root: Path, splits: Sequence[_Split]) -> Protocol:
     )
 
 
-def _join(files: Sequence[Path], *, age_is_coded: bool) -> tuple[FaceTable, Indices, Indices]:
+def _join(split: _Split, *, age_is_coded: bool) -> tuple[FaceTable, Indices, Indices]:
     """Faces, their template ids and their media. A template that two files list is taken from the first."""
     tables, media = [], []
     ids, subjects = np.empty(0, np.int64), np.empty(0, np.int32)
     subject_codes, medium_codes = Vocabulary(), Vocabulary()
-    for file in files:
-        rows, faces, medium = read_metadata(file, age_is_coded=age_is_coded)
+    annotations = read_annotations(split.annotations) if split.annotations else None
+    for file in split.metadata:
+        rows, faces, medium = read_metadata(file, annotations, age_is_coded=age_is_coded)
         listed = rows.integers("template_id").astype(np.int64)
         people = subject_codes.add(*rows.ids("subject_id"))
         _, first, template = np.unique(np.concatenate([ids, listed]), return_index=True, return_inverse=True)

@@ -9,12 +9,12 @@ import numpy as np
 from facecov._util.arrays import Codes, Doubles, Texts
 from facecov.covariates import describe
 from facecov.faces.table import FaceTable
+from facecov.protocols.ijb.annotations import BOX, annotated
 from facecov.tables.rows import Rows
 from facecov.tables.text_table import TextTable
 
 IJBC_NOTE = "IJB-C's AGE and OCC columns are given as they stand: their meaning is unconfirmed."
 
-_BOX = ("face_x", "face_y", "face_width", "face_height")
 _OTHER_NAMES = {"file": "filename", "face_yaw": "yaw", "indoor_outdoor": "indoor", "skintone": "skin_tone"}
 _YES_NO = {0: "no", 1: "yes"}
 _AGES = {0: "", 1: "0-19", 2: "20-34", 3: "35-49", 4: "50-64", 5: "65+"}
@@ -36,10 +36,14 @@ _WORDS = {
 }
 
 
-def read_metadata(path: Path, *, age_is_coded: bool) -> tuple[Rows, FaceTable, tuple[Codes, Texts]]:
+def read_metadata(
+    path: Path, annotations: Rows | None, *, age_is_coded: bool
+) -> tuple[Rows, FaceTable, tuple[Codes, Texts]]:
     """The file's rows, their faces, and the id of each face's medium."""
     required = [("template_id", "subject_id", name) for name in ("filename", "file")]
     found = TextTable.with_header(path, *required).read()
+    if annotations is not None:
+        found = annotated(found, annotations)
     rows = replace(
         found, columns={_OTHER_NAMES.get(name, name): each for name, each in found.columns.items()}
     )
@@ -59,8 +63,8 @@ def read_metadata(path: Path, *, age_is_coded: bool) -> tuple[Rows, FaceTable, t
             else:
                 covariates[name] = _as_words(rows, name, {})
     given = {}
-    if set(_BOX) <= set(rows.columns):
-        boxes = np.column_stack([rows.numbers(name) for name in _BOX]).astype(np.float32)
+    if set(BOX) <= set(rows.columns):
+        boxes = np.column_stack([rows.numbers(name) for name in BOX]).astype(np.float32)
         usable = (boxes[:, 2:] > 0).all(axis=1) & np.isfinite(boxes).all(axis=1)
         boxes[~usable] = np.nan
         given["boxes"] = boxes
