@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 
 # The crop's height within a view of 160 pixels. The second is tried where the first shows no face.
 _VIEW_SIDE, _VIEW_SPANS = 160, (100, 132)
-# A data set should lose no profile. Verifying, whose policy is "dominant", must refuse what is doubtful.
+# A data set should lose no profile. The policies of verifying and enrolling must refuse what is doubtful.
 _FACE_SCORE, _SURE_FACE_SCORE = 0.4, 0.7
 # As shares of the crop's height: the sizes of a face that fills it, and how far from its middle that lies.
 _FACE_SIZES, _FARTHEST = (0.4, 1.35), 0.25
@@ -54,7 +54,7 @@ def face_in_crop(photo: Photo, rule: FaceRule) -> Search[Detection | None]:
         raise PhotoError(
             "face-too-small", f"the crop is {photo.height} pixels high, and {SMALLEST_FACE} are needed"
         )
-    least = _SURE_FACE_SCORE if rule.policy == "dominant" else _FACE_SCORE
+    least = _SURE_FACE_SCORE if rule.policy in ("dominant", "only") else _FACE_SCORE
     for span in _VIEW_SPANS:
         views = [View(photo.centre, span / photo.height, 0, _VIEW_SIDE)]
         [faces] = yield from detect_in_views(photo, views)

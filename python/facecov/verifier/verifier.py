@@ -54,6 +54,7 @@ class Verifier:
         face: Which face of a photo to take. "dominant" is the largest, unless another has over half its area.
             "only" refuses a photo that shows anyone else. A pair gives each of the two photos its own.
         live: The second photo must also pass the liveness check.
+        aligned: The still photos are aligned crops, and are only resized. That is never assumed.
         models: Folders of weights, searched before any download.
         mirror: Average in the mirror image of each face.
         precision: "int8" is faster on a CPU, and needs a pack that was fitted for it.
@@ -79,6 +80,7 @@ class Verifier:
         threshold: float | None = None,
         face: Policy | tuple[Policy, Policy] = "dominant",
         live: bool = False,
+        aligned: bool | None = False,
         models: StrPath | Sequence[StrPath] = (),
         mirror: bool = True,
         precision: Precision = "float",
@@ -89,6 +91,12 @@ class Verifier:
         if len(policies) != 2:
             raise InputError(f"face takes one policy, or one for each of two photos, not {len(policies)}")
         self._rules = [FaceRule(policy) for policy in policies]
+        if aligned and (live or "only" in policies):
+            raise InputError(
+                "--live and --face only look around the face, which an aligned crop does not show"
+            )
+        if aligned:
+            self._rules = [FaceRule("dominant", aligned=True)] * 2
         if self.pack.random_weights:
             raise InputError(f"pack {self.pack.name} has random weights: it can be timed, but cannot verify")
         if threshold is None:
@@ -122,6 +130,7 @@ class Verifier:
             "threshold": self._threshold if fmr is None else None,
             "face": face,
             "live": live,
+            "aligned": aligned,
             "models": self._pipeline.folders,
             "mirror": mirror,
             "precision": precision,
@@ -161,7 +170,7 @@ class Verifier:
         )
 
     def _track(self, rule: FaceRule) -> Track:
-        return Track(self._pair_worker, rule, self._comparer)
+        return Track(self._pair_worker, replace(rule, aligned=False), self._comparer)
 
     def verify_many(self, pairs: Iterable[tuple[Photo, Photo]]) -> Iterator[Verification]:
         """`verify` each of `pairs`, in order and on all cores. A photo that recurs is embedded once."""

@@ -23,6 +23,7 @@ _SAME_HEAD = 0.6  # a candidate centred within this many face sizes is the face'
 class FaceRule:
     policy: Policy = "largest"
     assume_face: bool = False  # each image is known to hold a face, so the best candidate is taken
+    aligned: bool | None = None  # each image is an aligned crop. None: only if a data set plainly is such
 
     def __post_init__(self) -> None:
         if self.policy not in get_args(Policy):

@@ -160,9 +160,8 @@ class BatchWorker:
         if face is not None:
             table.detection_scores[row] = face.score
             # The template itself is always frontal.
-            for name, values in measures.pose(
-                np.array([geometry.as_pairs(face.landmarks)], np.float32)
-            ).items():
+            seen = np.array([geometry.as_pairs(face.landmarks)], np.float32)
+            for name, values in measures.pose(seen).items():
                 table.measured[name][row] = values[0]
 
     def _align(self, table: FaceTable, rows: list[int], sources: Sequence[_CropSources]) -> _Crops:
