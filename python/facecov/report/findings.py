@@ -297,12 +297,13 @@ def _about_slices_of_systems(results: Results) -> Iterator[Finding]:
     for row in (row for row in results.slice_differences if row.significant):
         worse, better = (row.system, row.baseline) if row.difference > 0 else (row.baseline, row.system)
         metric: Metric = "fmr" if row.metric == "fmr" else "fnmr"
-        overall = _rate(results.systems[worse].overall, metric) - _rate(
-            results.systems[better].overall, metric
-        )
+        if metric == "fmr" and MIXED in row.value.split(CROSS):
+            continue  # at an equal overall FMR, these only mirror the groups' own
+        overall, baseline = (_rate(results.systems[name].overall, metric) for name in (worse, better))
+        own, other = (parts[name, row.covariate, row.value] for name in (worse, better))
         least, most = sorted(map(abs, row.simultaneous_interval))
-        if least > overall:
-            own, other = (parts[name, row.covariate, row.value] for name in (worse, better))
+        # More both in points and in proportion, or every hard slice of a weaker system would be news.
+        if least > (overall - baseline) * max(1, _rate(other, metric) / baseline if baseline else 1):
             losses.setdefault((worse, better, metric), []).append(_Loss(own, other, least, most))
     for (worse, better, metric), rows in losses.items():
         # A label says more than an estimate, and one covariate more than a crossing.
