@@ -55,8 +55,9 @@ report_options = options.together(
         "--require",
         multiple=True,
         metavar="LIMIT",
-        help="A gate, such as 'fnmr<=0.01', 'fmr<=1e-3' or 'fmr_ratio[gender]<=3', at --threshold or else at "
-        "the pack's threshold for --fmr (1e-4). Exits 0 for pass, 1 for fail, 3 for inconclusive. Repeats.",
+        help="A gate, such as 'fnmr<=0.01', 'fmr_ratio[gender]<=3', 'fmr_max_over_min<=10' or "
+        "'fnmr_loss<=1%', at --threshold or else at the pack's threshold for --fmr (1e-4). "
+        "Exits 0 for pass, 1 for fail, 3 for inconclusive. Repeats.",
     ),
 )
 
