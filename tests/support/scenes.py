@@ -74,3 +74,30 @@ def without_people():
     for side in (10, 20, 40, 80, 160, 320):
         pictures[f"noise {side}"] = scaled(rng.integers(0, 256, (side, side, 3), np.uint8), 320 / side)
     return pictures
+
+
+def masked(pixels, landmarks, seed):
+    """With a plain mask drawn from the nose to below the chin."""
+    rng = np.random.default_rng(seed)
+    eyes = landmarks[:2].mean(axis=0)
+    down = landmarks[3:].mean(axis=0) - eyes
+    top = rng.uniform(0.2, 0.45)
+    half = [(top + 0.15, 0.95), (1.2, 0.8), (1.7, 0.3)]
+    outline = np.array([(top, 0), *half, *((y, -x) for y, x in half[::-1])])
+    colour = [(140, 190, 230), (245, 245, 245), (20, 20, 20), rng.integers(0, 255, 3).tolist()][seed % 4]
+    corners = eyes + outline @ [down, (down[1], -down[0])]
+    return cv2.fillPoly(pixels.copy(), [corners.astype(np.int32)], colour, cv2.LINE_AA)
+
+
+def under_lines(pixels, landmarks, seed):
+    """With a mesh of wavy lines over it, as on an ID card."""
+    rng = np.random.default_rng(seed)
+    unit = np.linalg.norm(landmarks[:2].mean(axis=0) - landmarks[3:].mean(axis=0))
+    gap, colour = max(4, unit * rng.uniform(0.1, 0.25)), rng.integers(40, 255, 3).tolist()
+    x, lined = np.arange(pixels.shape[1]), pixels.copy()
+    for y in np.arange(-unit, len(pixels) + unit, gap):
+        wave = unit / 4 * np.sin((2.5 * x + y) / unit)
+        curves = [(np.c_[x, y + side * wave] * 16).astype(np.int32) for side in (1, -1)]
+        cv2.polylines(lined, curves, False, colour, max(1, round(unit / 60)), cv2.LINE_AA, 4)
+    strength = rng.uniform(0.4, 0.85)
+    return cv2.addWeighted(lined, strength, np.ascontiguousarray(pixels), 1 - strength, 0)

@@ -60,7 +60,10 @@ def test_json_and_plot(photos, tmp_path):
         env={"MPLBACKEND": "module://a_notebooks_own"},
     )
     result = json.loads(done.stdout)
-    assert set(result) == {"decision", "score", "threshold", "fmr", "reason", "message", "device", "faces"}
+    assert set(result) == {
+        *["decision", "score", "threshold", "fmr", "reason", "message", "device", "faces"],
+        *["pack", "version", "same_picture"],
+    }
     assert (result["fmr"], result["score"], result["reason"], result["threshold"]) == (
         None,
         None,
