@@ -79,7 +79,7 @@ def main():
 
     def classified(table, name):
         store = arguments.faces and arguments.faces / f"{name}.parquet"
-        table = with_faces(table, "default", FaceRule("center", assume_face=True), store, embeddings=True)
+        table = with_faces(table, "default", FaceRule("center"), store, embeddings=True)
         return table, gender.from_model(table, card, session, mirror=True, threads=None)
 
     table, probabilities = classified(labelled_lfw(arguments.shared), "lfw")

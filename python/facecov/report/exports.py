@@ -57,10 +57,12 @@ def export_scores(scores: Iterable[pa.RecordBatch], path: StrPath) -> None:
     batches = iter(scores)
     first = next(batches)
     coded = [field.name for field in first.schema if not pa.types.is_floating(field.type)]
-    # Without Arrow's schema, text reads back as text and not as categories.
+    # Without Arrow's schema, text reads back as text and not as categories. Statistics would double the time.
     with (
         _private_file(Path(path)) as file,
-        pq.ParquetWriter(file, first.schema, use_dictionary=coded, store_schema=False) as writer,
+        pq.ParquetWriter(
+            file, first.schema, use_dictionary=coded, store_schema=False, write_statistics=False
+        ) as writer,
     ):
         for batch in itertools.chain([first], batches):
             writer.write_batch(batch)
