@@ -89,7 +89,12 @@ def test_damaged_bytes_are_refused(verifier, holder):
     cut = [data[:at] for at in (0, 4, 5, 100, -1)]
     wrong = [edited(embeddings=vector([value] * 128)) for value in (0, np.nan)]
     wrong += [edited(measured={"resultant_length": value}) for value in (0, 5, np.nan, [1])]
-    wrong += [edited(signature=None), edited(geometry=[]), edited(padding=" " * (2 << 20))]
+    wrong += [
+        edited(signature=None),
+        edited(measured={"other_faces": np.inf}),
+        edited(geometry=[]),
+        edited(padding=" " * (2 << 20)),
+    ]
     for bad in (*flipped, *cut, *wrong, data + b"x", data.hex()):
         with pytest.raises(InputError, match="enrolled face"):
             EnrolledFace.from_bytes(bad)

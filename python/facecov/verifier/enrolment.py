@@ -116,13 +116,16 @@ def _row_of(record: dict[str, Any]) -> FaceTable:
     embeddings = {name: _as_floats(record["embeddings"][name], (1, -1)) for name in signature.networks}
     if not embeddings or not all(usable_embeddings(vectors).all() for vectors in embeddings.values()):
         raise ValueError
+    measured = {name: np.array([float(value)]) for name, value in record["measured"].items()}
+    if np.isinf(list(measured.values())).any():
+        raise ValueError
     return FaceTable.pending(
         [""],
         [""],
         statuses=np.array([OK], object),
-        measured={name: np.array([float(value)]) for name, value in record["measured"].items()},
+        measured=measured,
         embeddings=embeddings,
-        nuisances={key: _as_floats(text, (1, -1)) for key, text in record["nuisances"].items()},
+        nuisances={key: _as_floats(text, (1, -1)) for key, text in record.get("nuisances", {}).items()},
         signature=signature,
         **{name: _as_floats(record["geometry"][name], shape) for name, shape in _GEOMETRY.items()},
     )

@@ -7,7 +7,7 @@ import numpy as np
 
 from facecov.errors import PhotoError
 from facecov.faces.quality.guard import pooled_nuisances
-from facecov.faces.table import RESULTANT_LENGTH, FaceTable
+from facecov.faces.table import OTHER_FACES, RESULTANT_LENGTH, FaceTable
 from facecov.scoring.pooling import pool
 from facecov.scoring.scorer import Vectors
 from facecov.verifier.comparison import ONE_PERSON, Comparer
@@ -37,6 +37,8 @@ def pooled(rows: Sequence[FaceTable]) -> FaceTable:
         means[name] = pool(values, parts * scales, of_face, media, 1)
     lengths = {name: np.linalg.norm(mean) for name, mean in means.items()}
     measured = {name: np.array([shares @ values]) for name, values in faces.measured.items()}
+    if OTHER_FACES in measured:
+        measured[OTHER_FACES] = faces.measured[OTHER_FACES].max(keepdims=True)
     measured[RESULTANT_LENGTH] = np.array([min(1, *lengths.values())], np.float64)
     return replace(
         rows[int(shares.argmax())],
