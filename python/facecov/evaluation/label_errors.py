@@ -168,7 +168,8 @@ class LabelCheck:
 
     def _aliases(self) -> list[tuple[int, int, float]]:
         within = np.clip(np.nan_to_num(self._likeness(self._within), nan=1), _ALIKE, 1)
-        floor, found = self._cosine(max(self._chance_of_subjects, _ONE_PERSON * _ALIKE)), []
+        floor = self._cosine(max(self._chance_of_subjects, _ONE_PERSON * _ALIKE))
+        found: list[tuple[int, int, float]] = []
         step = max(1, _BLOCK // 8 // len(self._means), 64)
         for start in range(0, len(self._means), step):
             scores = _core.score.project(

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections import Counter
 from collections.abc import Iterator, Sequence
 
@@ -16,7 +17,8 @@ from facecov.faces.table import FaceTable
 
 _MATERIAL_SHARE = 0.2  # of one kind of error
 _MATERIAL_TAR = 0.01
-_FEW_PEOPLE, _MOST_ERRORS = 8, 0.5
+_FEW_PEOPLE, _FEW_SHARE = 8, 0.03  # at most so many, and this share of all
+_MOST_ERRORS = 0.5
 # The search compares all subjects with each other, and must not outlast the scoring of a short list.
 _FREE_SUBJECTS, _SEARCHED_PER_PAIR = 10_000, 20
 
@@ -65,7 +67,7 @@ def notes_on_few_people(overall: Estimates) -> Iterator[str]:
         if rate.by_subject is None or rate.errors < RELIABLE_ERRORS:
             continue
         errors, pairs = np.abs(rate.by_subject)  # a sketch gives each subject a sign
-        worst = np.argsort(errors)[-_FEW_PEOPLE:]
+        worst = np.argsort(errors)[-min(_FEW_PEOPLE, math.ceil(_FEW_SHARE * people)) :]
         sides = 1 if rate.by_subject_pair is None else 2  # an impostor pair counts for both of its people
         share = errors[worst].sum() / (sides * rate.errors)
         if share >= _MOST_ERRORS and pairs[worst].sum() / (sides * rate.pairs) < _MATERIAL_SHARE * share:

@@ -95,7 +95,11 @@ def _draw_lines(axes: Axes, chart: charts.LineChart) -> None:
     key = []
     for line in chart.lines:
         dashes = () if line.dashes == "none" else tuple(map(float, line.dashes.split()))
-        style = {"color": line.colour, "linestyle": (0, dashes), "marker": "o" if line.intervals else ""}
+        style: dict[str, Any] = {
+            "color": line.colour,
+            "linestyle": (0, dashes),
+            "marker": "o" if line.intervals else "",
+        }
         (drawn,) = axes.plot(line.x, line.y, label=printable(line.label), **style)
         if line.label:
             key.append(drawn)
@@ -113,7 +117,8 @@ def _draw_forest(axes: Axes, chart: charts.Forest) -> None:
     for row, estimate in enumerate(chart.estimates):
         colour = charts.VERMILION if estimate.higher else charts.BLUE
         if estimate.interval:
-            axes.hlines(row, *(min(max(end, chart.x.low), chart.x.high) for end in estimate.interval), colour)
+            low, high = (min(max(end, chart.x.low), chart.x.high) for end in estimate.interval)
+            axes.hlines(row, low, high, colour)
         face = colour if estimate.reliable else "white"
         axes.plot(estimate.value, row, "D" if estimate.higher else "o", color=colour, markerfacecolor=face)
         axes.text(1.02, row, estimate.shown, va="center", transform=axes.get_yaxis_transform(), **_PLAIN)
