@@ -115,7 +115,7 @@ class _Gap:
             return low <= 1 and high < crude.smoothed and each.reversed().interval[0] > 1
 
         def step(before: _Stratified, after: _Stratified) -> bool:
-            return after.smoothed <= before.smoothed / crude.smoothed**_LEAST_STEP
+            return after.smoothed <= before.smoothed / math.pow(crude.smoothed, _LEAST_STEP)
 
         best = next(filter(overlaps, singles), None)
         growing = best is not None and step(crude, best)
