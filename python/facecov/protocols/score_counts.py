@@ -38,7 +38,7 @@ def may_be_counts(rows: Rows, highest_genuine: float) -> bool:
         highest_genuine: Counts of impostors tend to exceed it, and their scores do not.
     """
     try:
-        counts = rows.integers("count")
+        counts = rows.integers("count").astype(np.int64)
         scores = rows.numbers("score") if "score" in rows.columns else None
     except InputError:
         return False

@@ -14,9 +14,9 @@ from tqdm import tqdm
 
 from facecov._util.files import StrPath, locked
 from facecov.errors import InputError
-from facecov.faces.aligned import settled_rule
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.validation_pack import is_packed
+from facecov.faces.store.aligned_sets import settled_rule
 from facecov.faces.store.fingerprints import Fingerprints, fingerprint, replaced_photos
 from facecov.faces.store.merging import merge
 from facecov.faces.store.stored_table import (
