@@ -47,12 +47,11 @@ class Comparer:
         return impostor_mean(calibration.thresholds) if calibration else None
 
     @cached_property
-    def _same_person_threshold(self) -> float:
+    def _usual_threshold(self) -> float:
         """The pack's own where it has one, since a caller's loose FMR is no reason to mix people."""
         calibration = self.pack.calibration(self.signature)
         rates = calibration.thresholds if calibration else {}
-        usual = max((each for rate, each in rates.items() if rate >= VERIFYING_FMR), default=self.threshold)
-        return usual + self.margin(usual, _SAME_PERSON_MARGIN)
+        return max((each for rate, each in rates.items() if rate >= VERIFYING_FMR), default=self.threshold)
 
     def margin(self, threshold: float, share: float) -> float:
         """A share of the way from strangers' mean score to `threshold`, but at most half the way on to 1."""
@@ -60,7 +59,9 @@ class Comparer:
 
     def same_person(self, a: FaceTable, b: FaceTable) -> bool:
         """For frames of one stream."""
-        return self.outcome(a, b, self.score(a, b), self._same_person_threshold) in ONE_PERSON
+        score, usual = self.score(a, b), self._usual_threshold
+        clear = score >= usual + self.margin(usual, _SAME_PERSON_MARGIN)
+        return clear and self.outcome(a, b, score, usual) in ONE_PERSON
 
     def score(self, a: FaceTable, b: FaceTable) -> float:
         both = FaceTable.concatenate([a, b])
