@@ -21,7 +21,7 @@ from facecov.verifier.result import Decision, FaceReport, Reason, Verification
 _PLACES = ("the first photo", "the second photo")
 ONE_PERSON = (Outcome.MATCH, Outcome.CHILDREN)  # or no child's photos could be pooled
 _SAME_PERSON_MARGIN = 0.2  # frames share a camera and a light, which makes strangers more alike
-_SAME_PICTURE_SCORE = 0.97  # an enrolled face has no hash
+_SAME_PICTURE_SCORE = 0.99  # an enrolled face has no hash
 
 
 def same_picture(a: FaceTable, b: FaceTable, score: float, threshold: float) -> bool:

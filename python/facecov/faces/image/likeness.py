@@ -5,9 +5,9 @@ from numpy.typing import NDArray
 
 from facecov._util.arrays import Pixels
 
-_FREQUENCIES = 12
+_FREQUENCIES = 20
 HASH_BYTES = _FREQUENCIES**2 // 8
-_MOST_DIFFERING = 0.15  # of the bits
+_MOST_DIFFERING = 0.125  # of the bits
 
 
 def picture_hashes(crops: Pixels) -> NDArray[np.uint8]:

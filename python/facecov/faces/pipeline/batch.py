@@ -15,6 +15,7 @@ from facecov.faces.align import crop_source
 from facecov.faces.aligned import face_in_crop, template_in
 from facecov.faces.detection.cascade import survey
 from facecov.faces.detection.detector import Detector
+from facecov.faces.detection.drawings import are_drawings
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.detection.views import Search, run_searches
 from facecov.faces.image import geometry
@@ -116,7 +117,14 @@ class BatchWorker:
                 group.clear()
         if crops and self.embedders:  # all groups at once: a GPU pays for each new size of batch
             self._embed(table, crops)
+            if not rule.assume_face:
+                self._refuse_drawings(table)
         return table
+
+    def _refuse_drawings(self, table: FaceTable) -> None:
+        drawn = [are_drawings(each.card, table.embeddings[each.card.name]) for each in self.embedders]
+        for row in np.flatnonzero(np.any(drawn, axis=0) & table.acquired).tolist():
+            _fail(table, row, PhotoError("no-face", "the face looks like a drawing, not a photo"))
 
     @property
     def _copies(self) -> int:
