@@ -39,7 +39,7 @@ def rows(file):
 
 
 def test_the_csv_files_hold_the_numbers_of_the_json(folder):
-    assert {file.name for file in folder.glob("[!.]*.*")} == set(FILE_NAMES) - {"stress.csv"}
+    assert {file.name for file in folder.glob("[!.]*.*")} == set(FILE_NAMES) - {"stress.csv", "decisions.csv"}
     report = json.loads((folder / "report.json").read_text(), parse_constant=pytest.fail)
     stored = next(part for part in report["systems"]["fusion"]["slices"] if part["value"] == "female")
     (row,) = (

@@ -39,6 +39,7 @@ def curate(
     mirror: bool = True,
     threads: int | None = None,
     precision: Precision = "float",
+    aligned: bool | None = None,
 ) -> Curation:
     """Apply `rule` to a column's probabilities, or else a gender model's. Photos are only ever read."""
     settings: Settings = {
@@ -47,6 +48,7 @@ def curate(
         "mirror": mirror,
         "threads": threads,
         "precision": precision,
+        "aligned": aligned,
     }
 
     def found() -> FaceTable:
