@@ -96,6 +96,21 @@ _ENTRIES = (
         estimate_bins=(0, 0.5, 0.7, 0.85, 1),
         meaning="The share of a sound photo's score that this one is expected to keep.",
     ),
+    *(
+        Covariate(name, "photo", estimate_bins=(0, 0.5, 1), meaning=f"How likely it is that {words}.")
+        for name, words in (
+            ("blur", "the face is blurred"),
+            ("eyes_covered", "the eyes are covered"),
+            ("mouth_covered", "the mouth is covered"),
+            ("distortion", "a filter, a lens, noise or compression distorts the face"),
+        )
+    ),
+    Covariate("highlights", "photo", meaning="The level that 1% of the face exceeds, from 0 to 1."),
+    Covariate(
+        "washed_out", "photo", estimate_bins=(0, 0.2, 1), meaning="The nearly white share of the face."
+    ),
+    Covariate("cut_off", "photo", estimate_bins=(0, 0.1, 1), meaning="The face's share outside the photo."),
+    Covariate("nose_height", "photo", meaning="From the mouth (0) to the eyes (1). It rises with the chin."),
     Covariate("degradation", "photo", estimate_bins=(0, 0.1, 0.3, 1)),  # mostly 0, so it has no quartiles
     Covariate("other_faces", "photo", estimate_bins=(0, 1, 2, 1000), meaning="Seen beside the one taken."),
     Covariate(DETECTION_SCORE, "detector", sliced=True),

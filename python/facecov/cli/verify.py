@@ -135,4 +135,6 @@ def _in_words(result: Verification) -> str:
     return (
         f"{'match' if result else 'no match'}: score {result.score:.3f}, "
         f"threshold {result.threshold:.3f} ({meaning}), on {result.device}"
+    ) + "".join(
+        f"\n{face.path or 'a photo'}: {' '.join(face.advice)}" for face in result.faces if face.advice
     )

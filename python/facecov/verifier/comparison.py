@@ -94,6 +94,11 @@ class Comparer:
                 failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
             elif outcome in REFUSALS:
                 failures = [REFUSALS[outcome]]
+                failures += [
+                    (failures[0][0], f"{short_name(face.path or place)}: {' '.join(face.advice)}")
+                    for face, place in zip(faces, _PLACES, strict=True)
+                    if face.advice and outcome != Outcome.CHILDREN
+                ]
             else:
                 return self._answer(
                     "match" if outcome == Outcome.MATCH else "no-match", faces, copied, score=score

@@ -158,6 +158,8 @@ class BatchWorker:
             if np.isnan(table.detection_scores[row]):
                 table.detection_scores[row] = face.score
         crops = dict.fromkeys(embedder.card.face_crop for embedder in self.embedders)
+        if crops:
+            crops[ARCFACE_CROP] = None  # the measures take this one, whatever the networks do
         return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
 
     def _take_as_crop(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[None]:
@@ -183,7 +185,8 @@ class BatchWorker:
         } | {"face_size": table.boxes[rows, 2:].max(axis=1)}
         if crops:
             measured |= measures.texture(next(iter(crops.values()))[:: self._copies])
-            measured["quality"] = measures.quality(measured)
+            measured |= measures.appearance(crops[ARCFACE_CROP][:: self._copies], table.landmarks[rows])
+            measured |= measures.framing([each[ARCFACE_CROP] for each in sources])
         for name, values in measured.items():
             table.measured[name][rows] = values
         return crops

@@ -8,6 +8,7 @@ from numpy.typing import NDArray
 
 from facecov._util.arrays import Doubles, Floats, Indices
 from facecov.faces.quality.guard import PairGuard
+from facecov.faces.quality.problems import flawed_quality, lowest_genuine_score
 from facecov.faces.table import FaceTable
 from facecov.models.pack import Pack
 
@@ -22,6 +23,7 @@ class Outcome(IntEnum):
     NOT_ACQUIRED = 2  # a face is missing, or the score is not finite
     SHARED_FLAW = 3  # over the threshold, but a flaw of both photos could explain that
     CHILDREN = 4  # over the threshold, but not by what two children need
+    RETAKE = 5  # under the threshold, but the right person could score so low in photos like these
 
 
 # The reason and the message of each outcome that the rule itself refuses.
@@ -31,6 +33,7 @@ REFUSALS: dict[Outcome, tuple[Refusal, str]] = {
         "both faces are blurred, covered or otherwise degraded, which makes strangers look alike; "
         "replace one of the photos",
     ),
+    Outcome.RETAKE: ("low-quality", "a photo is too poor to tell; take it again"),
     Outcome.CHILDREN: (
         "indistinct",
         "both faces look like children's, and different children can be this alike; check another way",
@@ -44,12 +47,17 @@ class DecisionRule:
     def __init__(self, pack: Pack, faces: FaceTable, threshold: float) -> None:
         self._threshold = threshold
         self._acquired = faces.acquired
+        self._quality = flawed_quality(faces)
         self._guard = PairGuard(pack, faces)
 
     def decide(self, a: Indices, b: Indices, scores: Floats | Doubles) -> NDArray[np.uint8]:
         """The `Outcome` of each pair of rows `a[i]` and `b[i]`, whose score is `scores[i]`."""
         outcomes = (scores >= np.float64(self._threshold)).astype(np.uint8)
         outcomes[~(np.isfinite(scores) & self._acquired[a] & self._acquired[b])] = Outcome.NOT_ACQUIRED
+        flawed = self._quality < 1
+        low = np.flatnonzero((outcomes == Outcome.NO_MATCH) & (flawed[a] | flawed[b]))
+        lowest = lowest_genuine_score(self._threshold, self._quality[a[low]] * self._quality[b[low]])
+        outcomes[low[scores[low] >= lowest]] = Outcome.RETAKE
         high = np.flatnonzero(outcomes == Outcome.MATCH)
         for_flaws, for_youth = self._guard.margins(a[high], b[high])
         short = scores[high] < np.float64(self._threshold) + for_flaws + for_youth

@@ -1,6 +1,7 @@
 """What is wrong with the photo of a face, and what the person can do about it."""
 
 from collections.abc import Mapping
+from functools import reduce
 from typing import Literal
 
 import numpy as np
@@ -35,8 +36,17 @@ ADVICE: dict[Problem, str] = {
     "distorted": "The picture is distorted. Turn off filters, and use the original photo.",
 }
 
-_TURNED = 45  # degrees
+_DARK = 0.25  # of the highlights, which dark skin in good light has too
+_WASHED_OUT = 0.2
 _SMALL = 48  # pixels
+_CUT_OFF = 0.1
+_TURNED = 35  # degrees, as estimated: five landmarks understate a profile's yaw
+_ROLLED = 25  # degrees from a quarter turn, since a camera on its side is no problem
+_NOSE_HEIGHTS = (0.365, 0.52)
+_LIKELY = {"blur": 0.5, "eyes_covered": 0.5, "mouth_covered": 0.5, "distortion": 0.9}
+_POOR = 0.55  # a lower quality is a problem, even where no measure names its cause
+# The right person rarely scores below the threshold times this line, in the pair's quality.
+_SLOPE, _QUALITY_AT_ZERO = 1.5, 0.38
 
 
 def find_problems(measured: Mapping[str, Doubles]) -> dict[Problem, Flags]:
@@ -45,14 +55,38 @@ def find_problems(measured: Mapping[str, Doubles]) -> dict[Problem, Flags]:
     def measure(name: str) -> Doubles:
         return measured.get(name, np.array(np.nan))
 
-    return {
-        "dark": measure("brightness") < 0.1,
-        "bright": measure("brightness") > 0.9,
+    def likely(name: str) -> Flags:
+        return measure(name) > _LIKELY[name]
+
+    turned, nose = np.abs(measure("yaw")) > _TURNED, measure("nose_height")
+    pitched = ~(turned | likely("mouth_covered")) & ((nose < _NOSE_HEIGHTS[0]) | (nose > _NOSE_HEIGHTS[1]))
+    found: dict[Problem, Flags] = {
+        "dark": measure("highlights") < _DARK,
+        "bright": (measure("washed_out") > _WASHED_OUT) & ~likely("mouth_covered"),  # masks are often white
         "small": measure("face_size") < _SMALL,
-        "turned": np.abs(measure("yaw")) > _TURNED,
+        "blur": likely("blur"),
+        "cut-off": ~turned & (measure("cut_off") > _CUT_OFF),  # a profile leaves half of its crop empty
+        "turned": turned,
+        "tilted": pitched | (np.abs((measure("roll") + 45) % 90 - 45) > _ROLLED),
+        "eyes-covered": likely("eyes_covered"),
+        "mouth-covered": likely("mouth_covered"),
     }
+    unexplained = (measure("quality") < _POOR) & ~reduce(np.logical_or, found.values())
+    return found | {"distorted": (likely("distortion") & ~found["bright"]) | unexplained}
 
 
 def problems_of(table: FaceTable, row: int = 0) -> list[Problem]:
     found = find_problems({name: values[row] for name, values in table.measured.items()})
-    return [problem for problem in ADVICE if found.get(problem)]
+    return [problem for problem in ADVICE if found[problem]]
+
+
+def flawed_quality(table: FaceTable) -> Doubles:
+    """The quality of each face that has a problem, and 1 for the others: a retake must have a reason."""
+    flawed = reduce(np.logical_or, find_problems(table.measured).values())
+    quality = np.nan_to_num(table.measured.get("quality", np.ones(len(table))), nan=1)
+    return np.where(flawed, quality, 1)
+
+
+def lowest_genuine_score(threshold: float, quality: Doubles) -> Doubles:
+    """What the right person rarely scores below, where the two faces' qualities have this product."""
+    return threshold - abs(threshold) * (1 - _SLOPE * (quality - _QUALITY_AT_ZERO))
