@@ -1,4 +1,4 @@
-"""Regenerate the default pack's thresholds, with and without mirror features, from all pairs of LFW.
+"""Regenerate a shipped pack's thresholds, with and without mirror features, from all pairs of LFW.
 
 python benchmarks/calibrate_default.py LFW_DIR --faces lfw.parquet
 """
@@ -14,7 +14,7 @@ from facecov.fitting import calibrate
 from facecov.models.pack_io import load_pack, save_calibrations
 from facecov.protocols import open_faces
 
-MANIFEST = Path(__file__).parents[1] / "models/packs/default.toml"
+PACKS = Path(__file__).parents[1] / "models/packs"
 RULE = FaceRule("center", assume_face=True)
 
 
@@ -22,16 +22,17 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("lfw", type=Path, help="a folder with one subfolder for each person")
     parser.add_argument("--faces", type=Path, help="a face table with mirror features, to reuse or to write")
-    parser.add_argument("--out", type=Path, default=MANIFEST, help="the pack's TOML file")
+    parser.add_argument("--model", default="default", help="the pack")
+    parser.add_argument("--out", type=Path, help="its TOML file; by default the shipped one")
     arguments = parser.parse_args()
 
-    pack = load_pack("default")
+    pack, out = load_pack(arguments.model), arguments.out or PACKS / f"{arguments.model}.toml"
     mirrored = embed_table(Pipeline(pack), open_faces(arguments.lfw), RULE, arguments.faces)
     mirrored = mirrored.take(mirrored.acquired)
     # The landmarks are known, so nothing is detected.
     plain = Pipeline(pack, mirror=False).embed(mirrored, RULE)
     both = [calibrate(pack, table, f"all pairs of {len(table):,} LFW photos") for table in (mirrored, plain)]
-    save_calibrations(arguments.out, [found.calibration for found in both])
+    save_calibrations(out, [found.calibration for found in both])
 
     rows = [("FMR", "Threshold", "TAR", "Without mirror", "TAR")]
     for fmr in both[0].points:
@@ -39,7 +40,7 @@ def main() -> None:
         rows.append((f"{fmr:g}", *(cell for p in points for cell in (f"{p.threshold:.4f}", f"{p.tar:.2%}"))))
     print(*columns(rows), sep="\n")
     kept = both[0].calibration
-    print(f"{kept.impostor_pairs:,} impostor pairs of {kept.subjects:,} people: wrote {arguments.out}")
+    print(f"{kept.impostor_pairs:,} impostor pairs of {kept.subjects:,} people: wrote {out}")
 
 
 if __name__ == "__main__":

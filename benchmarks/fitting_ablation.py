@@ -1,74 +1,74 @@
-"""What TPE and fusion add: fitted on CFP's splits 1 to 3, tested on all frontal-profile pairs of 4 and 5.
+"""What w600k_mbf, TPE and fusion add to SFace, on people who were not used for fitting.
 
-python benchmarks/fitting_ablation.py CFP_DIR --models MODELS_DIR --faces cfp.parquet
+FACECOV_MODELS=$(python tests/support/weights.py w600k_mbf) python benchmarks/fitting_ablation.py \\
+    --cfp CFP/Data/Images --fgnet FGNET --mfr2 MFR2 --faces tables/
 """
 
 import argparse
+from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
 
 from facecov._util.text import columns
-from facecov.evaluation.roc import Block, exact_roc
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.table import FaceTable
 from facecov.fitting import fit
+from facecov.fitting.calibration import operating_points
 from facecov.fitting.data import embedded
+from facecov.fitting.people import People
 from facecov.models.card_io import load_card
-from facecov.models.pack import PAPER_FUSION, Network, Pack
+from facecov.models.pack import Network, Pack
 from facecov.protocols import open_faces
 from facecov.scoring import Scorer
 
-FAR = 1e-3
-FITTED_PEOPLE, ALL_PEOPLE = 150, 250  # each split has the next 50
+FMR = 1e-2  # all that a small fit supports
+# The share of the people to fit on, and a FAR that the others can measure.
+DATA_SETS = {"cfp": (0.6, 1e-3), "fgnet": (0.6, 1e-3), "mfr2": (0.7, 1e-2)}
+PACK = Pack("both", load_card("yunet"), (Network(load_card("sface")), Network(load_card("w600k_mbf"))))
 
 
-def frontal_profile_tar(pack: Pack, table: FaceTable) -> float:
-    frontal = np.array(["frontal" in path for path in table.paths])
-    a, b = np.nonzero(frontal[:, None] & ~frontal)
-    block = Block.of(Scorer.for_pack(pack, table).score(a, b)[-1], table.subjects[a] == table.subjects[b])
-    return 100 * exact_roc(lambda: [block], fars=[FAR])[0][0][0].at_far[FAR].tar
+def trial(table: FaceTable, share: float, far: float, across: str | None, seed: int) -> dict[str, float]:
+    """Fit on a random share of the people, and test on the others."""
+    names = np.random.default_rng(seed).permutation(np.unique(table.subjects))
+    seen = np.isin(table.subjects, names[: round(share * len(names))])
+    fitted, test = fit(PACK, table.take(seen), seed=seed, across=across), table.take(~seen)
+    people = People.of(test, across)
+    packs = {network.card.name: replace(PACK, networks=(network,)) for network in PACK.networks}
+    packs |= {step.name.partition(" (")[0]: step.pack for step in fitted.steps if "TPE" in step.name}
+    packs |= {"plain mean": PACK, "fitted pack": fitted.pack}
+    figures = {}
+    for name, pack in packs.items():
+        scorer = Scorer.for_pack(pack, test.take(people.rows))
+        figures[name] = 100 * (operating_points(scorer, test, people, [far])[0][far].tar or 0)
+    a, b = np.triu_indices(len(people.rows), 1)
+    impostor = people.are_pairs(a, b) & (people.person[a] != people.person[b])
+    matches = scorer.score(a[impostor], b[impostor])[-1] >= fitted.thresholds["float"].points[FMR].threshold
+    return figures | {f"its FMR over the stated {FMR:g}": float(matches.mean()) / FMR}
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
-    parser.add_argument("cfp", type=Path, help="the folder that holds Data/Images")
-    parser.add_argument("--models", type=Path, action="append", default=[], help="holds MobileFaceNet.onnx")
-    parser.add_argument("--faces", type=Path, help="a face table to reuse or to write")
-    parser.add_argument("--seeds", type=int, default=10)
+    for name in DATA_SETS:
+        parser.add_argument(f"--{name}", type=Path, help="a folder of people, or a face table")
+    parser.add_argument("--faces", type=Path, help="a folder of face tables, to reuse or to write")
+    parser.add_argument("--seeds", type=int, default=5)
     arguments = parser.parse_args()
 
-    pack = Pack(
-        "both", load_card("yunet"), (Network(load_card("sface")), Network(load_card("mobilefacenet")))
-    )
-    faces = open_faces(arguments.cfp / "Data/Images")
-    faces = faces.take(faces.subjects.astype(int) <= ALL_PEOPLE)
-    table = embedded(
-        pack, faces, FaceRule("center", True), arguments.faces, mirror=True, models=arguments.models
-    )
-    seen = table.subjects.astype(int) <= FITTED_PEOPLE
-    fits = [fit(pack, table.take(seen), seed=seed) for seed in range(arguments.seeds)]
-
-    systems: dict[str, list[Pack]] = {}
-    kept: dict[str, int] = {}
-    for network in pack.networks:
-        name = network.card.name
-        steps = [step for each in fits for step in each.steps if step.name.startswith(f"{name} + TPE")]
-        systems[name] = [replace(pack, networks=(network,))]
-        systems[f"{name} + TPE"] = [step.pack for step in steps]
-        kept[f"{name} + TPE"] = sum(step.verdict == "kept" for step in steps)
-    systems["plain mean"], systems["the paper's rule"] = [pack], [replace(pack, fusion=PAPER_FUSION)]
-    systems["fitted pack"] = [each.pack for each in fits]
-
-    rows = [("System", f"TAR at FAR {FAR:g}, %", f"Range over {arguments.seeds} seeds", "Kept")]
-    for name, packs in systems.items():
-        tars = [frontal_profile_tar(each, table.take(~seen)) for each in packs]
-        spread = f"{min(tars):.2f} to {max(tars):.2f}" if len(tars) > 1 else ""
-        rows.append((name, f"{np.mean(tars):.2f}", spread, str(kept.get(name, ""))))
-    print(*columns(rows), sep="\n")
-    print("Weights:", *(":".join(f"{n.weight:g}" for n in each.pack.networks) for each in fits))
-    print("Alphas:", *(f"{each.pack.fusion.alpha:g}" for each in fits))
+    for name, (share, far) in DATA_SETS.items():
+        if (data := getattr(arguments, name)) is None:
+            continue
+        store = arguments.faces and arguments.faces / f"{name}.parquet"
+        table = embedded(PACK, open_faces(data), FaceRule("center"), store, mirror=True)
+        table = replace(table, covariates={"profile": np.array([float("profile" in p) for p in table.paths])})
+        found, across = defaultdict(list), "profile" if name == "cfp" else None
+        for seed in range(arguments.seeds):
+            for system, figure in trial(table, share, far, across, seed).items():
+                found[system].append(figure)
+        rows = [(key, f"{np.mean(each):.2f}", *(f"{x:.2f}" for x in each)) for key, each in found.items()]
+        header = (f"{name}: TAR at FAR {far:g}, %", "Mean", *map(str, range(arguments.seeds)))
+        print(*columns([header, *rows]), sep="\n", flush=True)
 
 
 if __name__ == "__main__":

@@ -84,11 +84,23 @@ def test_the_thresholds_get_more_than_half_where_that_reaches_the_verifiers_defa
     assert (len(fitted.split.calibrating), fitted.thresholds["float"].lowest_fmr) == (150, 1e-4)
 
 
-def test_few_people_all_serve_the_thresholds_and_those_of_other_data_go(caplog):
+def test_few_people_all_serve_the_thresholds_and_those_of_other_data_go():
     others = Calibration("of another setting", {1e-4: 0.4}, "other people")
     fitted = fit(ONE.with_calibration(others), population(ONE, 60), threads=1)
-    assert "fitting thresholds only" in caplog.text
-    assert (fitted.steps, [found.subjects for found in fitted.pack.calibrations]) == ((), [60])
+    assert "kept" not in [step.verdict for step in fitted.steps]
+    assert [found.subjects for found in fitted.pack.calibrations] == [60]
+
+
+def test_few_people_teach_a_tpe_and_still_give_thresholds_that_hold_on_others():
+    ours, others = (population(ONE, size, noise=0.9, nuisance=5, seed=size) for size in (30, 100))
+    fitted = fit(ONE, ours, threads=1)
+    plain, projected = fitted.steps[:2]
+    assert (projected.verdict, len(fitted.split.calibrating)) == ("kept", 30)
+    assert projected.tar > plain.tar + 0.2
+    vectors = others.embeddings["net"] @ fitted.pack.networks[0].tpe.T
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    impostor = (vectors @ vectors.T)[others.subjects[:, None] != others.subjects]
+    assert 0.003 < np.mean(impostor >= fitted.pack.threshold(ours.signature, 0.01)) < 0.015
 
 
 def test_thresholds_for_other_settings_stay_only_for_the_same_people():

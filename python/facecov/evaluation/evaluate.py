@@ -30,6 +30,7 @@ from facecov.faces.settings import SETTING_NAMES, Settings
 from facecov.faces.store.current import signature_of
 from facecov.faces.table import FaceTable
 from facecov.models.pack import VERIFYING_FMR, Fusion
+from facecov.protocols.across import only_across
 from facecov.protocols.protocol import Protocol, ScoreProtocol
 
 if TYPE_CHECKING:
@@ -41,6 +42,7 @@ def evaluate(
     protocol: Protocol | ScoreProtocol,
     *,
     by: slices.By = (),
+    across: str | None = None,
     model: Models = None,
     embeddings: Embeddings = (),
     fuse: bool = True,
@@ -64,6 +66,7 @@ def evaluate(
     Args:
         protocol: The faces and pairs, or the scores, from `facecov.protocols`.
         by: More slices: `"camera"`, a crossing such as `"gender,indoor"`, or bins as in `"age:0:30:100"`.
+        across: Compare only pairs whose faces differ in this column, such as ID photo against selfie.
         model: A pack, or several to compare. By default the table's own embeddings, or the default pack.
         embeddings: Any model's vectors, one row for each face: .npy files or arrays. Several are fused.
         fuse: False compares each of the `embeddings` with the first instead, as packs are compared.
@@ -116,6 +119,8 @@ def evaluate(
         threads=threads,
     )
 
+    if across:
+        protocol = only_across(protocol, across)
     if isinstance(protocol, ScoreProtocol):
         unusable = {
             "a model": model,

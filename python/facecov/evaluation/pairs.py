@@ -21,7 +21,7 @@ from facecov.evaluation.roc.pilot import Pilot
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.slices import Slicing
 from facecov.models.pack import Fusion
-from facecov.protocols.protocol import ListedPairs
+from facecov.protocols.protocol import AllPairs, ListedPairs
 from facecov.scoring.scorer import Scorer, tile_pairs
 
 if TYPE_CHECKING:
@@ -161,6 +161,12 @@ class ScoredPairs:
             return (partial(block_scorer.tile, *tile) for tile in _triangle(range(len(block_scorer)), TILE))
 
         return cls(makers, _pairs_among(len(block_scorer)), block_scorer.systems, threads)
+
+    @classmethod
+    def of(cls, block_scorer: BlockScorer, pairs: ListedPairs | AllPairs, threads: int) -> ScoredPairs:
+        if isinstance(pairs, AllPairs):
+            return cls.all(block_scorer, threads)
+        return cls.listed(block_scorer, PairBatches(pairs, len(block_scorer), threads), threads)
 
     def sweep(self, make: Callable[[], A]) -> A:
         with _progress(self._pairs) as bar:

@@ -19,9 +19,9 @@ _SAMPLE_FACES = 160
 _SAMPLE_FACES_EACH = 4
 
 
-def listed_people(table: FaceTable) -> People:
+def listed_people(table: FaceTable, across: str | None = None) -> People:
     """The people of a table, if each photo that is still to be embedded gives a face."""
-    return People.of(replace(table, statuses=np.where(table.statuses == PENDING, OK, table.statuses)))
+    return People.of(replace(table, statuses=np.where(table.statuses == PENDING, OK, table.statuses)), across)
 
 
 def embedded(

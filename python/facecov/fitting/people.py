@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facecov._util.arrays import Indices
+from facecov._util.arrays import Codes, Flags, Indices
 from facecov.faces.table import FaceTable, usable_embeddings
+from facecov.protocols.across import NO_KIND, kinds_of
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,16 +17,22 @@ class People:
 
     rows: Indices
     sizes: Indices  # faces of each person
+    kinds: Codes | None = None  # for each row of the table; if given, only faces of two kinds are a pair
 
     @classmethod
-    def of(cls, table: FaceTable) -> People:
+    def of(cls, table: FaceTable, across: str | None = None) -> People:
         """The faces that can be compared, in an order that does not depend on the table's."""
-        usable = table.acquired
+        kinds = kinds_of(table, across) if across else None
+        usable = table.acquired if kinds is None else table.acquired & (kinds != NO_KIND)
         for vectors in table.embeddings.values():
             usable = usable & usable_embeddings(vectors)
+        return cls.among(table, np.flatnonzero(usable), kinds)
+
+    @classmethod
+    def among(cls, table: FaceTable, rows: Indices, kinds: Codes | None) -> People:
         names = list(zip(table.subjects, table.paths, strict=True))
-        rows = np.array(sorted(np.flatnonzero(usable).tolist(), key=names.__getitem__), np.int64)
-        return cls(rows, np.unique(table.subjects[rows], return_counts=True)[1])
+        rows = np.array(sorted(rows.tolist(), key=names.__getitem__), np.int64)
+        return cls(rows, np.unique(table.subjects[rows], return_counts=True)[1], kinds)
 
     def __len__(self) -> int:
         return len(self.sizes)
@@ -41,26 +48,55 @@ class People:
 
     @property
     def with_pairs(self) -> int:
-        """How many have two faces or more."""
-        return int(np.count_nonzero(self.sizes > 1))
+        """How many have a genuine pair."""
+        return int(np.count_nonzero(np.bincount(self.person, self._partners(self.person))))
+
+    @property
+    def genuine_pairs(self) -> int:
+        return int(self._partners(self.person).sum()) // 2
 
     @property
     def impostor_pairs(self) -> int:
-        return (len(self.rows) ** 2 - int(self.sizes @ self.sizes)) // 2
+        return int(self._partners(np.zeros_like(self.rows)).sum()) // 2 - self.genuine_pairs
 
     @property
     def pairs_of_people(self) -> float:
         """How many independent pairs of people the impostor pairs are worth, by Kish's formula."""
-        squares = self.sizes.astype(np.float64) ** 2
-        spread = (squares.sum() ** 2 - squares @ squares) / 2
-        return float(self.impostor_pairs**2 / spread) if spread else 0.0
+        weights = np.bincount(self.person, self._partners(np.zeros_like(self.rows)))
+        weights = weights / max(1, len(self.rows) - 1)  # without kinds, each person's number of faces
+        squares = weights**2
+        pairs, spread = (weights.sum() ** 2 - squares.sum()) / 2, (squares.sum() ** 2 - squares @ squares) / 2
+        return float(pairs**2 / spread) if spread > 0 else 0.0
+
+    def are_pairs(self, a: Indices, b: Indices) -> Flags:
+        """`a` and `b` index `rows`."""
+        kinds = self._kinds()
+        return np.asarray(kinds[a] != kinds[b])
+
+    def genuine(self) -> tuple[Indices, Indices]:
+        """Each genuine pair, as two indices into `rows`."""
+        places = np.arange(len(self.rows))
+        later = (self.starts + self.sizes)[self.person] - places - 1
+        a = places.repeat(later)
+        b = a + 1 + np.arange(len(a)) - (np.cumsum(later) - later).repeat(later)
+        kept = self.are_pairs(a, b)
+        return a[kept], b[kept]
+
+    def _kinds(self) -> Indices:
+        """Without kinds, each face is one of its own."""
+        return np.arange(len(self.rows)) if self.kinds is None else self.kinds[self.rows].astype(np.int64)
+
+    def _partners(self, sets: Indices) -> Indices:
+        """For each of `rows`, with how many others of its set it makes a pair."""
+        _, alike, counts = np.unique(sets << 32 | self._kinds(), return_inverse=True, return_counts=True)
+        return np.asarray(np.bincount(sets)[sets] - counts[alike])
 
     def take(self, chosen: Indices) -> People:
         chosen = np.sort(chosen)
-        return People(self.rows[np.isin(self.person, chosen)], self.sizes[chosen])
+        return replace(self, rows=self.rows[np.isin(self.person, chosen)], sizes=self.sizes[chosen])
 
     def joined(self, other: People) -> People:
-        return People(np.concatenate([self.rows, other.rows]), np.concatenate([self.sizes, other.sizes]))
+        return replace(self, rows=np.append(self.rows, other.rows), sizes=np.append(self.sizes, other.sizes))
 
     def without(self, other: People) -> People:
         """Those who have no face in `other`."""
@@ -74,8 +110,13 @@ class People:
 
     def sample(self, faces: int, each: int, random: np.random.Generator) -> People:
         """At most `faces` faces and `each` of a person. People who have a genuine pair come first."""
-        shuffled = np.lexsort((random.random(len(self.rows)), self.person))
+        # Kinds take turns, so that the one ID photo among many selfies stays.
+        keys = self.person << 32 | self._kinds()
+        chance = random.random(len(keys))
+        by_kind, turns = np.lexsort((chance, keys)), np.empty_like(keys)
+        turns[by_kind] = np.arange(len(keys)) - np.searchsorted(keys[by_kind], keys[by_kind])
+        shuffled = np.lexsort((chance, turns, self.person))
         kept = np.sort(shuffled[np.arange(len(self.rows)) - self.starts[self.person] < each])
-        fewer = People(self.rows[kept], np.minimum(self.sizes, each))
+        fewer = replace(self, rows=self.rows[kept], sizes=np.minimum(self.sizes, each))
         order = np.lexsort((random.random(len(self)), fewer.sizes == 1))
         return fewer.take(order[np.cumsum(fewer.sizes[order]) <= faces])

@@ -10,8 +10,9 @@ from facecov import _core
 from facecov._util.arrays import Doubles
 from facecov.faces.table import FaceTable
 from facecov.fitting.people import People
-from facecov.fitting.tpe import fit_tpe
+from facecov.fitting.tpe import cross_validate_tpe, fit_tpe
 from facecov.fitting.validation import Gain, MetricByPerson, ValidationPairs
+from facecov.fitting.whitening import CrossValidation
 from facecov.models.pack import PAPER_FUSION, Fusion, Network, Pack
 from facecov.scoring import Scorer
 
@@ -100,7 +101,7 @@ class FitStep:
 def learn(
     pack: Pack,
     table: FaceTable,
-    people: People,
+    people: People | CrossValidation,
     validation: ValidationPairs,
     random: np.random.Generator,
     threads: int | None,
@@ -109,16 +110,24 @@ def learn(
     pack = replace(pack, fusion=NO_DISCOUNT, calibrations=(), fitted_subjects=frozenset())
     steps, networks, judged = [], [], []
     for name, card in ((network.card.name, network.card) for network in pack.networks):
-        tpe = fit_tpe(table.embeddings[name], people, validation, random, threads)
+        if isinstance(people, CrossValidation):
+            tpe = cross_validate_tpe(name, people, validation)
+        else:
+            tpe = fit_tpe(table.embeddings[name], people, validation, random, threads)
         plain, projected = Network(card), Network(card, tpe.matrix)
-        described = f"{name} + TPE ({len(tpe.matrix)}-d, {tpe.steps} steps)"
+        described = f"{name} + TPE ({len(tpe.matrix)}-d, whitening {tpe.whitening:g}, {tpe.steps} steps)"
         steps.append(FitStep(name, replace(pack, networks=(plain,))))
         steps.append(FitStep.judged(described, replace(pack, networks=(projected,)), tpe.gain))
         networks.append(projected if tpe.gain.clear else plain)
         judged.append(Network(card, tpe.judged) if tpe.gain.clear else plain)
-    scorer = Scorer.for_pack(
-        replace(pack, networks=tuple(judged)), table.take(validation.rows), threads=threads
-    )
+    unseen = replace(pack, networks=tuple(judged))
+    if isinstance(people, CrossValidation):
+        scorer = people.scorer(unseen, validation.rows)
+    else:
+        if len(networks) > 1 and all(network.tpe is None for network in networks):
+            # Nothing has learnt from the others, and weights from few people are noisy.
+            validation = ValidationPairs(people.joined(validation.people), random)
+        scorer = Scorer.for_pack(unseen, table.take(validation.rows), threads=threads)
     pack, fusing = _fuse(replace(pack, networks=tuple(networks)), FusionSearch(scorer, validation))
     return pack, steps + fusing
 
@@ -144,7 +153,8 @@ def _fuse(pack: Pack, search: FusionSearch) -> tuple[Pack, list[FitStep]]:
     if len(weights) > 1:
         shares = search.best_weights()
         steps.append(step(f"weights {' : '.join(f'{share:g}' for share in shares)}", shares, NO_DISCOUNT))
-        weights = shares if steps[-1].verdict == "kept" else weights
+        if (gain := steps[-1].gain) and gain.mean > 0:  # each network runs anyway, so any gain is free
+            steps[-1], weights = replace(steps[-1], verdict="kept"), shares
     rule = search.best_rule(weights)
     steps.append(step(f"thr {rule.thr:g}, alpha {rule.alpha:g}", weights, rule))
     return fused(weights, rule if steps[-1].verdict == "kept" else NO_DISCOUNT), steps

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov import _core
 from facecov._util.arrays import Floats, Indices
 from facecov._util.threads import usable_cores
 from facecov.fitting.people import People
 from facecov.fitting.validation import Gain, MetricByPerson, ValidationPairs
+from facecov.fitting.whitening import STRENGTHS, CrossValidation, times_transposed, whitenings
 from facecov.scoring.scorer import Scorer, Vectors
 
 MAX_STEPS = 200
@@ -28,6 +28,7 @@ _SPARED_SHARE = 0.2  # where the validation people are a larger share, a last de
 class Tpe:
     matrix: Floats  # (out, in)
     judged: Floats  # `matrix` as it was before the validation people were learnt from too
+    whitening: float  # the strength that its start had; 0 for none
     steps: int  # that led to it
     steps_tried: int
     gain: Gain  # of `judged` over the plain cosine
@@ -40,7 +41,7 @@ def fit_tpe(
     random: np.random.Generator,
     threads: int | None = None,
 ) -> Tpe:
-    """Descend on triplets of `people` from their PCA, and stop where the validation people gain no more."""
+    """Descend on triplets of `people` from their whitened PCA, until the validation people gain no more."""
     threads = usable_cores(threads)
     vectors, held_out = Vectors.of(embeddings, threads), embeddings[validation.rows]
 
@@ -53,10 +54,14 @@ def fit_tpe(
     axes, dimensions = descent.principal_axes(), _FEWEST_DIMENSIONS
     while dimensions < len(axes) and mean_tar(axes[:dimensions]).mean < plain.mean - _TOLERATED_LOSS:
         dimensions *= 2
-    start = matrix = judged = axes[:dimensions]
+    axes = axes[:dimensions]
+    starts = descent.starts(axes)
+    tried = {strength: mean_tar(start) for strength, start in starts.items()}
+    whitening = max(tried, key=lambda strength: tried[strength].mean)
+    matrix = judged = starts[whitening]
 
-    best, best_steps, steps, idle = mean_tar(start), 0, 0, 0
-    for check in _checks(round(MAX_STEPS / _rate(start))):
+    best, best_steps, steps, idle = tried[whitening], 0, 0, 0
+    for check in _checks(round(MAX_STEPS / _rate(axes))):
         matrix, steps, idle = descent.advance(matrix, check - steps), check, idle + 1
         if (found := mean_tar(matrix)).mean > best.mean:
             best, judged, best_steps, idle = found, matrix, steps, 0
@@ -64,9 +69,23 @@ def fit_tpe(
             break
     matrix = judged
     if len(validation.people) > _SPARED_SHARE * len(people):
-        everyone = people.joined(validation.people)
-        matrix = _Descent(vectors, everyone, random, threads).advance(start, best_steps)
-    return Tpe(matrix, judged, best_steps, steps, best.gain_over(plain))
+        descent = _Descent(vectors, people.joined(validation.people), random, threads)
+        matrix = descent.advance(descent.starts(axes)[whitening], best_steps)
+    return Tpe(matrix, judged, whitening, best_steps, steps, best.gain_over(plain))
+
+
+def cross_validate_tpe(network: str, folds: CrossValidation, validation: ValidationPairs) -> Tpe:
+    """The whitening alone, since a descent needs people of its own to be stopped by."""
+
+    def mean_tar(strength: float) -> MetricByPerson:
+        return validation.mean_tar(
+            folds.cosines(network, strength, validation.rows)[validation.a, validation.b]
+        )
+
+    tried = {strength: mean_tar(strength) for strength in STRENGTHS}
+    folds.strengths[network] = best = max(STRENGTHS, key=lambda strength: tried[strength].mean)
+    matrix = folds.matrix(network)
+    return Tpe(matrix, matrix, best, 0, 0, tried[best].gain_over(mean_tar(0)))
 
 
 def gradient(
@@ -74,11 +93,11 @@ def gradient(
 ) -> Floats:
     """Of the mean of -log sigmoid(d) over the triplets, where d = (Wa)·(Wp) - (Wa)·(Wn)."""
     inputs = np.concatenate([anchors, positives - negatives])
-    projected_anchors, projected_gaps = np.split(_times_transposed(inputs, matrix, threads), 2)
+    projected_anchors, projected_gaps = np.split(times_transposed(inputs, matrix, threads), 2)
     margins = np.einsum("ij,ij->i", projected_anchors, projected_gaps)
     pulls = (1 - np.tanh(margins[:, None] / 2)) / 2  # 1 - sigmoid(d), in a form that cannot overflow
     partners = np.concatenate([pulls * projected_gaps, pulls * projected_anchors])
-    return _times_transposed(partners.T, inputs.T, threads) / np.float32(-len(anchors))
+    return times_transposed(partners.T, inputs.T, threads) / np.float32(-len(anchors))
 
 
 class _Descent:
@@ -90,8 +109,16 @@ class _Descent:
     def principal_axes(self) -> Floats:
         """Not centred, since a TPE is applied without an offset. With all of them, no cosine changes."""
         columns = np.ascontiguousarray(self._unit(self._sample(_PCA_FACES)).T)
-        axes = np.linalg.eigh(_times_transposed(columns, columns, self._threads).astype(np.float64))[1]
+        axes = np.linalg.eigh(times_transposed(columns, columns, self._threads).astype(np.float64))[1]
         return np.ascontiguousarray(axes.T[::-1], np.float32)
+
+    def starts(self, axes: Floats) -> dict[float, Floats]:
+        """`axes` under each strength of whitening."""
+        faces = self._sample(_PCA_FACES)
+        projected = times_transposed(self._unit(faces), axes, self._threads)
+        matrices = whitenings(projected, self._person[faces], STRENGTHS, self._threads)
+        whitened = (times_transposed(matrix, axes.T, self._threads) for matrix in matrices)
+        return {0: axes, **dict(zip(STRENGTHS, whitened, strict=True))}
 
     def advance(self, matrix: Floats, steps: int) -> Floats:
         for _ in range(steps):
@@ -106,8 +133,8 @@ class _Descent:
         second = (first + self._random.integers(1, sizes)) % sizes
         pool = self._sample(_NEGATIVES)
         anchors, candidates = self._unit(starts + first), self._unit(pool)
-        projected = [_times_transposed(faces, matrix, self._threads) for faces in (anchors, candidates)]
-        likeness = _times_transposed(projected[0], projected[1], self._threads)
+        projected = [times_transposed(faces, matrix, self._threads) for faces in (anchors, candidates)]
+        likeness = times_transposed(projected[0], projected[1], self._threads)
         # The pool is in order, so an anchor's own faces are one run of it.
         for row, begin, end in zip(
             likeness, *np.searchsorted(pool, [starts, starts + sizes]).tolist(), strict=True
@@ -136,8 +163,3 @@ def _checks(last: int) -> Iterator[int]:
         yield step
         step = round(step * _CHECK_GROWTH)
     yield last
-
-
-def _times_transposed(left: Floats, right: Floats, threads: int) -> Floats:
-    """Unlike NumPy's product, it keeps to `threads`, and gives the same bits with any number of them."""
-    return _core.score.project(np.ascontiguousarray(left), np.ascontiguousarray(right), threads)

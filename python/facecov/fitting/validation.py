@@ -48,6 +48,8 @@ class ValidationPairs:
         self.people = people.sample(_FACES, _FACES_EACH, random)
         self.rows, person = self.people.rows, self.people.person
         a, b = np.triu_indices(len(self.rows), 1)
+        kept = self.people.are_pairs(a, b)
+        a, b = a[kept], b[kept]
         genuine = person[a] == person[b]
         order = np.concatenate([np.flatnonzero(genuine), np.flatnonzero(~genuine)])
         self.a, self.b = a[order].astype(np.int32), b[order].astype(np.int32)

@@ -21,6 +21,7 @@ from facecov.faces.detection.policy import Policy
 from facecov.faces.settings import SETTING_NAMES
 from facecov.models.pack import Pack
 from facecov.protocols import Protocol, ScoreProtocol, with_labels
+from facecov.protocols.across import only_across
 from facecov.protocols.columns import Columns
 from facecov.protocols.sources import Data, one_or_several
 from facecov.report.exports import check_export, export_label_errors, export_scores
@@ -120,6 +121,8 @@ def audit(
         check_export(scores, ".parquet")
         options["pair_scores"] = True
     protocol = _prepared(protocol() if callable(protocol) else protocol, labels, columns, face)
+    if across := options.pop("across", None):
+        protocol = only_across(protocol, across)  # here, so that the stress test samples those pairs too
 
     if label_errors is not None and not isinstance(protocol, Protocol):
         raise InputError("a score file cannot have --label-errors, which needs photos or embeddings")

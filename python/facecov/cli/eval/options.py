@@ -63,6 +63,11 @@ report_options = options.together(
 
 _face_options = options.together(
     click.option(
+        "--across",
+        metavar="COLUMN",
+        help="Compare only pairs that differ in this column, such as ID photo against selfie.",
+    ),
+    click.option(
         "--embeddings",
         multiple=True,
         type=FILE,
