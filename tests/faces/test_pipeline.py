@@ -118,7 +118,7 @@ class TestProcesses:
         expected = pipeline.embed(table, FaceRule())
         monkeypatch.setattr(pipeline, "on_gpu", True)
         monkeypatch.setattr("facecov.faces.pipeline._ROWS_WORTH_PROCESSES", 1)
-        monkeypatch.setattr("facecov.faces.pipeline.batch.locate", None)  # so this process cannot do the work
+        monkeypatch.setattr("facecov.faces.pipeline.batch.survey", None)  # so this process cannot do the work
         apart = pipeline.embed(table, FaceRule())
         np.testing.assert_equal(vars(apart), vars(expected))
 

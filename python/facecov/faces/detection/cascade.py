@@ -51,7 +51,7 @@ class Survey(NamedTuple):
         """Raises PhotoError where the rule gives no face."""
         return self.rule.choose(self.faces, self.unclear, self.centre)
 
-    def count(self) -> int:
+    def face_count(self) -> int:
         """The faces, with the likely ones that were not worth confirming."""
         counted = list(self.faces)
         for candidate in self.unclear:

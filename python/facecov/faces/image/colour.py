@@ -59,7 +59,9 @@ def camera_colour(image: Image.Image, high: Pixels, read_low: Callable[[], Pixel
     """Pillow keeps only the `high` bytes of 16-bit colour, which hold little of a camera's 10 or 12 bits."""
     if high.max() >> (_CAMERA_DEPTHS[-1] - 8) or image.info.get("icc_profile"):
         return high
-    levels = high.astype(np.uint16) << 8 | read_low()
+    levels = high.astype(np.uint16)
+    levels <<= 8
+    levels |= read_low()
     white = white_level(levels, image)
     if white == _FULL_16_BITS:
         return high

@@ -153,7 +153,7 @@ class BatchWorker:
                 table.transient[DETECTIONS][row] = found.faces
                 raise
             if not np.isfinite(box).all():  # or only its surroundings were searched
-                table.measured[OTHER_FACES][row] = found.count() - 1
+                table.measured[OTHER_FACES][row] = found.face_count() - 1
             table.boxes[row], table.landmarks[row] = face.box(), geometry.as_pairs(face.landmarks)
             if np.isnan(table.detection_scores[row]):
                 table.detection_scores[row] = face.score

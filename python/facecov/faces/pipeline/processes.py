@@ -93,7 +93,9 @@ class _Channel:
 class _Process:
     def __init__(self, worker: BatchWorker) -> None:
         self._sessions = [worker.detector.session, *(embedder.session for embedder in worker.embedders)]
-        stand_ins = [cast("Session", _RemoteSession(index)) for index in range(len(self._sessions))]
+        stand_ins = [
+            cast("Session", _RemoteSession(index, each.device)) for index, each in enumerate(self._sessions)
+        ]
         self._worker = replace(
             worker,
             detector=replace(worker.detector, session=stand_ins[0]),
@@ -139,8 +141,8 @@ class _Process:
 class _RemoteSession:
     channel: _Channel  # set in the child
 
-    def __init__(self, index: int) -> None:
-        self._index = index
+    def __init__(self, index: int, device: str) -> None:
+        self._index, self.device = index, device
 
     def run(self, images: Pixels) -> dict[str, Floats]:
         self.channel.send((self._index, images))
