@@ -57,7 +57,7 @@ def test_a_copied_pack_gives_the_same_scores_on_an_empty_cache_without_a_network
         (None, [], "calibrated down to FMR 0.001, not 0.0001"),
         (None, ["--fmr", 1e-3, "--no-mirror"], "no threshold for these settings"),
         (("tpe-*.npy", b"<f4", b">f4"), ["--fmr", 1e-3], "is damaged"),
-        (("pack.toml", b"format = 2", b"format = 3"), ["--fmr", 1e-3], "upgrade facecov"),
+        (("pack.toml", b"format = ", b"format = 9"), ["--fmr", 1e-3], "upgrade facecov"),
     ],
 )
 def test_verify_refuses_what_the_pack_cannot_back(home, tmp_path, damage, arguments, message):

@@ -62,8 +62,8 @@ class People:
     @property
     def pairs_of_people(self) -> float:
         """How many independent pairs of people the impostor pairs are worth, by Kish's formula."""
-        weights = np.bincount(self.person, self._partners(np.zeros_like(self.rows)))
-        weights = weights / max(1, len(self.rows) - 1)  # without kinds, each person's number of faces
+        partners = np.bincount(self.person, self._partners(np.zeros_like(self.rows)))
+        weights = partners / max(1, len(self.rows) - 1)  # without kinds, each person's number of faces
         squares = weights**2
         pairs, spread = (weights.sum() ** 2 - squares.sum()) / 2, (squares.sum() ** 2 - squares @ squares) / 2
         return float(pairs**2 / spread) if spread > 0 else 0.0
