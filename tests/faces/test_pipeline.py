@@ -124,6 +124,8 @@ class TestProcesses:
 
     def test_a_failing_network_ends_the_run(self, pipeline, rows):
         class Failing:
+            device = "cuda"
+
             def run(self, images):
                 raise FacecovError("cuda failed")
 

@@ -12,6 +12,7 @@ import subprocess
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import closing, suppress
+from copy import deepcopy
 from dataclasses import replace
 from multiprocessing.connection import Connection, Pipe
 from queue import SimpleQueue
@@ -158,7 +159,8 @@ def serve(connection: int, memory: int) -> None:
 
 
 def _outcome(worker: BatchWorker, shared_rows: FaceTable, rule: FaceRule) -> FaceTable | Exception:
-    rows = shared_rows.take(np.arange(len(shared_rows)))  # a copy, out of the shared memory
+    # Copies, out of the shared memory. The worker holds its guards' arrays.
+    worker, rows = deepcopy(worker), shared_rows.take(np.arange(len(shared_rows)))
     try:
         return worker.process(rows, lambda row: read_photo(rows.file(row)), rule)
     except Exception as error:
