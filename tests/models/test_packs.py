@@ -62,7 +62,7 @@ def test_the_catalogue_is_named_by_file_and_survives_saving(tmp_path):
 
 def test_the_shipped_packs():
     assert shipped_packs() == ("default", "five", "w600k_mbf")
-    default, five = map(load_pack, shipped_packs())
+    default, five = map(load_pack, ("default", "five"))
     assert [(card.name, card.non_commercial) for card in default.cards] == [
         ("yunet", False),
         ("sface", False),
