@@ -21,6 +21,7 @@ from facecov.faces.pipeline import BasePipeline, Pipeline
 from facecov.faces.settings import Settings
 from facecov.faces.table import FaceTable
 from facecov.models.card import Card
+from facecov.models.guard import Guard
 from facecov.models.pack import Network, Pack
 from facecov.models.signature import ModelSignature
 
@@ -48,7 +49,7 @@ class _Setup:
     """All that a worker needs of a pack. Its TPE, thresholds and fitted subjects stay here."""
 
     detector: Card
-    networks: tuple[tuple[Card, Card | None], ...]  # each in float and in int8
+    networks: tuple[tuple[Card, Card | None, bytes | None], ...]  # in float, in int8, and its own guard
     signature: ModelSignature
     folders: tuple[Path, ...]
     device: Device
@@ -62,7 +63,9 @@ class ClusterPipeline(BasePipeline):
         self._cluster = cluster
         self._devices: set[str] = set()
         folders = [*(card.folder for card in pack.cards if card.folder), *self._folders]
-        networks = tuple((network.card, network.int8) for network in pack.networks)
+        networks = tuple(
+            (each.card, each.int8, each.own_guard and each.own_guard.content) for each in pack.networks
+        )
         absolute = tuple(dict.fromkeys(folder.absolute() for folder in folders))
         self._setup = _Setup(pack.detector, networks, self.signature, absolute, self._requested_device)
 
@@ -136,7 +139,11 @@ def _embed(setup: _Setup, rows: FaceTable, rule: FaceRule, expected: list[str | 
 @lru_cache(maxsize=2)  # two runs may share a cluster
 def _opened(setup: _Setup) -> Pipeline:
     """A worker's threads share one pipeline, and each gives it one core."""
-    pack = Pack("cluster", setup.detector, tuple(Network(card, int8=int8) for card, int8 in setup.networks))
+    networks = tuple(
+        Network(card, int8=int8, own_guard=Guard.from_content(guard) if guard else None)
+        for card, int8, guard in setup.networks
+    )
+    pack = Pack("cluster", setup.detector, networks)
     return Pipeline(
         pack,
         models=[folder for folder in setup.folders if folder.is_dir()],
