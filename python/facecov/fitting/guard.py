@@ -52,6 +52,21 @@ def add_guards(pack: Pack, table: FaceTable, *, seed: int = 0, **settings: Any) 
     return replace(pack, networks=tuple(each if each.guard else guarded(each) for each in pack.networks))
 
 
+def coverage(pack: Pack) -> list[str]:
+    """What each network's guard covers, in words."""
+
+    def covered(network: Network) -> str:
+        if network.guard is None:
+            return (
+                "none, since learning one needs the photos. Strangers who share a flaw will match too often"
+            )
+        origin = "learned by a fit" if network.own_guard else "facecov's own"
+        children = "and children" if network.guard.youth else "but not children, who will match too often"
+        return f"{origin}. It covers flaws that both photos share, {children}"
+
+    return [f"Guard of {network.card.name}: {covered(network)}." for network in pack.networks]
+
+
 def _sparing(guard: Guard, clean: Examples) -> Guard:
     """A guard that has seen few people takes some of a new person's features for flaws."""
     nuisances = guard.from_layers(clean.inputs)
