@@ -20,11 +20,12 @@ _UNSEEN_SHARE = 0.15  # of the people, whose clean photos set where the margins 
 _SPARED = 0.8  # of those photos, even if compared with themselves
 _HIDDEN = (192, 192)
 _EMBEDDING_HIDDEN = (160,)
-_EPOCHS, _FEWEST_STEPS = 16, 300
+_EPOCHS, _FEWEST_STEPS = 14, 300
 _BATCH = 256
+_CLEAN_REPEATS = 5  # or unusual features of a clean face pass for a warp
 _NUISANCE_DIMENSIONS = 128
-_ALIKE = Ramp(0.005, 4.5)
-_DEGRADED = Ramp(0.15, 0.5)
+_ALIKE = Ramp(0.003, 3.2)
+_DEGRADED = Ramp(0.2, 0.8)
 _ADULT_AGE = 22
 _CHILD_WEIGHT = 5
 _RIDGE = 10.0
@@ -81,9 +82,10 @@ def _sparing(guard: Guard, clean: Examples) -> Guard:
 def fit_guard(examples: Examples, layers: tuple[str, ...], random: Generator) -> Guard:
     targets = _nuisances(examples)
     steps = max(_FEWEST_STEPS, _EPOCHS * len(targets) // _BATCH)
+    repeats = np.where(examples.flawed, 1, _CLEAN_REPEATS)
     guard = Guard(
         layers=layers,
-        from_layers=fit_perceptron(examples.inputs, targets, _HIDDEN, steps, random),
+        from_layers=fit_perceptron(examples.inputs, targets, _HIDDEN, steps, random, repeats),
         from_embedding=fit_perceptron(examples.embeddings, targets, _EMBEDDING_HIDDEN, steps // 2, random),
         youth=None,
         alike=_ALIKE,

@@ -5,7 +5,7 @@ from itertools import pairwise
 import numpy as np
 from numpy.random import Generator
 
-from facecov._util.arrays import Floats
+from facecov._util.arrays import Floats, Indices
 from facecov.models.guard import Perceptron
 
 _BATCH = 256
@@ -17,8 +17,15 @@ _NOISE = 0.3  # on the standardised inputs, which also makes it indifferent to i
 
 
 def fit_perceptron(
-    inputs: Floats, targets: Floats, hidden: tuple[int, ...], steps: int, random: Generator
+    inputs: Floats,
+    targets: Floats,
+    hidden: tuple[int, ...],
+    steps: int,
+    random: Generator,
+    repeats: Indices | int = 1,
 ) -> Perceptron:
+    """`repeats` says how many times each example counts."""
+    listed = np.repeat(np.arange(len(inputs)), repeats)
     mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
     spread = np.maximum(spread, 1e-3 * np.median(spread) + 1e-12)
     standard, scale = (inputs - mean) / spread, float(targets.std()) or 1.0
@@ -28,7 +35,7 @@ def fit_perceptron(
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in (*weights, *biases)]
     noise = _NOISE * random.standard_normal((8 * _BATCH, inputs.shape[1]), np.float32)
     for step in range(1, steps + 1):
-        rows, start = random.integers(len(inputs), size=_BATCH), random.integers(len(noise) - _BATCH)
+        rows, start = random.choice(listed, _BATCH), random.integers(len(noise) - _BATCH)
         batch = standard[rows] + noise[start : start + _BATCH]
         gradients = _gradients(weights, biases, batch, targets[rows] / scale)
         rate = _RATE * min(step / (_WARM_UP * steps), 1 - step / steps)

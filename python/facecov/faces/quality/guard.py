@@ -4,15 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov._util.arrays import Doubles, Flags, Floats, Indices
+from facecov._util.arrays import Doubles, Floats, Indices
 from facecov.faces.table import FaceTable
 from facecov.models.guard import Guard
 from facecov.models.pack import Pack
 
 _BLOCK = 1 << 14  # pairs at a time, which bounds the memory
-# An embedding alone shows flaws in many clean photos too. A partner's own nuisance tells which, so only two
-# such estimates together need this discount.
-_BOTH_ESTIMATED = 0.25
+_FROM_EMBEDDING = 0.55  # a discount, since an embedding alone shows flaws in many clean photos too
 
 
 @dataclass(frozen=True)
@@ -20,7 +18,6 @@ class _GuardedFaces:
     guard: Guard
     weight: float
     nuisances: Floats
-    estimated: Flags  # from the embedding alone
     youths: Floats
 
     @classmethod
@@ -31,13 +28,9 @@ class _GuardedFaces:
         if (stored := faces.nuisances.get(guard.key)) is not None and stored.shape == nuisances.shape:
             nuisances[:] = stored
         unknown = ~np.isfinite(nuisances).all(axis=1)
-        nuisances[unknown] = guard.from_embedding(units[unknown])
+        nuisances[unknown] = _FROM_EMBEDDING * guard.from_embedding(units[unknown])
         youths = guard.youth(units)[:, 0] if guard.youth else np.zeros(len(faces), np.float32)
-        return cls(guard, weight, nuisances, unknown, youths)
-
-    def flaw_margin(self, a: Indices, b: Indices) -> Floats:
-        margins = self.guard.flaw_margin(self.nuisances[a], self.nuisances[b])
-        return np.where(self.estimated[a] & self.estimated[b], _BOTH_ESTIMATED * margins, margins)
+        return cls(guard, weight, nuisances, youths)
 
 
 class PairGuard:
@@ -59,8 +52,11 @@ class PairGuard:
             for_youth += share * each.guard.young(np.minimum(each.youths[a], each.youths[b]))
             for start in range(0, len(a), _BLOCK):
                 block = slice(start, start + _BLOCK)
-                for_flaws[block] += share * each.flaw_margin(a[block], b[block])
-        return for_flaws, for_youth
+                one, other = each.nuisances[a[block]], each.nuisances[b[block]]
+                for_flaws[block] += share * each.guard.flaw_margin(one, other)
+        # Each holds an allowance for doubt, and a child's features look like a warp, so their sum is too much.
+        scale = np.hypot(for_flaws, for_youth) / np.maximum(for_flaws + for_youth, 1e-9)
+        return scale * for_flaws, scale * for_youth
 
 
 def pooled_nuisances(faces: FaceTable, weights: Doubles, of_face: Indices, count: int) -> dict[str, Floats]:
