@@ -77,6 +77,9 @@ def test_a_network_of_ones_own_goes_from_onnx_to_an_int8_pack(album, default_wei
         "fit", album, "--model", tmp_path / "mine/pack", "--out", tmp_path / "ours", "--precision", "int8"
     )
     assert printed.rstrip().endswith("--fmr 0.01 --precision int8")
+    assert "Guard of blue: learned by a fit" in printed
+    assert "but not children" in printed
+    assert load_pack(tmp_path / "ours").networks[0].own_guard
     shutil.rmtree(tmp_path / "mine")
 
     pack, same = load_pack(tmp_path / "ours"), [album / "person 0/0.png", album / "person 0/1.png"]

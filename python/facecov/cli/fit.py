@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 @click.argument("data", type=click.Path(exists=True, path_type=Path))
 @click.option("--out", required=True, type=click.Path(path_type=Path), help="The new pack's folder.")
 @click.option(
-    "--thresholds-only", is_flag=True, help="Learn nothing, and spend all people on the thresholds."
+    "--thresholds-only", is_flag=True, help="Learn no TPE or fusion, and spend all people on the thresholds."
 )
 @click.option(
     "--across", metavar="COLUMN", help="Use only pairs that differ in it, such as ID photo against selfie."
@@ -62,12 +62,14 @@ def command(
     """Fit the pack --model to the people in DATA, a folder with one subfolder for each, or a face table.
 
     It learns a TPE for each network and their fusion, and keeps the steps that help on unseen people. It
-    then sets the threshold for each false match rate on people that no step has seen. With --precision
-    int8 it also quantises the networks on these photos, and sets thresholds for that form too.
+    then sets the threshold for each false match rate on people that no step has seen. A network without a
+    guard against shared flaws gets one. With --precision int8 it also quantises the networks on these photos,
+    and sets thresholds for that form too.
     """
     from facecov import fitting
     from facecov.fitting.data import embedded
     from facecov.fitting.fitter import check_size
+    from facecov.fitting.guard import coverage
     from facecov.protocols import Protocol, open_faces, with_labels
 
     pack, table, described = load_pack(model), open_faces(data), printable(data.resolve().name)
@@ -90,6 +92,7 @@ def command(
         worst_group=worst_group,
         threads=settings["threads"],
     )
+    fitted = replace(fitted, pack=fitting.add_guards(fitted.pack, table, seed=seed, **settings))
     with TemporaryDirectory(prefix="facecov-") as scratch:
         if precision == "int8":
             fitted = fitting.add_int8(fitted, table, scratch, seed=seed, **settings)
@@ -101,6 +104,7 @@ def command(
         _people(fitted, table),
         _steps(fitted),
         _thresholds(fitted),
+        coverage(fitted.pack),
         _advice(fitted, out, settings["mirror"]),
     )
     click.echo("\n\n".join("\n".join(map(printable, lines)) for lines in sections if lines))

@@ -24,12 +24,12 @@ _EPOCHS, _FEWEST_STEPS = 14, 300
 _BATCH = 256
 _CLEAN_REPEATS = 5  # or unusual features of a clean face pass for a warp
 _NUISANCE_DIMENSIONS = 128
-_ALIKE = Ramp(0.003, 3.2)
-_DEGRADED = Ramp(0.2, 0.8)
+_ALIKE = Ramp(0.005, 4.5)
+_DEGRADED = Ramp(0.06, 0.3)
 _ADULT_AGE = 22
 _CHILD_WEIGHT = 5
 _RIDGE = 10.0
-_YOUNG = Ramp(0.12, 0.55)
+_YOUNG = Ramp(0.2, 0.7)
 
 
 def add_guards(pack: Pack, table: FaceTable, *, seed: int = 0, **settings: Any) -> Pack:

@@ -109,17 +109,18 @@ def learn(
     """Starts again from the pack's bare networks, and leaves it without thresholds."""
     pack = replace(pack, fusion=NO_DISCOUNT, calibrations=(), fitted_subjects=frozenset())
     steps, networks, judged = [], [], []
-    for name, card in ((network.card.name, network.card) for network in pack.networks):
+    for network in pack.networks:
+        name, plain = network.card.name, Network(network.card, own_guard=network.own_guard)
         if isinstance(people, CrossValidation):
             tpe = cross_validate_tpe(name, people, validation)
         else:
             tpe = fit_tpe(table.embeddings[name], people, validation, random, threads)
-        plain, projected = Network(card), Network(card, tpe.matrix)
+        projected = replace(plain, tpe=tpe.matrix)
         described = f"{name} + TPE ({len(tpe.matrix)}-d, whitening {tpe.whitening:g}, {tpe.steps} steps)"
         steps.append(FitStep(name, replace(pack, networks=(plain,))))
         steps.append(FitStep.judged(described, replace(pack, networks=(projected,)), tpe.gain))
         networks.append(projected if tpe.gain.clear else plain)
-        judged.append(Network(card, tpe.judged) if tpe.gain.clear else plain)
+        judged.append(replace(plain, tpe=tpe.judged) if tpe.gain.clear else plain)
     unseen = replace(pack, networks=tuple(judged))
     if isinstance(people, CrossValidation):
         scorer = people.scorer(unseen, validation.rows)

@@ -27,7 +27,7 @@ INDEX = SHIPPED / "index.toml"  # the file for each digest of a card
 
 _INT8_LIMIT = 127
 # The product of two nuisances is the expected rise of the score. All of a margin beyond it is for doubt.
-_MOST_DOUBT = 0.15
+_MOST_DOUBT = 0.08
 
 
 @dataclass(frozen=True)

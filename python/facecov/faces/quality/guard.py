@@ -54,7 +54,7 @@ class PairGuard:
                 block = slice(start, start + _BLOCK)
                 one, other = each.nuisances[a[block]], each.nuisances[b[block]]
                 for_flaws[block] += share * each.guard.flaw_margin(one, other)
-        # Each holds an allowance for doubt, and a child's features look like a warp, so their sum is too much.
+        # Each holds an allowance for doubt, and a child's features look like a warp, so a sum is too much.
         scale = np.hypot(for_flaws, for_youth) / np.maximum(for_flaws + for_youth, 1e-9)
         return scale * for_flaws, scale * for_youth
 
