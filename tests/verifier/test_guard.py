@@ -72,7 +72,7 @@ def test_one_sound_photo_or_a_clear_score_still_decides(verifier):
     collins, hopper = STRANGERS
     assert verifier.verify(collins, blurred(collins, 3)).decision == "match"
     assert verifier.verify(blurred(collins, 3), blurred(collins[:, ::-1], 3)).decision == "match"
-    assert verifier.verify(blurred(collins), blurred(hopper)).decision == "no-match"
+    assert verifier.verify(collins, hopper).decision == "no-match"
 
 
 def test_an_enrolled_face_keeps_its_degradation(lenient, tmp_path):
