@@ -156,4 +156,4 @@ def test_a_real_clip_matches_only_its_partner(verifier, shared, name, partner, o
         return next(islice(Video(shared / f"data/clips/{clip}.mkv"), 20, None))
 
     clip = shared / f"data/clips/{name}.mkv"
-    assert [verifier.verify(frame(each), clip).decision for each in (partner, other)] == ["match", "no-match"]
+    assert [bool(verifier.verify(frame(each), clip)) for each in (partner, other)] == [True, False]
