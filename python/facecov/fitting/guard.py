@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from facecov._util.arrays import Doubles, Floats
+from facecov._util.arrays import Doubles, Floats, Indices
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.table import FaceTable
 from facecov.fitting.guard_examples import ExampleMaker, Examples
@@ -22,14 +22,15 @@ _HIDDEN = (192, 192)
 _EMBEDDING_HIDDEN = (160,)
 _EPOCHS, _FEWEST_STEPS = 14, 300
 _BATCH = 256
-_CLEAN_REPEATS = 5  # or unusual features of a clean face pass for a warp
+# Clean photos count more, or a face's unusual features pass for a warp. An embedding alone misleads more.
+_CLEAN_REPEATS, _EMBEDDING_CLEAN_REPEATS = 5, 15
 _NUISANCE_DIMENSIONS = 128
 _ALIKE = Ramp(0.005, 4.5)
 _DEGRADED = Ramp(0.06, 0.3)
 _ADULT_AGE = 22
 _CHILD_WEIGHT = 5
 _RIDGE = 10.0
-_YOUNG = Ramp(0.2, 0.7)
+_YOUNG = Ramp(0.2, 0.75)
 
 
 def add_guards(pack: Pack, table: FaceTable, *, seed: int = 0, **settings: Any) -> Pack:
@@ -82,11 +83,21 @@ def _sparing(guard: Guard, clean: Examples) -> Guard:
 def fit_guard(examples: Examples, layers: tuple[str, ...], random: Generator) -> Guard:
     targets = _nuisances(examples)
     steps = max(_FEWEST_STEPS, _EPOCHS * len(targets) // _BATCH)
-    repeats = np.where(examples.flawed, 1, _CLEAN_REPEATS)
+
+    def repeats(clean: int) -> Indices:
+        return np.where(examples.flawed, 1, clean)
+
     guard = Guard(
         layers=layers,
-        from_layers=fit_perceptron(examples.inputs, targets, _HIDDEN, steps, random, repeats),
-        from_embedding=fit_perceptron(examples.embeddings, targets, _EMBEDDING_HIDDEN, steps // 2, random),
+        from_layers=fit_perceptron(examples.inputs, targets, _HIDDEN, steps, random, repeats(_CLEAN_REPEATS)),
+        from_embedding=fit_perceptron(
+            examples.embeddings,
+            targets,
+            _EMBEDDING_HIDDEN,
+            steps // 2,
+            random,
+            repeats(_EMBEDDING_CLEAN_REPEATS),
+        ),
         youth=None,
         alike=_ALIKE,
         degraded=_DEGRADED,

@@ -10,7 +10,6 @@ from facecov.models.guard import Guard
 from facecov.models.pack import Pack
 
 _BLOCK = 1 << 14  # pairs at a time, which bounds the memory
-_FROM_EMBEDDING = 0.55  # a discount, since an embedding alone shows flaws in many clean photos too
 
 
 @dataclass(frozen=True)
@@ -28,7 +27,7 @@ class _GuardedFaces:
         if (stored := faces.nuisances.get(guard.key)) is not None and stored.shape == nuisances.shape:
             nuisances[:] = stored
         unknown = ~np.isfinite(nuisances).all(axis=1)
-        nuisances[unknown] = _FROM_EMBEDDING * guard.from_embedding(units[unknown])
+        nuisances[unknown] = guard.from_embedding(units[unknown])
         youths = guard.youth(units)[:, 0] if guard.youth else np.zeros(len(faces), np.float32)
         return cls(guard, weight, nuisances, youths)
 
