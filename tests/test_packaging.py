@@ -14,7 +14,12 @@ from facecov.models.records import read_toml
 
 PROJECT = read_toml(Path(__file__).parents[1] / "pyproject.toml")["project"]
 DISTRIBUTIONS = {"PIL": "pillow", "google": "protobuf"}  # where the module has another name
-IMPORTED_FOR_EXTRAS = {"training": {"torch", "safetensors"}, "cluster": {"cryptography", "distributed"}}
+OPTIONAL_IMPORTS = {
+    "training": {"torch", "safetensors"},
+    "cluster": {"cryptography", "distributed"},
+    "faces/image/video_decoder.py": {"cv2"},
+    "evaluation/results.py": {"pandas"},
+}
 STANDARD = sys.stdlib_module_names | {"tomllib"}
 FOR_TYPE_CHECKERS = {"typing_extensions"}
 
@@ -51,7 +56,8 @@ def test_the_dependencies_are_exactly_what_the_package_imports():
     package = Path(facecov.__file__).parent
     modules = set()
     for file in package.rglob("*.py"):
-        modules |= set(imports(file)) - IMPORTED_FOR_EXTRAS.get(file.relative_to(package).parts[0], set())
+        optional = (names for home, names in OPTIONAL_IMPORTS.items() if file.is_relative_to(package / home))
+        modules |= set(imports(file)).difference(*optional)
     imported = {canonicalize_name(DISTRIBUTIONS.get(name, name)) for name in modules - STANDARD - {"facecov"}}
     assert imported == required(sys_platform="darwin", python_version="3.10")
 

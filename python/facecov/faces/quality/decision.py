@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from facecov._util.arrays import Doubles, Floats, Indices
+from facecov._util.arrays import Codes, Doubles, Floats, Indices
 from facecov.faces.quality.guard import PairGuard
 from facecov.faces.quality.problems import flawed_quality, lowest_genuine_score
 from facecov.faces.table import FaceTable
@@ -50,7 +50,7 @@ class DecisionRule:
         self._quality = flawed_quality(faces)
         self._guard = PairGuard(pack, faces)
 
-    def decide(self, a: Indices, b: Indices, scores: Floats | Doubles) -> NDArray[np.uint8]:
+    def decide(self, a: Codes | Indices, b: Codes | Indices, scores: Floats | Doubles) -> NDArray[np.uint8]:
         """The `Outcome` of each pair of rows `a[i]` and `b[i]`, whose score is `scores[i]`."""
         outcomes = (scores >= np.float64(self._threshold)).astype(np.uint8)
         outcomes[~(np.isfinite(scores) & self._acquired[a] & self._acquired[b])] = Outcome.NOT_ACQUIRED
