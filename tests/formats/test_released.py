@@ -86,6 +86,16 @@ def test_a_pack_of_format_2_knows_its_people_only_with_its_key(sample, monkeypat
     assert (pack.fitted_on(["007", "7", "é"]), pack.missing_keys()) == ({"007", "é"}, "")
 
 
+def test_a_pack_of_format_3_keeps_its_guard(sample):
+    guard, other = (network.guard for network in load_pack(sample("pack-3")).networks)
+    nuisance = guard.from_embedding(np.array([[0.6, 0.8]], np.float32))
+    np.testing.assert_allclose(nuisance, [[0.3, 0.4]], rtol=1e-6)
+    np.testing.assert_allclose(
+        guard.flaw_margin(nuisance, nuisance), [(0.16 - 0.1) + 0.5 * (0.3 - 0.2)], rtol=1e-5
+    )
+    assert (guard.layers, other) == (("relu",), None)
+
+
 def test_saving_a_pack_of_format_1_drops_its_guessable_hashes(sample):
     folder = sample("pack-1")
     save_pack(load_pack(folder), folder)

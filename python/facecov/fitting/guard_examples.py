@@ -105,7 +105,7 @@ class ExampleMaker:
             )
 
         made = Examples.concatenate(list(map_in_order(of_row, rows.tolist(), self._threads)))
-        return made.take(np.isfinite(made.inputs).all(axis=1))
+        return made.take(np.asarray(np.isfinite(made.inputs).all(axis=1)))
 
     def inputs(self, crops: Pixels) -> Floats:
         outputs = self._session.run(crops)

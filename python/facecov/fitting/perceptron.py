@@ -58,5 +58,5 @@ def _gradients(weights: list[Floats], biases: list[Floats], inputs: Floats, targ
     errors = [(layers[-1] @ weights[-1] + biases[-1] - targets) / len(inputs)]
     for weight, layer in zip(weights[:0:-1], layers[:0:-1], strict=True):
         errors.insert(0, errors[0] @ weight.T * (layer > 0))
-    of_weights = [layer.T @ error for layer, error in zip(layers, errors, strict=True)]
+    of_weights: list[Floats] = [np.dot(layer.T, error) for layer, error in zip(layers, errors, strict=True)]
     return [*of_weights, *(error.sum(axis=0) for error in errors)]

@@ -106,7 +106,7 @@ class Guard:
         """What pairs with these nuisances must score above the threshold."""
         products = np.einsum("ij,ij->i", one[:, 1:], other[:, 1:])
         margins = self.alike(products) + self.degraded(np.minimum(one[:, 0], other[:, 0]))
-        return np.minimum(margins, _MOST_DOUBT + products.clip(0))
+        return np.asarray(np.minimum(margins, _MOST_DOUBT + products.clip(0)))
 
     @cached_property
     def content(self) -> bytes:

@@ -64,7 +64,8 @@ class ClusterPipeline(BasePipeline):
         self._devices: set[str] = set()
         folders = [*(card.folder for card in pack.cards if card.folder), *self._folders]
         networks = tuple(
-            (each.card, each.int8, each.own_guard and each.own_guard.content) for each in pack.networks
+            (each.card, each.int8, each.own_guard.content if each.own_guard else None)
+            for each in pack.networks
         )
         absolute = tuple(dict.fromkeys(folder.absolute() for folder in folders))
         self._setup = _Setup(pack.detector, networks, self.signature, absolute, self._requested_device)

@@ -22,7 +22,7 @@ class _GuardedFaces:
     @classmethod
     def of(cls, guard: Guard, weight: float, embeddings: Floats, faces: FaceTable) -> "_GuardedFaces":
         lengths = np.linalg.norm(embeddings, axis=1, keepdims=True)
-        units = embeddings / np.where(lengths > 0, lengths, 1)
+        units = np.asarray(embeddings / np.where(lengths > 0, lengths, 1), np.float32)
         nuisances = guard.unknown(len(faces))
         if (stored := faces.nuisances.get(guard.key)) is not None and stored.shape == nuisances.shape:
             nuisances[:] = stored

@@ -157,12 +157,12 @@ def _stray_light(face: Canvas, share: float, random: Generator) -> Floats:
 def _relief(face: Canvas, gain: float, random: Generator) -> Floats:
     """Local contrast without the broad shading, as from heavy HDR."""
     broad = face.blurred(log_uniform(random, 2, 12))
-    return _MID_GRAY + (face.pixels - broad) * gain + (broad - _MID_GRAY) * random.uniform(0, 0.6)
+    return np.asarray(_MID_GRAY + (face.pixels - broad) * gain + (broad - _MID_GRAY) * random.uniform(0, 0.6))
 
 
 def _contrast(face: Canvas, gain: float, random: Generator) -> Floats:
     pivot = random.uniform(80, 170)
-    return pivot + (face.pixels - pivot) * gain
+    return np.asarray(pivot + (face.pixels - pivot) * gain)
 
 
 def _cast(face: Canvas, stops: float, random: Generator) -> Floats:

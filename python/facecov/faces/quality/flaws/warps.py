@@ -20,7 +20,8 @@ def _stretch(face: Canvas, amount: float, random: Generator) -> Floats:
     x, y = face.places[0] - MIDDLE, face.places[1] - _FACE_ROW
     change = amount * np.exp(1j * (random.integers(2) * np.pi + random.normal(0, 0.6)))
     wider, shear = float(change.real), float(change.imag)
-    return face.sampled(MIDDLE + x * (1 + wider) + y * shear, _FACE_ROW + y * (1 - wider) + x * shear)
+    across, down = np.array([x * (1 + wider) + y * shear, y * (1 - wider) + x * shear])
+    return face.sampled(MIDDLE + across, _FACE_ROW + down)
 
 
 def _perspective(face: Canvas, amount: float, random: Generator) -> Floats:
