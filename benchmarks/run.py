@@ -28,6 +28,7 @@ ON_CPU = (
     other_cases.embedder,
     photo_cases.align,
     process_cases.start,
+    process_cases.openvino,
     photo_cases.pipeline,
     process_cases.pair,
     photo_cases.detect,
@@ -49,7 +50,8 @@ CASES = {case.__name__.replace("_", "-"): case for case in (*ON_CPU, *ON_CUDA)}
 
 _PEER_VERSIONS = """
 from importlib.metadata import version
-print(", ".join(f"{name} {version(name)}" for name in ("opencv-python-headless", "insightface", "numpy")))
+names = "openvino", "opencv-python-headless", "insightface", "numpy"
+print(", ".join(f"{name} {version(name)}" for name in names))
 """
 
 

@@ -8,9 +8,8 @@ import cv2
 import numpy as np
 import onnxruntime
 
-_STRIDES = (8, 16, 32)
-_LOWEST_SCORE = 0.6
-_CROP = (112, 112)
+from side_by_side.peer_steps import CROP, LOWEST_SCORE, central, embed_central, similarity
+
 _SCRFD_SIZE = (640, 640)
 _PROVIDERS = {"cpu": "CPUExecutionProvider", "cuda": "CUDAExecutionProvider"}
 
@@ -46,7 +45,7 @@ def insightface(files, detector, embedder, loops, threads, device):
         boxes, landmarks = finder.detect(image)
         if len(boxes) == 0:
             return None
-        return recogniser.get(image, Face(kps=landmarks[_central(image, (boxes[:, :2] + boxes[:, 2:4]) / 2)]))
+        return recogniser.get(image, Face(kps=landmarks[central(image, (boxes[:, :2] + boxes[:, 2:4]) / 2)]))
 
     return _in_loops(files, lambda: embed, loops)
 
@@ -57,17 +56,11 @@ def stock_onnxruntime(files, detector, embedder, template, loops, threads, devic
     finder, recogniser = (_session(model, threads, device) for model in (detector, embedder))
     names = [output.name for output in finder.get_outputs()]
 
+    def detect(blob):
+        return dict(zip(names, _infer(finder, blob), strict=True))
+
     def embed(image):
-        height, width = image.shape[:2]
-        padded = cv2.copyMakeBorder(
-            image, 0, -height % _STRIDES[-1], 0, -width % _STRIDES[-1], cv2.BORDER_CONSTANT
-        )
-        outputs = dict(zip(names, _infer(finder, cv2.dnn.blobFromImage(padded)), strict=True))
-        faces = _yunet_landmarks(outputs, padded.shape[1])
-        if len(faces) == 0:
-            return None
-        crop = cv2.warpAffine(image, _similarity(faces[_central(image, faces.mean(axis=1))], template), _CROP)
-        return _infer(recogniser, cv2.dnn.blobFromImage(crop, swapRB=True))[0].ravel()
+        return embed_central(image, detect, lambda blob: _infer(recogniser, blob)[0], template)
 
     return _in_loops(files, lambda: embed, loops)
 
@@ -87,8 +80,8 @@ def insightface_alignment(files, landmarks):
 
 def opencv_alignment(files, landmarks, template):
     """Fitting the transforms is left out of its time."""
-    transforms = [_similarity(np.array(points), template) for points in landmarks]
-    return _aligning(files, transforms, lambda image, transform: cv2.warpAffine(image, transform, _CROP))
+    transforms = [similarity(np.array(points), template) for points in landmarks]
+    return _aligning(files, transforms, lambda image, transform: cv2.warpAffine(image, transform, CROP))
 
 
 def _aligning(files, guides, crop):
@@ -97,7 +90,7 @@ def _aligning(files, guides, crop):
 
     def work():
         for image, guide in zip(images, guides, strict=True):
-            cv2.dnn.blobFromImage(crop(image, guide), 1 / 127.5, _CROP, (127.5,) * 3, swapRB=True)
+            cv2.dnn.blobFromImage(crop(image, guide), 1 / 127.5, CROP, (127.5,) * 3, swapRB=True)
 
     return work
 
@@ -119,19 +112,15 @@ def _in_loops(files, open_loop, loops):
 
 
 def _opencv_finder(model):
-    detector = cv2.FaceDetectorYN.create(model, "", _CROP, _LOWEST_SCORE)
+    detector = cv2.FaceDetectorYN.create(model, "", CROP, LOWEST_SCORE)
 
     def find(image):
         if tuple(detector.getInputSize()) != image.shape[1::-1]:
             detector.setInputSize(image.shape[1::-1])
         faces = detector.detect(image)[1]
-        return None if faces is None else faces[_central(image, faces[:, :2] + faces[:, 2:4] / 2)]
+        return None if faces is None else faces[central(image, faces[:, :2] + faces[:, 2:4] / 2)]
 
     return find
-
-
-def _central(image, centres):
-    return np.linalg.norm(centres - np.array(image.shape[1::-1]) / 2, axis=1).argmin()
 
 
 def _session(model, threads, device):
@@ -149,25 +138,3 @@ def _session(model, threads, device):
 
 def _infer(session, blob):
     return session.run(None, {session.get_inputs()[0].name: blob})
-
-
-def _yunet_landmarks(outputs, width):
-    boxes, scores, landmarks = [], [], []
-    for stride in _STRIDES:
-        cls, obj, bbox, kps = (outputs[f"{name}_{stride}"][0] for name in ("cls", "obj", "bbox", "kps"))
-        squared = (cls * obj).ravel()
-        fired = np.flatnonzero(squared > _LOWEST_SCORE**2)
-        cells = np.column_stack(np.divmod(fired, width // stride)[::-1])
-        sizes = np.exp(bbox[fired, 2:])
-        boxes += (np.hstack([bbox[fired, :2] + cells - sizes / 2, sizes]) * stride).tolist()
-        scores += squared[fired].tolist()
-        landmarks += list((kps[fired].reshape(-1, 5, 2) + cells[:, None]) * stride)
-    return np.array([landmarks[kept] for kept in cv2.dnn.NMSBoxes(boxes, scores, 0, 0.3)])
-
-
-def _similarity(points, template):
-    source, target = points @ [1, 1j], np.array(template) @ [1, 1j]
-    offsets = source - source.mean()
-    gain = np.vdot(offsets, target) / np.vdot(offsets, offsets)
-    shift = target.mean() - gain * source.mean()
-    return np.array([[gain.real, -gain.imag, shift.real], [gain.imag, gain.real, shift.imag]])

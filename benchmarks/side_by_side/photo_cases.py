@@ -2,14 +2,12 @@
 
 from pathlib import Path
 
-import numpy as np
-
 from facecov._util.threads import usable_cores
 from facecov.models.card import ARCFACE_CROP
 from side_by_side.environment import pipeline_python
 from side_by_side.inputs import Inputs
 from side_by_side.markdown import section, table, times
-from side_by_side.race import Contender, Finish, race
+from side_by_side.race import Contender, Finish, median_cosine, race
 
 _ROUNDS = 5
 _GPU_PEER_PHOTOS = 500
@@ -102,7 +100,7 @@ def pipeline(inputs: Inputs) -> None:
                 each.name,
                 each.configuration,
                 f"{_rate(each):,.1f}",
-                f"{_median_cosine(each, finishes[0]):.3f}",
+                f"{median_cosine(each.result, finishes[0].result):.3f}",
                 *(times(_rate(own) / _rate(each)) for own in finishes[: len(ours)]),
             ]
             for each in finishes
@@ -183,8 +181,3 @@ def _spread(
 
 def _rate(finish: Finish) -> float:
     return len(finish.result) / finish.seconds
-
-
-def _median_cosine(one: Finish, other: Finish) -> float:
-    both = [(a, b) for a, b in zip(one.result, other.result, strict=False) if a and b]
-    return float(np.median([np.dot(a, b) / np.linalg.norm(a) / np.linalg.norm(b) for a, b in both]))

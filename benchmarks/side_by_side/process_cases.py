@@ -1,5 +1,6 @@
 """Whole processes: start-up, a warm pair, and memory."""
 
+import json
 import os
 import random
 import subprocess
@@ -8,12 +9,19 @@ import time
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+
+from facecov._util.threads import usable_cores
+from facecov.faces.table_io import read_table
+from facecov.models.card import ARCFACE_CROP
+from side_by_side.environment import ROOT, pipeline_python
 from side_by_side.inputs import Inputs
 from side_by_side.markdown import section, table, times
-from side_by_side.race import QUIET, Contender, Lap, in_turns, once, race
+from side_by_side.race import ENVIRONMENT, Contender, Lap, in_turns, median_cosine, once, race
 
 _IMPORTS = "import numpy, cv2, onnxruntime"
 _PAIRS_A_ROUND = 20
+_COMMAND_ROUNDS = 3
 _READINGS = 10
 # A process's peak includes its parent's at the time of the fork, so the parent must be this small.
 _PEAK_OF = """
@@ -40,14 +48,63 @@ def start(inputs: Inputs) -> None:
     )
 
 
+def openvino(inputs: Inputs) -> None:
+    files, cores = inputs.photos(inputs.sized(7701)), usable_cores()
+    section(
+        "Whole commands, beside OpenVINO",
+        f"From {len(files):,} LFW files to a file of embeddings, on warm caches. OpenVINO has the same "
+        "weights at its default precision, detects once, and takes the central face.",
+    )
+    store, vectors, names = (inputs.scratch / name for name in ("faces.parquet", "faces.npy", "files.txt"))
+    names.write_text("".join(f"{file}\n" for file in files))
+    embed = [sys.executable, "-m", "facecov", "embed", _face_list(inputs, files), "--out", store]
+    given = {
+        "listed": names,
+        "out": vectors,
+        "detector": inputs.loadable("yunet"),
+        "embedder": inputs.loadable("sface"),
+        "template": ARCFACE_CROP.template,
+        "cache": inputs.scratch / "openvino",
+        "loops": cores,
+    }
+
+    def ours() -> Lap:
+        store.unlink(missing_ok=True)
+        return _run([*embed, "--no-mirror", "--device", "cpu"])
+
+    def peer(processes: bool) -> Lap:
+        arguments = json.dumps(given | {"processes": processes}, default=os.fspath)
+        return _run([pipeline_python("cpu"), "-m", "side_by_side.peer_openvino", arguments])
+
+    runners = {
+        "`facecov embed --no-mirror`": ours,
+        f"OpenVINO, {cores} threads": partial(peer, False),
+        f"OpenVINO, {cores} processes": partial(peer, True),
+    }
+    laps = in_turns(list(runners.values()), _COMMAND_ROUNDS)
+    table(
+        ["", "s", "CPU s", "Photos/s", "facecov against it"],
+        (
+            [
+                name,
+                f"{lap.seconds:.2f}",
+                f"{lap.cpu_seconds:.2f}",
+                f"{len(files) / lap.seconds:.0f}",
+                times(lap.seconds / laps[0].seconds),
+            ]
+            for name, lap in zip(runners, laps, strict=True)
+        ),
+    )
+    both = read_table(store).embeddings["sface"], np.load(vectors)
+    print(f"\nThe median cosine between their embeddings is {median_cosine(*both):.3f}.")
+
+
 def new_process(inputs: Inputs) -> None:
     files, store = inputs.photos(inputs.sized(7701)), inputs.scratch / "faces.parquet"
     section("A new process", "Whole commands on a warm cache, with the default settings and `--face center`.")
-    listed = inputs.scratch / "faces.csv"
-    listed.write_text("path,subject\n" + "".join(f"{file},{file.parent.name}\n" for file in files))
     commands = {
         "`facecov-verify`": ["verify", *files[:2]],
-        f"`facecov embed`, {len(files):,} LFW photos": ["embed", listed, "--out", store],
+        f"`facecov embed`, {len(files):,} LFW photos": ["embed", _face_list(inputs, files), "--out", store],
     }
 
     def run(arguments: list, device: str) -> Lap:
@@ -113,14 +170,27 @@ def growth(inputs: Inputs) -> None:
     )
 
 
+def _face_list(inputs: Inputs, files: list[Path]) -> Path:
+    listed = inputs.scratch / "faces.csv"
+    listed.write_text("path,subject\n" + "".join(f"{file},{file.parent.name}\n" for file in files))
+    return listed
+
+
 def _verify(inputs: Inputs, files: list[Path]) -> list:
     return [Path(sys.executable).with_name("facecov-verify"), *files, "--device", inputs.device]
 
 
 def _run(line: list) -> Lap:
-    begun = time.perf_counter()
-    done = subprocess.run(line, capture_output=True, text=True, env=os.environ | QUIET)
+    begun, spent = time.perf_counter(), _children_seconds()
+    done = subprocess.run(
+        line, capture_output=True, text=True, cwd=ROOT / "benchmarks", env=os.environ | ENVIRONMENT
+    )
     seconds = time.perf_counter() - begun
     if done.returncode and "no match" not in done.stdout + done.stderr:
         raise RuntimeError(f"{line} failed: {done.stdout}{done.stderr}")
-    return Lap(seconds, done.stdout)
+    return Lap(seconds, done.stdout, _children_seconds() - spent)
+
+
+def _children_seconds() -> float:
+    spent = os.times()
+    return spent.children_user + spent.children_system

@@ -2,7 +2,6 @@
 
 import json
 import os
-import statistics
 import subprocess
 import sys
 import time
@@ -10,14 +9,19 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
+from statistics import median
 from typing import Any, NamedTuple
 
-QUIET = {"ORT_DISABLE_TELEMETRY": "1", "OPENCV_LOG_LEVEL": "ERROR"}
+import numpy as np
+
+# The round that warms up leaves bytecode, as an ordinary installation has.
+ENVIRONMENT = {"ORT_DISABLE_TELEMETRY": "1", "OPENCV_LOG_LEVEL": "ERROR", "PYTHONDONTWRITEBYTECODE": ""}
 
 
 class Lap(NamedTuple):
     seconds: float
     result: Any = None
+    cpu_seconds: float = 0.0  # of whole commands only
 
 
 @dataclass(frozen=True)
@@ -40,7 +44,8 @@ def in_turns(runners: Sequence[Callable[[], Lap]], rounds: int) -> list[Lap]:
     """Each one's median time and last result. A first round warms up, and does not count."""
     laps = [[run() for run in runners] for _ in range(rounds + 1)][1:]
     return [
-        Lap(statistics.median(lap.seconds for lap in own), own[-1].result) for own in zip(*laps, strict=True)
+        Lap(median(lap.seconds for lap in own), own[-1].result, median(lap.cpu_seconds for lap in own))
+        for own in zip(*laps, strict=True)
     ]
 
 
@@ -51,7 +56,7 @@ def race(contenders: Sequence[Contender], rounds: int, *, one_core: bool = False
     best: dict[str, Finish] = {}
     for contender, lap in zip(contenders, laps, strict=True):
         if contender.name not in best or lap.seconds < best[contender.name].seconds:
-            best[contender.name] = Finish(contender.name, contender.configuration, *lap)
+            best[contender.name] = Finish(contender.name, contender.configuration, lap.seconds, lap.result)
     return list(best.values())
 
 
@@ -63,13 +68,19 @@ def once(contender: Contender) -> Lap:
     return Lap(time.perf_counter() - start, result)
 
 
+def median_cosine(one: Sequence[Any], other: Sequence[Any]) -> float:
+    """Over the photos in which both found a face. It shows that two contenders do the same job."""
+    both = [(a, b) for a, b in zip(one, other, strict=False) if np.any(a) and np.any(b)]
+    return float(np.median([np.dot(a, b) / np.linalg.norm(a) / np.linalg.norm(b) for a, b in both]))
+
+
 @contextmanager
 def _started(contender: Contender, one_core: bool) -> Iterator[Callable[[], Lap]]:
     pinned = ["taskset", "--cpu-list", str(min(os.sched_getaffinity(0)))] if one_core else []
     with subprocess.Popen(
         [*pinned, contender.python, "-m", "side_by_side.worker"],
         cwd=Path(__file__).parents[1],
-        env=os.environ | QUIET,
+        env=os.environ | ENVIRONMENT,
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         text=True,

@@ -1,0 +1,60 @@
+"""The fastest peer, as a whole command: a plain loop on OpenVINO at its default precision, on each core.
+
+It knows that LFW's photos have one size, and keeps its compiled models in a cache, as facecov does.
+"""
+
+import json
+import sys
+import threading
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
+from pathlib import Path
+
+import cv2
+import numpy as np
+import openvino
+
+from side_by_side.peer_steps import embed_central
+
+_DETECTOR_SHAPE = [1, 3, 256, 256]
+_EMBEDDING_SIZE = 128
+_CHUNK = 16
+_own = threading.local()
+
+
+def main(listed, out, detector, embedder, template, cache, loops, processes):
+    cv2.setNumThreads(1)
+    given = {"initializer": _open_loop, "initargs": (detector, embedder, template, cache)}
+    pool = (
+        ProcessPoolExecutor(loops, get_context("fork"), **given)
+        if processes
+        else ThreadPoolExecutor(loops, **given)
+    )
+    with pool:
+        np.save(out, list(pool.map(_embed, Path(listed).read_text().splitlines(), chunksize=_CHUNK)))
+
+
+def _open_loop(detector, embedder, template, cache):
+    # Pinned, every loop would take the first core.
+    settings = {"INFERENCE_NUM_THREADS": 1, "ENABLE_CPU_PINNING": False, "CACHE_DIR": cache}
+    core = openvino.Core()
+    finder = core.read_model(detector)
+    finder.reshape(_DETECTOR_SHAPE)
+    detect, recognise = (
+        core.compile_model(model, "CPU", settings).create_infer_request() for model in (finder, embedder)
+    )
+    names = [output.any_name for output in detect.model_outputs]
+    _own.steps = (
+        lambda blob: dict(zip(names, detect.infer(blob, True, True).values(), strict=True)),
+        lambda blob: recognise.infer(blob, True)[0],
+        template,
+    )
+
+
+def _embed(file):
+    vector = embed_central(cv2.imread(file), *_own.steps)
+    return np.zeros(_EMBEDDING_SIZE, np.float32) if vector is None else vector
+
+
+if __name__ == "__main__":
+    main(**json.loads(sys.argv[1]))
