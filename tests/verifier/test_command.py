@@ -62,7 +62,7 @@ def test_json_and_plot(photos, tmp_path):
     result = json.loads(done.stdout)
     assert set(result) == {
         *["decision", "score", "threshold", "fmr", "reason", "message", "device", "faces"],
-        *["pack", "version", "same_picture"],
+        *["pack", "version", "same_picture", "precision"],
     }
     assert (result["fmr"], result["score"], result["reason"], result["threshold"]) == (
         None,

@@ -44,7 +44,8 @@ def test_paths_bytes_and_strided_arrays_agree(verifier, photos):
         verifier.verify(file, pixels / 255)
 
 
-def test_the_score_agrees_with_the_usual_alignment_at_the_reported_landmarks(verifier, photos):
+def test_the_score_agrees_with_the_usual_alignment_at_the_reported_landmarks(photos):
+    verifier = Verifier(precision="float")
     result = verifier.verify(photos / "selfie é 照.jpg", photos / "other.jpg")
     card = verifier.pack.networks[0].card
     features = []

@@ -3,4 +3,4 @@
 from typing import Literal
 
 Device = Literal["auto", "cpu", "cuda", "tensorrt"]
-Precision = Literal["float", "int8"]
+Precision = Literal["auto", "float", "int8"]

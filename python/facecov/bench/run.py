@@ -71,7 +71,7 @@ def _measure(
     if not table.acquired.any():
         raise InputError(f"no photo has a usable face; {table.paths[0]}: {table.messages[0]}")
     drift = None
-    if on_gpu or pipeline.signature.precision != "float":
+    if on_gpu or pipeline.precision != "float":
         exact = workload.pipeline(device="cpu", precision="float")
         drift = scores.drift(pack, table, timing.embed_for(pass_seconds, exact, offered[: len(table)], rule))
         del exact
@@ -93,7 +93,7 @@ def _measure(
         random_weights=pack.random_weights,
         device=device,
         providers=tuple(PROVIDERS.get(each, CPU) for each in device.split("+")),
-        precision=pipeline.signature.precision,
+        precision=pipeline.precision,
         mirror=pipeline.signature.mirror,
         threads=pipeline.threads,
         machine=describe_machine(device),

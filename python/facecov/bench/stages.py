@@ -46,7 +46,7 @@ class Stopwatch:
 
 class _TimedSession(Session):
     def __init__(self, session: Session, watch: Stopwatch, stage: str) -> None:
-        super().__init__(session.device, session.signature)
+        super().__init__(session.device, session.signature, session.precision)
         self._timed_run = watch.timed(stage, session.run)
 
     def _run(self, images: Pixels) -> list[Floats]:

@@ -60,7 +60,7 @@ def command(
     if plot is not None:
         check_plot(plot)
     if architecture is not None:
-        if settings["model"] != "default" or settings["precision"] != "float":
+        if settings["model"] != "default" or settings["precision"] == "int8":
             raise click.UsageError(
                 "--architecture makes its own float pack: leave out --model and --precision"
             )

@@ -81,7 +81,8 @@ def command(
     for card in pack.cards if weights else ():
         obtain_weights(card, settings["models"])
 
-    table = embedded(pack, table, FaceRule(face), faces, **settings)
+    first = "auto" if precision == "int8" else precision  # the int8 form is yet to be made
+    table = embedded(pack, table, FaceRule(face), faces, precision=first, **settings)
     fitted = fitting.fit(
         pack,
         table,

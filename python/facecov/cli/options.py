@@ -45,9 +45,9 @@ mirror = click.option(
 precision = click.option(
     "--precision",
     type=click.Choice(get_args(Precision)),
-    default="float",
+    default="auto",
     show_default=True,
-    help="int8 is faster on a CPU, and needs a pack from `facecov fit --precision int8`.",
+    help="auto is the fastest form that equals float; float repeats bit for bit; int8 needs a fitted pack.",
 )
 aligned = click.option(
     "--aligned/--no-aligned",

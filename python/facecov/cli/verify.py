@@ -134,7 +134,7 @@ def _in_words(result: Verification) -> str:
     meaning = "your own" if result.fmr is None else f"for a false match rate of {result.fmr:g}"
     return (
         f"{'match' if result else 'no match'}: score {result.score:.3f}, "
-        f"threshold {result.threshold:.3f} ({meaning}), on {result.device}"
+        f"threshold {result.threshold:.3f} ({meaning}), on {result.device} in {result.precision}"
     ) + "".join(
         f"\n{face.path or 'a photo'}: {' '.join(face.advice)}" for face in result.faces if face.advice
     )

@@ -38,7 +38,7 @@ def curate(
     device: Device = "auto",
     mirror: bool = True,
     threads: int | None = None,
-    precision: Precision = "float",
+    precision: Precision = "auto",
     aligned: bool | None = None,
 ) -> Curation:
     """Apply `rule` to a column's probabilities, or else a gender model's. Photos are only ever read."""

@@ -332,6 +332,7 @@ class Provenance:
     scoring_digest: str | None = None
     sha256: Mapping[str, str] = field(default_factory=dict)  # of each model's file
     device: str | None = None  # the provider that ran; None where no network did
+    precision: str | None = None  # the forms that made the embeddings, such as "float+int8"
 
 
 @dataclass(frozen=True)

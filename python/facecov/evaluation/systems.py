@@ -62,6 +62,7 @@ class SystemUnderTest:
             tpe=tuple(self.tpe),
             identity=signature.to_json() if signature else None,
             device=self.device,
+            precision="+".join(sorted(set(table.precisions))) if signature else None,
         )
         if pack is None or signature is None:
             return provenance

@@ -25,6 +25,9 @@ DETECTIONS, PICTURE_HASH = "detections", "picture_hash"
 ALIGNED_NOTE = "The images were taken as aligned crops, and not aligned again. --no-aligned overrides that."
 # In `measured`, of a template alone: the length of the mean of its unit vectors. It is 1 for equal faces.
 RESULTANT_LENGTH = "resultant_length"
+# In `measured`: the bits of the narrowest arithmetic that embedded a row. Missing for float32.
+BITS = "bits"
+BITS_OF = {"int8": 8.0, "float16": 16.0}
 
 
 @dataclass(frozen=True)
@@ -85,6 +88,13 @@ class FaceTable:
         """Whether the photos were taken as aligned crops. Then each box is its whole photo."""
         corners = self.boxes[np.isfinite(self.boxes).all(axis=1), :2]
         return bool(len(corners)) and not corners.any()
+
+    @property
+    def precisions(self) -> Texts:
+        """The form that embedded each row."""
+        bits = self.measured.get(BITS, np.zeros(len(self)))
+        found = [np.isclose(bits, each) for each in BITS_OF.values()]  # a template has their mean
+        return np.select(found, list(BITS_OF), "float").astype(object)
 
     def take(self, rows: Indices | Flags | slice) -> FaceTable:
         return _combine([self], lambda columns: columns[0][rows])

@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from facecov._util.files import StrPath
 from facecov.errors import InputError
 from facecov.models.card import Card
+from facecov.models.ranges import shipped_ranges
 from facecov.models.weights import obtain_weights
 from facecov.runtime.base import warn_once
 from facecov.runtime.graph_spec import GraphSpec
@@ -29,13 +30,18 @@ def open_model(
     device: str = "auto",
     threads: int = 1,
     layers: tuple[str, ...] = (),
+    fastest: bool = False,
 ) -> Session:
-    """The weights are looked for, and then fetched, only where the prepared graph is not cached."""
+    """The weights are looked for, and then fetched, only where the prepared graph is not cached.
+
+    `fastest` allows an int8 form that is equivalent to the card's own.
+    """
     show_terms(card)
     if card.int8:
         if device not in ("auto", "cpu"):
             raise InputError(f"int8 runs on the CPU only, not on {device}")
         device = "cpu"
+    spec, ranges = graph_spec(card, layers), shipped_ranges(card) if fastest else None
     return open_session(
-        graph_spec(card, layers), lambda: obtain_weights(card, folders), device=device, threads=threads
+        spec, lambda: obtain_weights(card, folders), device=device, threads=threads, ranges=ranges
     )

@@ -37,8 +37,8 @@ class Network:
     def card_for(self, precision: str) -> Card:
         """The card to open for embedding at this precision."""
         if precision not in PRECISIONS:
-            raise InputError(f"the precision must be {' or '.join(PRECISIONS)}, not {precision!r}")
-        card = self.card if precision == "float" else self.int8
+            raise InputError(f"the precision must be one of {', '.join(PRECISIONS)}, not {precision!r}")
+        card = self.int8 if precision == "int8" else self.card
         if card is None:
             raise InputError(
                 f"{self.card.name} has no int8 form in this pack: `facecov fit --precision int8` makes one"
@@ -108,7 +108,7 @@ class Pack:
             networks=tuple(card.name for card in cards),
             network_digests=tuple(card_digest(card) for card in cards),
             mirror=mirror,
-            precision=precision,
+            precision="float" if precision == "auto" else precision,
         )
 
     def scoring_digest(self, signature: ModelSignature) -> str:

@@ -28,13 +28,13 @@ def card_digest(card: Card) -> str:
 
 @dataclass(frozen=True)
 class ModelSignature:
-    """The device and float16 are no part of it: they move scores too little to matter."""
+    """The device and the forms of "auto" are no part of it: they move scores too little to matter."""
 
     detector: str  # its card's digest
     networks: tuple[str, ...]  # names
     network_digests: tuple[str, ...]
     mirror: bool
-    precision: str = "float"
+    precision: str = "float"  # or "int8", for the form that a pack was fitted with
     pipeline: int = PIPELINE_VERSION
 
     @property

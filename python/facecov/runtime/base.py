@@ -22,7 +22,7 @@ from facecov.runtime.ort import ERRORS, ort
 GRAPH_FILE = "graph.onnx"
 
 # Raise it with any change to a pass, so that graphs prepared by the old one are not used.
-_PREPARATION_VERSION = 2
+_PREPARATION_VERSION = 3
 
 
 @dataclass(frozen=True)
@@ -42,9 +42,10 @@ class Signature:
 class Session(ABC):
     """A prepared network on one device. Any number of threads may call it at once."""
 
-    def __init__(self, device: str, signature: Signature) -> None:
+    def __init__(self, device: str, signature: Signature, precision: str = "float") -> None:
         self.device = device  # "cpu", "cuda" or "tensorrt": the one that really runs it
         self.signature = signature
+        self.precision = precision  # "float", "float16" or "int8", likewise
         self._inherited = False  # from the process that forked this one
         notify_after_fork(self)
 

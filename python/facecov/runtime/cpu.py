@@ -1,12 +1,16 @@
 """Sessions on the CPU, opened from a graph that onnxruntime has already optimised for this processor."""
 
+from __future__ import annotations
+
 import platform
 import re
 from collections.abc import Callable
 from contextlib import suppress
 from functools import cache
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+import xxhash
 
 from facecov._util.arrays import Floats, Pixels
 from facecov.errors import FacecovError
@@ -14,24 +18,29 @@ from facecov.runtime.base import GRAPH_FILE, Session, Signature, join, open_cach
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, cpu_inference, session_options
 
+if TYPE_CHECKING:
+    from facecov.runtime.graph.editor import Graph
+
 # For each thread. A larger batch pushes the first layers out of the processor's cache, and a
 # smaller one reads an embedder's last weights, or pays for a detector's many small nodes, more often.
 _EMBEDDER_BATCH_PIXELS = 2 * 112 * 112
 _DETECTOR_BATCH_PIXELS = 2 * 160 * 160
+_INT8_BATCH_PIXELS = 4 * 112 * 112
+_PRECISION_FILE = "precision.txt"
 _CPU_INFO = Path("/proc/cpuinfo")
 _OUT_OF_MEMORY = re.compile("bad_alloc|Failed to allocate memory")
 
 
 class CpuSession(Session):
-    def __init__(self, open_inference: Callable[[], Any], threads: int = 1) -> None:
+    def __init__(self, open_inference: Callable[[], Any], threads: int = 1, precision: str = "float") -> None:
         inference = open_inference()
         image = inference.get_inputs()[0]
         shape = [axis if isinstance(axis, int) else None for axis in image.shape]
-        super().__init__(
-            "cpu", Signature(image.name, shape, [output.name for output in inference.get_outputs()])
-        )
+        outputs = [output.name for output in inference.get_outputs()]
+        super().__init__("cpu", Signature(image.name, shape, outputs), precision)
         self._inference, self._open_inference, self._threads = inference, open_inference, threads
-        self._batch_pixels = threads * (_EMBEDDER_BATCH_PIXELS if shape[1] else _DETECTOR_BATCH_PIXELS)
+        embedder_pixels = _INT8_BATCH_PIXELS if precision == "int8" else _EMBEDDER_BATCH_PIXELS
+        self._batch_pixels = threads * (embedder_pixels if shape[1] else _DETECTOR_BATCH_PIXELS)
 
     def _run(self, images: Pixels) -> list[Floats]:
         if self._inherited and self._threads > 1:
@@ -50,12 +59,15 @@ class CpuSession(Session):
             raise
 
 
-def open_uncached(spec: GraphSpec, file: Path, threads: int = 1) -> Session:
+def open_uncached(spec: GraphSpec, file: Path, threads: int = 1, ranges: bytes | None = None) -> Session:
     """Prepare a graph in memory, and leave nothing in the cache."""
-    return CpuSession(lambda: _prepare(spec, file, session_options(threads)), threads)
+    graph, precision = _prepare(spec, file, ranges)
+    return CpuSession(lambda: graph.on_cpu(session_options(threads)), threads, precision)
 
 
-def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Session:
+def open_on_cpu(
+    spec: GraphSpec, source: Callable[[], Path], threads: int, ranges: bytes | None = None
+) -> Session:
     def build(folder: Path) -> None:
         options = session_options()
         options.optimized_model_filepath = str(folder / GRAPH_FILE)
@@ -63,19 +75,32 @@ def open_on_cpu(spec: GraphSpec, source: Callable[[], Path], threads: int) -> Se
         options.add_session_config_entry(
             "session.optimized_model_external_initializers_file_name", "weights.bin"
         )
-        _prepare(spec, source(), options)
+        graph, precision = _prepare(spec, source(), ranges)
+        graph.on_cpu(options)
+        (folder / _PRECISION_FILE).write_text(precision)
 
     def load(folder: Path) -> Session:
-        graph = str(folder / GRAPH_FILE)
-        return CpuSession(lambda: cpu_inference(graph, session_options(threads, optimise=False)), threads)
+        graph, precision = str(folder / GRAPH_FILE), (folder / _PRECISION_FILE).read_text()
+        return CpuSession(
+            lambda: cpu_inference(graph, session_options(threads, optimise=False)), threads, precision
+        )
 
-    return open_cached(spec, _processor(), build, load, lambda: open_uncached(spec, source(), threads))
+    hardware = _processor() + (xxhash.xxh3_128_hexdigest(ranges) if ranges else "")
+    return open_cached(spec, hardware, build, load, lambda: open_uncached(spec, source(), threads, ranges))
 
 
-def _prepare(spec: GraphSpec, file: Path, options: Any) -> Any:
-    from facecov.runtime.graph.prepare import CPU_PASSES, prepare
+def _prepare(spec: GraphSpec, file: Path, ranges: bytes | None) -> tuple[Graph, str]:
+    """The graph, and its precision."""
+    from facecov.runtime.graph.prepare import CPU_PASSES, PORTABLE_PASSES, prepare
+    from facecov.runtime.int8.equivalent import equivalent_form
+    from facecov.runtime.int8.ranges import Ranges
 
-    return prepare(file, spec, CPU_PASSES).graph.on_cpu(options)
+    if ranges and (
+        graph := equivalent_form(prepare(file, spec, PORTABLE_PASSES), Ranges.from_content(ranges))
+    ):
+        return graph, "int8"
+    graph = prepare(file, spec, CPU_PASSES).graph
+    return graph, "int8" if graph.find("QLinearConv") else "float"
 
 
 @cache

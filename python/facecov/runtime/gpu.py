@@ -38,6 +38,10 @@ class _CheckedForm:
     float16: bool
     capture: bool
 
+    @property
+    def precision(self) -> str:
+        return "float16" if self.float16 else "float"
+
 
 def open_on_gpu(spec: GraphSpec, source: Callable[[], Path], device: str) -> Session:
     def build(folder: Path) -> None:
@@ -92,7 +96,9 @@ def _on_cuda(folder: Path, settings: _CheckedForm) -> Session:
             options.add_free_dimension_override_by_name(axis, length)
         return inference_on(model, [(PROVIDERS["cuda"], cuda)], options)
 
-    return GpuSession("cuda", settings.signature, settings.output_sizes, inference_for, max(BATCH_SIZES))
+    return GpuSession(
+        "cuda", settings.signature, settings.output_sizes, inference_for, max(BATCH_SIZES), settings.precision
+    )
 
 
 def _on_tensorrt(folder: Path, settings: _CheckedForm) -> Session:
@@ -113,4 +119,6 @@ def _on_tensorrt(folder: Path, settings: _CheckedForm) -> Session:
             )
     providers = [(PROVIDERS["tensorrt"], tensorrt), (PROVIDERS["cuda"], {"use_tf32": int(settings.float16)})]
     inference = on_gpu_thread(inference_on, str(folder / GRAPH_FILE), providers)
-    return GpuSession("tensorrt", signature, settings.output_sizes, lambda shape: inference, max_batch)
+    return GpuSession(
+        "tensorrt", signature, settings.output_sizes, lambda shape: inference, max_batch, settings.precision
+    )

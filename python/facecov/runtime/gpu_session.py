@@ -101,8 +101,9 @@ class GpuSession(Session):
         output_sizes: Sequence[int],
         inference_for: Callable[[Shape], Any],
         max_batch: int,
+        precision: str = "float",
     ) -> None:
-        super().__init__(device, signature)
+        super().__init__(device, signature, precision)
         self._output_sizes = output_sizes
         self._inference_for = inference_for
         self._max_batch = max_batch if signature.batched else 1

@@ -13,16 +13,22 @@ __all__ = ["Session", "device_for_one_pair", "open_session"]
 
 
 def open_session(
-    spec: GraphSpec, source: Callable[[], Path], *, device: str = "auto", threads: int = 1
+    spec: GraphSpec,
+    source: Callable[[], Path],
+    *,
+    device: str = "auto",
+    threads: int = 1,
+    ranges: bytes | None = None,
 ) -> Session:
     """`source` gives the ONNX file, and is called only where the prepared graph is not cached.
 
-    "auto" takes CUDA where it works, and otherwise the CPU. `threads` is for the CPU.
+    "auto" takes CUDA where it works, and otherwise the CPU. `threads` and `ranges` are for the CPU, which
+    with activation ranges takes the int8 form if that proves equivalent.
     """
     if device not in DEVICES:
         raise InputError(f"the device must be one of {', '.join(DEVICES)}, not {device!r}")
     if device == "cpu":
-        return open_on_cpu(spec, source, threads)
+        return open_on_cpu(spec, source, threads, ranges)
     gpu = "cuda" if device == "auto" else device
     fault = gpu_fault(gpu)
     if fault is None:
@@ -35,7 +41,7 @@ def open_session(
     if device != "auto":
         raise FacecovError(f"cannot use {device}: {fault}")
     _explain(fault)
-    return open_on_cpu(spec, source, threads)
+    return open_on_cpu(spec, source, threads, ranges)
 
 
 def device_for_one_pair(device: str) -> str:

@@ -40,6 +40,7 @@ class Comparer:
     fmr: float | None
     device: str
     live: bool = False  # whether the second row must pass the liveness check
+    precision: str = "float"
 
     @cached_property
     def impostor_mean(self) -> float | None:
@@ -128,4 +129,5 @@ class Comparer:
             pack=self.pack.name,
             version=__version__,
             same_picture=copied,
+            precision=self.precision,
         )

@@ -70,6 +70,7 @@ class Verification:
         pack: The name of the pack that decided.
         version: That of facecov.
         same_picture: Whether both faces come from one picture, perhaps resized or saved again.
+        precision: The form in which the embedders ran: "float", "float16" or "int8".
 
     Example:
         result = facecov.Verifier().verify("passport.jpg", "selfie.jpg")
@@ -87,6 +88,7 @@ class Verification:
     pack: str = ""
     version: str = ""
     same_picture: bool = False
+    precision: str = "float"
 
     def __bool__(self) -> bool:
         return self.decision == "match"

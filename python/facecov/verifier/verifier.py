@@ -57,7 +57,8 @@ class Verifier:
         aligned: The still photos are aligned crops, and are only resized. That is never assumed.
         models: Folders of weights, searched before any download.
         mirror: Average in the mirror image of each face.
-        precision: "int8" is faster on a CPU, and needs a pack that was fitted for it.
+        precision: "auto" takes the fastest form that is equivalent to "float", which repeats bit for bit.
+            "int8" is the form that a pack was fitted with.
         threads: How many cores to use; by default all.
 
     Raises:
@@ -83,7 +84,7 @@ class Verifier:
         aligned: bool | None = False,
         models: StrPath | Sequence[StrPath] = (),
         mirror: bool = True,
-        precision: Precision = "float",
+        precision: Precision = "auto",
         threads: int | None = None,
     ) -> None:
         self.pack = model if isinstance(model, Pack) else load_pack(model)
@@ -120,7 +121,13 @@ class Verifier:
         self._pair_worker = self._pipeline.worker(max(1, self._pipeline.threads - 1))
         self.device = self._pipeline.device
         self._comparer = Comparer(
-            self.pack, self._pipeline.signature, self._threshold, fmr, self.device, live
+            self.pack,
+            self._pipeline.signature,
+            self._threshold,
+            fmr,
+            self.device,
+            live,
+            self._pipeline.precision,
         )
         self._pool = SharedPool(self._pipeline.threads)
         self._settings: dict[str, Any] = {

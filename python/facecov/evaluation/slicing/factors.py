@@ -16,7 +16,7 @@ from facecov.covariates import DETECTION_SCORE, describe
 from facecov.errors import InputError
 from facecov.evaluation.results import MIXED, UNKNOWN
 from facecov.evaluation.roc.blocks import Labels
-from facecov.faces.table import FaceTable
+from facecov.faces.table import BITS, FaceTable
 
 MAX_SLICES = 500  # of one covariate or crossing
 
@@ -62,7 +62,8 @@ def numbers(name: str, values: Texts | Doubles, estimated: bool = False) -> Doub
 
 def column_names(table: FaceTable) -> list[str]:
     detected = [DETECTION_SCORE] if np.isfinite(table.detection_scores).any() else []
-    return list(dict.fromkeys([*table.covariates, *table.measured, *detected]))
+    measured = [name for name in table.measured if name != BITS]
+    return list(dict.fromkeys([*table.covariates, *measured, *detected]))
 
 
 def face_columns(table: FaceTable, wanted: Collection[str]) -> dict[str, Column]:

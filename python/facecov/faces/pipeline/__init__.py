@@ -29,6 +29,8 @@ from facecov.models.pack import Network, Pack
 if TYPE_CHECKING:
     from typing_extensions import Unpack
 
+    from facecov.runtime.session import Session
+
 # Changes a row's photo before its face is sought.
 Edit = Callable[[Photo, int], Photo]
 
@@ -60,11 +62,12 @@ class BasePipeline:
         device: Device = "auto",
         threads: int | None = None,
         mirror: bool = True,
-        precision: Precision = "float",
+        precision: Precision = "auto",
         aligned: bool | None = None,
     ) -> None:
         self.pack = pack
         self.signature = pack.signature(mirror=mirror, precision=precision)
+        self.requested_precision = precision
         self.threads = usable_cores(threads)
         self._folders = _existing_folders(models)
         self._requested_device = device
@@ -97,9 +100,16 @@ class Pipeline(BasePipeline):
     @property
     def device(self) -> str:
         """What really runs the networks."""
+        return "+".join(dict.fromkeys([self._detector.device, *(each.device for each in self._sessions())]))
+
+    @property
+    def precision(self) -> str:
+        """The form in which the embedders really run."""
+        return "+".join(dict.fromkeys(each.precision for each in self._sessions()))
+
+    def _sessions(self) -> list[Session]:
         worker = next(iter(self._workers.values()), None) or self.worker()
-        devices = [self._detector.device, *(embedder.session.device for embedder in worker.embedders)]
-        return "+".join(dict.fromkeys(devices))
+        return [embedder.session for embedder in worker.embedders]
 
     def worker(self, threads: int = 1) -> BatchWorker:
         """One whose networks split each face over `threads` cores. One core a face gives most throughput."""
@@ -122,6 +132,7 @@ class Pipeline(BasePipeline):
             device=self._requested_device,
             threads=threads,
             layers=guard.layers if guard else (),
+            fastest=self.requested_precision == "auto",
         )
         return Embedder.of(card, session, guard)
 

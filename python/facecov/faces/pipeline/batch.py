@@ -22,7 +22,16 @@ from facecov.faces.image import geometry
 from facecov.faces.image.likeness import HASH_BYTES, picture_hashes
 from facecov.faces.image.photo import Photo, render
 from facecov.faces.quality import measures
-from facecov.faces.table import DETECTIONS, OK, OTHER_FACES, PICTURE_HASH, FaceTable, usable_embeddings
+from facecov.faces.table import (
+    BITS,
+    BITS_OF,
+    DETECTIONS,
+    OK,
+    OTHER_FACES,
+    PICTURE_HASH,
+    FaceTable,
+    usable_embeddings,
+)
 from facecov.models.card import ARCFACE_CROP, Card, Crop
 from facecov.models.guard import Guard
 from facecov.models.signature import ModelSignature
@@ -102,6 +111,8 @@ class BatchWorker:
                 PICTURE_HASH: np.zeros((count, HASH_BYTES), np.uint8),
             },
         )
+        if bits := [BITS_OF[e.session.precision] for e in self.embedders if e.session.precision in BITS_OF]:
+            table.measured[BITS] = np.full(count, min(bits))
         group: dict[int, Photo] = {}
         crops: list[_Crops] = []
         for row in range(count):

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import lru_cache, partial
 from pathlib import Path
-from typing import TYPE_CHECKING, cast
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -53,6 +53,7 @@ class _Setup:
     signature: ModelSignature
     folders: tuple[Path, ...]
     device: Device
+    precision: Precision
 
 
 class ClusterPipeline(BasePipeline):
@@ -68,7 +69,14 @@ class ClusterPipeline(BasePipeline):
             for each in pack.networks
         )
         absolute = tuple(dict.fromkeys(folder.absolute() for folder in folders))
-        self._setup = _Setup(pack.detector, networks, self.signature, absolute, self._requested_device)
+        self._setup = _Setup(
+            pack.detector,
+            networks,
+            self.signature,
+            absolute,
+            self._requested_device,
+            self.requested_precision,
+        )
 
     @property
     def device(self) -> str | None:
@@ -151,5 +159,5 @@ def _opened(setup: _Setup) -> Pipeline:
         device=setup.device,
         threads=1,
         mirror=setup.signature.mirror,
-        precision=cast("Precision", setup.signature.precision),
+        precision=setup.precision,
     )

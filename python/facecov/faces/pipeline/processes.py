@@ -95,7 +95,7 @@ class _Process:
     def __init__(self, worker: BatchWorker) -> None:
         self._sessions = [worker.detector.session, *(embedder.session for embedder in worker.embedders)]
         stand_ins = [
-            cast("Session", _RemoteSession(index, each.device)) for index, each in enumerate(self._sessions)
+            cast("Session", _RemoteSession(index, each)) for index, each in enumerate(self._sessions)
         ]
         self._worker = replace(
             worker,
@@ -142,8 +142,8 @@ class _Process:
 class _RemoteSession:
     channel: _Channel  # set in the child
 
-    def __init__(self, index: int, device: str) -> None:
-        self._index, self.device = index, device
+    def __init__(self, index: int, session: Session) -> None:
+        self._index, self.device, self.precision = index, session.device, session.precision
 
     def run(self, images: Pixels) -> dict[str, Floats]:
         self.channel.send((self._index, images))

@@ -30,7 +30,7 @@ class CurrentTable(NamedTuple):
 
 
 def signature_of(pack: Pack, settings: Settings) -> ModelSignature:
-    return pack.signature(mirror=settings.get("mirror", True), precision=settings.get("precision", "float"))
+    return pack.signature(mirror=settings.get("mirror", True), precision=settings.get("precision", "auto"))
 
 
 def embed_unless_current(
@@ -43,7 +43,8 @@ def embed_unless_current(
 ) -> CurrentTable:
     """`table` itself where `pack` embedded it with these settings. Otherwise its photos are embedded."""
     signature = signature_of(pack, settings)
-    if table.signature == signature and table.is_embedded:
+    exact_enough = settings.get("precision") != "float" or "int8" not in table.precisions
+    if table.signature == signature and table.is_embedded and exact_enough:
         if settings.get("aligned") not in (None, table.is_aligned):
             _log.warning("--aligned does not change the faces that this table holds: give it to `embed`")
         return CurrentTable(table, None)

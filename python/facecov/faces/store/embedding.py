@@ -149,8 +149,9 @@ def _embed_missing(
     position: dict[str, int] = {}
     count = 0
     for faces, stored in known:
-        readable = np.flatnonzero(faces.statuses != RETRIED)
-        position.update(zip(stored.keys[readable], (count + readable).tolist(), strict=True))
+        too_coarse = (faces.precisions == "int8") & (pipeline.requested_precision == "float")
+        usable = np.flatnonzero((faces.statuses != RETRIED) & ~too_coarse)
+        position.update(zip(stored.keys[usable], (count + usable).tolist(), strict=True))
         count += len(faces)
     missing: list[int] = []
     for row, key in enumerate(prints.keys):

@@ -1,16 +1,19 @@
 """Which parts of a graph become integers. All else stays in float, between conversions."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from onnx import NodeProto
 
 from facecov.runtime.graph.affine import Layer, affine_of
 from facecov.runtime.graph.editor import Array, Graph, attribute
+from facecov.runtime.int8.first_layer import centre_pixels
 
-# The first layers stay in float, up to one that sums this many inputs. They gain no speed from int8, and
-# their rounding errors add up over flat areas, which makes all faces with black borders more alike.
+# The first layers may stay in float, up to one that sums this many inputs. Their rounding errors add up over
+# flat areas, which can make all faces with black borders more alike.
 _LEAST_FIRST_INPUTS = 128
+# In integers they are cheap to run twice, which spends all 256 steps on the values that their PRelu leaves.
+_LAYERS_RUN_TWICE = 5
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,7 @@ class ConvStep:
     slope: Array | None  # a PRelu's. Relu and Clip need no node: the integers saturate
     per_channel: bool  # whether each channel of the output has its own scale
     ceiling: float = np.inf  # a Clip's
+    twice: bool = False  # whether a PRelu's negative side has a convolution of its own
 
     @property
     def source(self) -> str:
@@ -30,7 +34,7 @@ class ConvStep:
     @property
     def ranged(self) -> str:
         """The tensor whose values the integers must span."""
-        return self.output if self.slope is None else str(self.layer.node.output[0])
+        return self.output if self.slope is None or self.twice else str(self.layer.node.output[0])
 
 
 @dataclass(frozen=True)
@@ -44,9 +48,23 @@ class HeadStep:
 PlanStep = ConvStep | HeadStep | NodeProto  # the last is the Add of a residual connection
 
 
-def plan(graph: Graph) -> list[PlanStep]:
-    """In the order in which they run."""
+@dataclass(frozen=True)
+class Plan:
+    steps: list[PlanStep]  # in the order in which they run
+    pixels: dict[str, int]  # the tensor that holds the image's own bytes, with its zero point
+
+    @property
+    def tensors(self) -> list[str]:
+        """Those whose statistics it needs."""
+        names = [step.output[0] if isinstance(step, NodeProto) else step.source for step in self.steps]
+        names += [step.ranged for step in self.steps if isinstance(step, ConvStep)]
+        return list(dict.fromkeys(names))
+
+
+def plan(graph: Graph, *, from_pixels: bool = False) -> Plan:
+    """`from_pixels` takes the first layers too, and is for a network whose result will be measured."""
     _normalise_by_convolution(graph)
+    pixels = centre_pixels(graph) if from_pixels else {}
     steps: list[PlanStep] = []
     integers: set[str] = set()
     for node in graph.find("Conv", "Flatten", "Add"):
@@ -55,10 +73,13 @@ def plan(graph: Graph) -> list[PlanStep]:
             integers.add(node.output[0])
         elif (head := _head(graph, node)) and head.source in integers:
             steps.append(head)
-        elif (layer := Layer.of(graph, node)) and (steps or layer.weight[0].size >= _LEAST_FIRST_INPUTS):
-            steps.append(step := _conv_step(graph, layer))
+        elif (layer := Layer.of(graph, node)) and (
+            steps or pixels or layer.weight[0].size >= _LEAST_FIRST_INPUTS
+        ):
+            step = _conv_step(graph, layer)
+            steps.append(replace(step, twice=bool(pixels) and len(steps) < _LAYERS_RUN_TWICE))
             integers.add(step.output)
-    return steps
+    return Plan(steps, pixels)
 
 
 def only_layers_read(graph: Graph, name: str) -> bool:

@@ -18,17 +18,21 @@ from facecov.runtime.graph.editor import Array, Graph, attribute
 from facecov.runtime.graph.prepare import PORTABLE_PASSES, prepare
 from facecov.runtime.graph.source import blaming
 from facecov.runtime.graph_spec import GraphSpec
-from facecov.runtime.int8.plan import ConvStep, HeadStep, only_layers_read, plan
-from facecov.runtime.int8.rounding import round_with_feedback
+from facecov.runtime.int8.first_layer import CHANNELS_FIRST, CHANNELS_LAST, widen_first_layer
+from facecov.runtime.int8.plan import ConvStep, HeadStep, Plan, only_layers_read, plan
+from facecov.runtime.int8.rounding import round_keeping_sums, round_with_feedback
 from facecov.runtime.int8.statistics import Statistics, observe
 
-_TOP = 255
+FULL_LIMIT = 127  # of a weight
 # Without VNNI, x86 sums two products in 16 bits: 2 × 255 × 64 just fits, so all processors agree.
-_DENSE_LIMIT = 64
-_DEPTHWISE_LIMIT = 127
+SAFE_LIMIT = 64
+
+_HEADROOM = 1.15  # for faces unlike the calibration's: saturating costs more than coarser steps
+_TOP = 255
 _BIAS_LIMIT = 2**30
 _LEAST_SCALE = 0.02  # of the tensor's mean scale, for a channel that the crops left silent
 _LEAST_OPSET = 10
+_EPSILON = np.finfo(np.float32).eps  # keeps a scale above zero
 _CONTRIB = "com.microsoft"
 
 
@@ -45,22 +49,27 @@ def quantise(file: Path, spec: GraphSpec, crops: Pixels, threads: int = 1) -> by
     """An ONNX model that takes uint8 RGB crops (N, height, width, 3) and gives the file's outputs."""
     graph = prepare(file, spec, PORTABLE_PASSES).graph
     with blaming(file):
-        steps = plan(graph)
-        if not steps or graph.opsets[""] < _LEAST_OPSET:
+        planned = plan(graph)
+        if not planned.steps or graph.opsets[""] < _LEAST_OPSET:
             raise ValueError(f"int8 needs a convolutional network of ONNX opset {_LEAST_OPSET} or later")
-        names = [step.output[0] for step in steps if isinstance(step, NodeProto)]
-        names += [step.source for step in steps if not isinstance(step, NodeProto)]
-        names += [step.ranged for step in steps if isinstance(step, ConvStep)]
-        dense = {step.source for step in steps if not isinstance(step, NodeProto) and step.layer.groups == 1}
-        writer = _Writer(graph, observe(graph, set(names), dense, crops, threads))
-        for step in steps:
-            if isinstance(step, ConvStep):
-                writer.convolve(step)
-            elif isinstance(step, HeadStep):
-                writer.head(step)
-            else:
-                writer.add(step)
+        layers = [step for step in planned.steps if not isinstance(step, NodeProto)]
+        dense = {step.source for step in layers if step.layer.groups == 1}
+        statistics = observe(graph, planned.tensors, dense, crops, threads, _HEADROOM)
+        write_integers(graph, planned, statistics, SAFE_LIMIT)  # the file must run on any processor
         return graph.to_bytes()
+
+
+def write_integers(graph: Graph, planned: Plan, statistics: dict[str, Statistics], dense_limit: int) -> None:
+    writer = _Writer(graph, planned, statistics, dense_limit)
+    for step in planned.steps:
+        if isinstance(step, ConvStep):
+            writer.convolve(step)
+        elif isinstance(step, HeadStep):
+            writer.head(step)
+        else:
+            writer.add(step)
+    graph.tidy()
+    widen_first_layer(graph)
 
 
 def _grid(low: Array, high: Array, flipped: Array | bool = False) -> tuple[Array, int]:
@@ -74,10 +83,14 @@ def _grid(low: Array, high: Array, flipped: Array | bool = False) -> tuple[Array
 
 
 class _Writer:
-    def __init__(self, graph: Graph, statistics: dict[str, Statistics]) -> None:
+    def __init__(self, graph: Graph, planned: Plan, statistics: dict[str, Statistics], limit: int) -> None:
         self._graph = graph
         self._statistics = statistics
-        self._integers: dict[str, _Integers] = {}
+        self._dense_limit = limit
+        self._integers = {
+            name: _Integers(graph.add("Transpose", [graph.input.name], perm=CHANNELS_FIRST), np.ones(3), zero)
+            for name, zero in planned.pixels.items()
+        }
         graph.opsets.setdefault(_CONTRIB, 1)
 
     def convolve(self, step: ConvStep) -> None:
@@ -85,14 +98,22 @@ class _Writer:
         low, high = self._statistics[step.ranged].range(per_channel=step.per_channel)
         if step.slope is None:
             scale, zero = _grid(low, np.minimum(high, step.ceiling))
+        elif step.twice:
+            scale, zero = _grid(low, high, step.slope > 1)
         else:
             reached = step.slope * low
             if not step.per_channel:
                 reached = np.full_like(low, max(reached.max(), 0))
             scale, zero = _grid(np.minimum(low, reached), np.maximum(high, reached), step.slope > 1)
         layer.scale_outputs(1 / scale)
-        name = self._convolution(self._read(step.source), self._round(layer, step.source), zero, layer.node)
-        if step.slope is not None:
+        source, (weight, weight_scale, bias) = self._read(step.source), self._round(layer, step.source)
+        name = self._convolution(source, (weight, weight_scale, bias), zero, layer.node)
+        if step.slope is not None and step.twice:
+            # PRelu(x) = Max(x, slope x) up to a slope of 1, and likewise for -x above it.
+            slope = np.where(step.slope == 0, _EPSILON, step.slope)
+            sloped = weight * np.sign(slope).reshape(-1, 1, 1, 1), weight_scale * np.abs(slope), bias * slope
+            name = self._graph.add("Max", [name, self._convolution(source, sloped, zero, layer.node)])
+        elif step.slope is not None:
             name = self._prelu(_Integers(name, scale, zero), step.slope)
         self._publish(step.output, _Integers(name, scale, zero))
 
@@ -114,7 +135,7 @@ class _Writer:
         gain = slope.astype(np.float64) - 1
         weight = (
             np.sign(gain).reshape(-1, 1, 1, 1),
-            np.abs(gain) + np.finfo(np.float32).eps,
+            np.abs(gain) + _EPSILON,
             np.zeros_like(gain),
         )
         rectified = self._convolution(values, weight, 0)
@@ -126,20 +147,22 @@ class _Writer:
         layer.scale_inputs(input_scale)
         outputs, channels = len(layer.weight), len(input_scale) // layer.groups
         exact = layer.weight.reshape(outputs, channels, -1)
-        limit = _DEPTHWISE_LIMIT if layer.depthwise else _DENSE_LIMIT
+        limit = FULL_LIMIT if layer.depthwise else self._dense_limit
         scale = np.maximum(np.abs(exact).max(axis=(1, 2)) / limit, np.abs(layer.bias) / _BIAS_LIMIT)
         scale = np.where(scale > 0, scale, 1).astype(np.float32)
         exact = exact / scale[:, None, None]
-        if layer.groups == 1:
+        if layer.groups == 1 and statistics.covariance is not None:
             rows = exact.transpose(0, 2, 1).reshape(-1, channels)
-            covariance = statistics.covariance() / np.outer(input_scale, input_scale)
+            covariance = statistics.covariance / np.outer(input_scale, input_scale)
             rounded = (
                 round_with_feedback(rows, covariance, limit).reshape(outputs, -1, channels).transpose(0, 2, 1)
             )
+        elif layer.node.op_type == "Conv" and exact.shape[2] > 1:
+            rounded = round_keeping_sums(exact).clip(-limit, limit)
         else:
             rounded = exact.round()
         # The bias takes up what the rounding does to the mean input.
-        mean = statistics.mean() / input_scale[:, None]
+        mean = statistics.mean / input_scale[:, None]
         mean = mean if layer.node.op_type == "Gemm" else mean.mean(axis=1, keepdims=True)
         error = (exact - rounded).reshape(layer.groups, outputs // layer.groups, channels, -1)
         drift = (
@@ -196,9 +219,16 @@ class _Writer:
                 self._pool(node, integers)
 
     def _pool(self, node: NodeProto, integers: _Integers) -> None:
-        """In float, since a mean varies by less than one of the integers' steps."""
-        graph = self._graph
-        values = graph.add("DequantizeLinear", [integers.name, *self._grid_inputs(1, integers.zero)])
+        """From exact sums, since a mean varies by less than one of the integers' steps."""
+        graph, channels = self._graph, len(integers.scale)
+        turned = graph.add("Transpose", [integers.name], perm=CHANNELS_LAST)  # as onnxruntime keeps it
+        rows = graph.add("Reshape", [turned, graph.constant([0, -1, channels], np.int64)])
+        count = graph.add("Gather", [graph.add("Shape", [rows]), graph.constant([1], np.int64)])
+        ones = graph.add("Expand", [graph.constant([[1]], np.uint8), count])
+        zeros = (graph.constant(zero, np.uint8) for zero in (0, integers.zero))
+        sums = graph.cast(graph.add("MatMulInteger", [ones, rows, *zeros]))
+        means = graph.add(
+            "Mul", [sums, graph.add("Div", [graph.constant(integers.scale), graph.cast(count)])]
+        )
         graph.remove(node)
-        scale = graph.constant(integers.scale.reshape(-1, 1, 1))
-        graph.add("Mul", [graph.add("GlobalAveragePool", [values]), scale], node.output[0])
+        graph.add("Reshape", [means, graph.constant([0, channels, 1, 1], np.int64)], node.output[0])

@@ -29,3 +29,15 @@ def round_with_feedback(weights: Array, covariance: Array, limit: int) -> Array:
         end = start + len(block)
         columns[end:] -= feedback[start:end, end:].T @ errors
     return np.asarray(columns[np.argsort(order)].T)
+
+
+def round_keeping_sums(weights: Array) -> Array:
+    """Round so that each sum over the last axis, a kernel's taps, is rounded too.
+
+    An edge filter then still gives nothing on a flat area, where any error would add up over all positions.
+    """
+    rounded = weights.round()
+    left = weights - rounded
+    owed = left.sum(axis=-1, keepdims=True).round()
+    nearest = np.argsort(-left * np.sign(owed), axis=-1, kind="stable").argsort(axis=-1)
+    return np.asarray(rounded + np.sign(owed) * (nearest < np.abs(owed)))

@@ -1,0 +1,52 @@
+"""The int8 form that may stand in for a float graph, proven on this processor before it is used."""
+
+import logging
+from dataclasses import replace
+
+import numpy as np
+from onnx import TensorProto, helper
+
+from facecov.runtime.graph.editor import Graph
+from facecov.runtime.graph.prepare import Prepared
+from facecov.runtime.int8.quantise import FULL_LIMIT, SAFE_LIMIT
+from facecov.runtime.int8.ranges import Ranges
+from facecov.runtime.ort import ERRORS, session_options
+
+# Generated crops have short embeddings, so their error is judged by its length, against that of faces.
+_MOST_NOISE = 2.0
+_MEANS_TOLERANCE = 0.15
+_PROBE_CHANNELS = 64
+
+_log = logging.getLogger(__name__)
+
+
+def equivalent_form(prepared: Prepared, ranges: Ranges) -> Graph | None:
+    """None where this processor or this onnxruntime does not give the float graph's outputs."""
+    reference = prepared.reference
+    try:
+        limit = dense_limit()
+        graph = ranges.apply(prepared.graph, limit)
+        features, *means = graph.on_cpu(session_options()).run(None, {graph.input.name: reference.images})
+    except (ValueError, *ERRORS) as error:
+        _log.debug("int8 does not run here: %s", error)
+        return None
+    noise = np.linalg.norm(features - reference.outputs[0], axis=-1).max() / ranges.noise[limit]
+    _log.debug("int8 within ±%d has %.2f times its usual error", limit, noise)
+    means_agree = replace(reference, outputs=reference.outputs[1:]).agrees(means, _MEANS_TOLERANCE)
+    return graph if noise <= _MOST_NOISE and means_agree else None
+
+
+def dense_limit() -> int:
+    """The largest weight whose products this processor sums without saturating."""
+    shape = (1, _PROBE_CHANNELS, 1, 1)
+    graph = Graph(helper.make_tensor_value_info("x", TensorProto.UINT8, shape), [], [], {}, {"": 13}, [])
+    exact = 255 * FULL_LIMIT * _PROBE_CHANNELS
+    weight = np.full((_PROBE_CHANNELS, _PROBE_CHANNELS), FULL_LIMIT)
+    one, zero = graph.constant(1), graph.constant(0, np.uint8)
+    kernel = [graph.constant(weight[..., None, None], np.int8), one, graph.constant(0, np.int8)]
+    graph.outputs = [
+        graph.add("QLinearConv", ["x", one, zero, *kernel, graph.constant(exact / 200), zero]),
+        graph.add("MatMulInteger", [graph.add("Flatten", ["x"]), graph.constant(weight, np.int8)]),
+    ]
+    convolved, product = graph.on_cpu(session_options()).run(None, {"x": np.full(shape, 255, np.uint8)})
+    return FULL_LIMIT if (convolved == 200).all() and (product == exact).all() else SAFE_LIMIT
