@@ -1,9 +1,11 @@
 """The exceptions that facecov raises on purpose. Their messages are for the user, and may be logged."""
 
+import logging
 import re
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from typing import Any, Literal
 
 # A longer name or value may be a photo in base64, so only its ends are repeated.
@@ -43,6 +45,12 @@ class InputError(FacecovError, ValueError):
         except facecov.InputError as error:
             print(error)
     """
+
+
+@cache
+def warn_once(message: str) -> None:
+    """For a trouble that each model of a pack meets again."""
+    logging.getLogger("facecov").warning("%s", message)
 
 
 def short_name(name: str) -> str:

@@ -31,10 +31,11 @@ def overall(out, system=None):
 @pytest.mark.parametrize(
     ("name", "expected"), [("dev-1", (31, 495, 28, 451)), ("test-1", (27, 479, 29, 473))]
 )
-def test_bob_measures_known_answers(shared, name, expected):
-    shown = evaluate("scores", shared / f"data/scores/bob.measure/{name}.txt", "--threshold", "-8.025286e-03")
+def test_bob_measures_known_answers(shared, name, expected, tmp_path):
+    file = shared / f"data/scores/bob.measure/{name}.txt"
+    shown = evaluate("scores", file, "--threshold", "-8.025286e-03", "--out", tmp_path)
     assert "{}/{}".format(*expected[:2]) in shown
-    assert "{}/{}".format(*expected[2:]) in shown
+    assert overall(tmp_path)["at_threshold"]["fnmr_acquired"] == expected[2] / expected[3]
     assert "assumes independent pairs" in shown
 
 
@@ -125,7 +126,8 @@ def test_a_closed_pipe_loses_no_file(tmp_path):
 
 def test_a_face_table_without_mirror_features_needs_no_photos(tmp_path, table):
     signature = load_pack("default").signature(mirror=False)
-    stored = replace(table, embeddings={"sface": table.embeddings["network_a"]}, signature=signature)
+    vectors = np.tile(table.embeddings["network_a"], 2) / np.float32(np.sqrt(2))  # SFace gives 128 numbers
+    stored = replace(table, embeddings={"sface": vectors}, signature=signature)
     write_table(stored, tmp_path / "faces.parquet")
     line = ("table", tmp_path / "faces.parquet", "--require", "fnmr<=1", "--out", tmp_path / "report")
     evaluate(*line)

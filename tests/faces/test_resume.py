@@ -27,6 +27,9 @@ class NumberPipeline:
         self.before_row = before_row
         self.seen = []
 
+    def rule_for(self, rule):
+        return rule
+
     def stream(self, table, rule):
         for row in range(len(table)):
             self.before_row(row)

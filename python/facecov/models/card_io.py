@@ -6,7 +6,7 @@ from pathlib import Path
 
 from facecov import _core
 from facecov._util.files import StrPath
-from facecov.errors import InputError
+from facecov.errors import InputError, warn_once
 from facecov.models.card import Card
 from facecov.models.records import from_table, read_toml, to_table, write_toml
 
@@ -31,6 +31,11 @@ def load_card(name_or_file: StrPath) -> Card:
     if str(name_or_file) not in names:
         raise InputError(f"no model is named {name_or_file}: give a card's .toml file, or {', '.join(names)}")
     return _read(CATALOGUE / f"{name_or_file}.toml")
+
+
+def show_terms(card: Card) -> None:
+    if card.non_commercial:
+        warn_once(f"{card.name} is not for commercial use (its terms: {card.licence})")
 
 
 def card_name(text: str) -> str:

@@ -21,6 +21,7 @@ from tqdm import tqdm
 from facecov._util.files import CHUNK_BYTES, atomic_path, lock_file_for, sha256_of
 from facecov.errors import FacecovError
 from facecov.models.card import Card, Publisher
+from facecov.models.card_io import show_terms
 
 MAX_BYTES = 2**31  # of a download, and of a file taken from an archive
 
@@ -103,8 +104,6 @@ def fetch(card: Card, target: Path, archive: Path | None = None, note: str = "")
 
     Returns where the file is, which is a temporary folder if that of `target` is read-only.
     """
-    from facecov.models.loading import show_terms  # imports onnxruntime, which `doctor` must do without
-
     url = address(card)
     if card.source is None or url is None:
         raise ValueError(f"{card.name} has no source")

@@ -5,9 +5,9 @@ from collections.abc import Sequence
 from facecov._util.files import StrPath
 from facecov.errors import InputError
 from facecov.models.card import Card
+from facecov.models.card_io import show_terms
 from facecov.models.ranges import shipped_ranges
 from facecov.models.weights import obtain_weights
-from facecov.runtime.base import warn_once
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.session import Session, open_session
 
@@ -16,11 +16,6 @@ def graph_spec(card: Card, layers: tuple[str, ...] = ()) -> GraphSpec:
     """An int8 file has lost its layers' names, and gives the channel means that it was made with."""
     size = card.crop.size if card.crop else None
     return GraphSpec(card.sha256, card.normalisation, size, () if card.int8 else layers)
-
-
-def show_terms(card: Card) -> None:
-    if card.non_commercial:
-        warn_once(f"{card.name} is not for commercial use (its terms: {card.licence})")
 
 
 def open_model(

@@ -131,7 +131,7 @@ class Drawing:
         self._root.set("font-size", str(_FONT_SIZE))
         self.add("title").text = printable(title)
         self.add("rect", width="100%", height="100%", fill="white")
-        self.text(0, 14, title, room=WIDTH - 20, font_weight=600)
+        self.text(0, 14, title, room=0.85 * WIDTH, font_weight=600)  # bold is wider
 
     def add(self, tag: str, **attributes: str | float) -> ElementTree.Element:
         shown = {

@@ -2,11 +2,9 @@
 
 import ctypes
 import hashlib
-import logging
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -14,7 +12,7 @@ import numpy as np
 from facecov import __version__
 from facecov._util.arrays import Floats, Pixels
 from facecov._util.threads import notify_after_fork
-from facecov.errors import FacecovError
+from facecov.errors import FacecovError, warn_once
 from facecov.runtime.cache import cache_folder, cached
 from facecov.runtime.graph_spec import GraphSpec
 from facecov.runtime.ort import ERRORS, ort
@@ -107,9 +105,3 @@ def open_cached(
         "FACECOV_CACHE moves it"
     )
     return session
-
-
-@cache
-def warn_once(message: str) -> None:
-    """Each model of a pack meets the same trouble."""
-    logging.getLogger(__name__).warning("%s", message)

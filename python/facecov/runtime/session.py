@@ -3,8 +3,8 @@
 from collections.abc import Callable
 from pathlib import Path
 
-from facecov.errors import FacecovError, InputError
-from facecov.runtime.base import Session, warn_once
+from facecov.errors import FacecovError, InputError, warn_once
+from facecov.runtime.base import Session
 from facecov.runtime.cpu import open_on_cpu
 from facecov.runtime.devices import DEVICES, NO_GPU, gpu_fault
 from facecov.runtime.graph_spec import GraphSpec
