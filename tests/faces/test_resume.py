@@ -22,6 +22,8 @@ PHOTOS = ["al/1.jpg", "al/2.jpg", "bo/3.jpg", "bo/4.jpg"]
 class NumberPipeline:
     """Each photo holds a number, which is its embedding."""
 
+    requested_precision = "auto"
+
     def __init__(self, mirror=True, before_row=lambda row: None):
         self.signature = ModelSignature("d", ("n",), ("x",), mirror=mirror)
         self.before_row = before_row
