@@ -18,7 +18,8 @@ if(FACECOV_SANITIZE)
 endif()
 
 # Plain C++, no Python. Each *_kernel.cpp is compiled once for each instruction set.
-file(GLOB sources CONFIGURE_DEPENDS cpp/common/*.cpp cpp/align/*.cpp cpp/quality/*.cpp cpp/score/*.cpp cpp/roc/*.cpp)
+file(GLOB sources CONFIGURE_DEPENDS cpp/common/*.cpp cpp/align/*.cpp cpp/cascade/*.cpp
+     cpp/quality/*.cpp cpp/score/*.cpp cpp/roc/*.cpp)
 file(GLOB kernels CONFIGURE_DEPENDS cpp/*/*_kernel.cpp)
 list(REMOVE_ITEM sources ${kernels})
 add_library(facecov STATIC ${sources})

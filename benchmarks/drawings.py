@@ -23,10 +23,9 @@ from PIL import Image, ImageDraw, ImageFont
 import facecov
 from facecov.errors import PhotoError
 from facecov.faces.align import crop_face
-from facecov.faces.detection.cascade import locate
+from facecov.faces.detection.cascade import survey
 from facecov.faces.detection.drawings import COEFFICIENTS
 from facecov.faces.detection.policy import FaceRule
-from facecov.faces.detection.views import run_searches
 from facecov.faces.image.decode import read_photo
 from facecov.faces.image.geometry import as_pairs
 from facecov.faces.pipeline import Pipeline
@@ -84,7 +83,7 @@ def drawn_crops(rng):
             noisy = cv2.GaussianBlur(pixels, (0, 0), 1) + rng.normal(0, 4, pixels.shape)
             pixels = scenes.jpeg(noisy.clip(0, 255).astype(np.uint8))
         photo = read_photo(pixels)
-        [face] = run_searches(detector, [locate(photo, FaceRule())])
+        face = survey(detector, [photo], FaceRule())[0].chosen
         if not isinstance(face, PhotoError):
             yield style, crop_face(photo, as_pairs(face.landmarks), ARCFACE_CROP)
 

@@ -1,7 +1,6 @@
 #include <algorithm>
 #include <vector>
 
-#include "align/anchors.hpp"
 #include "align/warp.hpp"
 #include "bindings/bindings.hpp"
 #include "common/parallel.hpp"
@@ -52,34 +51,9 @@ void warp_batch(const std::vector<StridedBytes>& images, const Array<double>& ma
   });
 }
 
-py::tuple merge(const Array<std::int64_t>& images, const Array<double>& scores, const Array<double>& shapes) {
-  require_shape(images, "images", {kAny});
-  require_shape(scores, "scores", {images.shape(0)});
-  require_shape(shapes, "shapes", {images.shape(0), kShapeSize});
-  std::vector<Anchor> anchors(extent(images, 0));
-  for (std::size_t i = 0; i < anchors.size(); ++i) {
-    anchors[i] = {images.data()[i], scores.data()[i], {}};
-    std::copy_n(shapes.data() + i * kShapeSize, kShapeSize, anchors[i].shape.begin());
-  }
-  {
-    py::gil_scoped_release unlocked;
-    anchors = merge_anchors(std::move(anchors));
-  }
-  const auto count = static_cast<py::ssize_t>(anchors.size());
-  Array<std::int64_t> face_images(count);
-  Array<double> face_scores(count), face_shapes({count, py::ssize_t{kShapeSize}});
-  for (std::size_t i = 0; i < anchors.size(); ++i) {
-    face_images.mutable_data()[i] = anchors[i].image;
-    face_scores.mutable_data()[i] = anchors[i].score;
-    std::copy_n(anchors[i].shape.begin(), kShapeSize, face_shapes.mutable_data() + i * kShapeSize);
-  }
-  return py::make_tuple(face_images, face_scores, face_shapes);
-}
-
 }  // namespace
 
 void register_align(py::module_ module) {
-  module.def("merge_anchors", &merge, py::arg("images"), py::arg("scores"), py::arg("shapes"));
   module.def("fit_similarity", &fit_similarities, py::arg("points"), py::arg("target"));
   module.def("warp", &warp_batch, py::arg("images"), py::arg("transforms"), py::arg("out").noconvert(),
              py::kw_only(), py::arg("mirror") = false, py::arg("threads") = 1);

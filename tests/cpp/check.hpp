@@ -21,6 +21,7 @@ std::vector<T> random_values(std::size_t count, double low, double high) {
 }
 
 void test_align();
+void test_cascade();
 void test_score();
 void test_roc();
 

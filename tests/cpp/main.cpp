@@ -31,6 +31,7 @@ int main() {
     checks = 0;
     const long before = failures;
     test_align();
+    test_cascade();
     test_score();
     test_roc();
     std::printf("%s: %ld of %ld checks failed\n", isa.c_str(), failures - before, checks);

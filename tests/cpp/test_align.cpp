@@ -1,7 +1,6 @@
 #include <cmath>
 #include <cstdint>
 
-#include "align/anchors.hpp"
 #include "align/warp.hpp"
 #include "check.hpp"
 
@@ -96,12 +95,6 @@ void fit_recovers_a_similarity() {
   CHECK(std::isnan(fit_similarity(coinciding.data(), to.data(), 5).xx));
 }
 
-void overlapping_anchors_merge() {
-  const auto faces =
-      merge_anchors({{0, 0.9, {50, 50, 20, 20}}, {0, 0.5, {9, 9, 5, 5}}, {0, 0.9, {52, 50, 20, 20}}});
-  CHECK(faces.size() == 2 && faces[0].shape[0] == 51 && faces[1].score == 0.5);
-}
-
 }  // namespace
 
 void test_align() {
@@ -109,7 +102,6 @@ void test_align() {
   warps_agree_with_sampling({bytes.data(), kWidth, kHeight, 3 * kWidth, 3, 1});
   warps_agree_with_sampling({&bytes.back(), kWidth, kHeight, -3 * kWidth, -3, -1});
   fit_recovers_a_similarity();
-  overlapping_anchors_merge();
 }
 
 }  // namespace facecov

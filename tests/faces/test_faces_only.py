@@ -6,9 +6,6 @@ import pytest
 from PIL import Image, ImageDraw
 
 from facecov import Verifier
-from facecov.errors import PhotoError
-from facecov.faces.detection.policy import FaceRule
-from facecov.faces.detection.views import Detection
 from support import portraits, scenes
 
 COLLINS, HOPPER = portraits.collins()[:256, 100:356], scenes.scaled(portraits.hopper(), 0.6)
@@ -62,17 +59,3 @@ def test_a_portrait_behind_an_unclear_visitor_is_not_compared(verifier):
     result = verifier.verify(visitor, COLLINS)
     assert result.decision == "cannot-compare"
     assert "main face" in result.message
-
-
-def face(score, centre, size, roll=0):
-    return Detection(score, centre, size, size, roll, np.zeros(5, complex))
-
-
-def test_what_counts_as_a_sign_of_a_larger_face():
-    small = face(0.9, 30 + 30j, 40)
-    for policy in ("dominant", "largest", "center", "only"):
-        for sign in (face(0.55, 200 + 200j, 130), face(0.85, 200 + 200j, 60, roll=90)):
-            with pytest.raises(PhotoError, match="main face"):
-                FaceRule(policy).choose([small], [sign], 200 + 200j)
-    too_weak, its_own_head = face(0.3, 200 + 200j, 130), face(0.7, 32 + 28j, 100)
-    assert FaceRule().choose([small], [too_weak, its_own_head], 200 + 200j) is small

@@ -1,5 +1,3 @@
-import subprocess
-import sys
 from dataclasses import replace
 
 import numpy as np
@@ -7,10 +5,11 @@ import pytest
 from PIL import Image
 
 from facecov import FacecovError
+from facecov.errors import PhotoError
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo
+from facecov.faces.image.photo import Photo
 from facecov.faces.pipeline import Pipeline
-from facecov.faces.pipeline.processes import process_apart
 from facecov.faces.table import FaceTable
 from facecov.models.pack_io import load_pack
 from facecov.runtime.base import Session
@@ -82,6 +81,8 @@ def test_assuming_a_face_gives_the_best_candidate(pipeline, rows):
 
 def test_a_non_finite_embedding_is_a_failure(pipeline, rows):
     class Broken(Session):
+        precision = "float"
+
         def __init__(self):
             pass
 
@@ -109,39 +110,25 @@ def test_blur_and_darkness_show_in_the_measured_covariates(pipeline, rows):
     assert measured["brightness"][2] == pytest.approx(measured["brightness"][0] / 2, rel=0.05)
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="processes are used only on Linux")
-class TestProcesses:
-    def test_they_give_what_threads_give(self, pipeline, rows, monkeypatch):
-        table = rows(
-            *["collins", "missing", "hopper", "blank", "both"] * 2, covariates={"n": np.arange(10.0)}
-        )
-        expected = pipeline.embed(table, FaceRule())
-        monkeypatch.setattr(pipeline, "on_gpu", True)
-        monkeypatch.setattr("facecov.faces.pipeline._ROWS_WORTH_PROCESSES", 1)
-        monkeypatch.setattr("facecov.faces.pipeline.batch.survey", None)  # so this process cannot do the work
-        apart = pipeline.embed(table, FaceRule())
-        np.testing.assert_equal(vars(apart), vars(expected))
+def test_a_failing_network_ends_the_run(pipeline, rows, monkeypatch):
+    def fail(images):
+        raise FacecovError("cuda failed")
 
-    def test_a_failing_network_ends_the_run(self, pipeline, rows):
-        class Failing:
-            device = "cuda"
+    monkeypatch.setattr(pipeline.worker().detector.session, "run", fail)
+    with pytest.raises(FacecovError, match="cuda failed"):
+        pipeline.embed(rows(*["collins"] * 3), FaceRule())
 
-            def run(self, images):
-                raise FacecovError("cuda failed")
 
-        worker = pipeline.worker()
-        failing = replace(worker, detector=replace(worker.detector, session=Failing()))
-        with pytest.raises(FacecovError, match="cuda failed"):
-            list(process_apart(failing, [rows("collins")] * 3, FaceRule(), 1))
+def test_a_photo_that_cannot_be_decoded_again_fails_alone(pipeline, rows):
+    scene = scenes.in_corner(scenes.scaled(portraits.hopper(), 0.7))
 
-    def test_a_killed_one_is_an_error_and_leaves_none_behind(self, pipeline, rows, monkeypatch):
-        children, start = [], subprocess.Popen
-        monkeypatch.setattr(
-            subprocess, "Popen", lambda *a, **k: children.append(start(*a, **k)) or children[-1]
-        )
-        stream = process_apart(pipeline.worker(), [rows("collins")] * 40, FaceRule(), 2)
-        next(stream)
-        children[0].kill()
-        with pytest.raises(FacecovError, match="died"):
-            list(stream)
-        assert [child.returncode for child in children] == [-9, -9]
+    def read(reduction):
+        if reduction == 1:
+            raise PhotoError("unreadable", "it is gone")
+        return scenes.scaled(scene, 1 / reduction), reduction
+
+    def edit(photo, row):
+        return photo if row else Photo(read, scene.shape[1::-1])
+
+    [table] = pipeline.stream(rows("collins", "collins"), FaceRule(), edit=edit, batch_size=2)
+    assert table.statuses.tolist() == ["unreadable", "ok"]

@@ -5,6 +5,7 @@ Each case builds a valid call. Spoiling it must give an exception or a result, n
 
 import io
 import pickle
+from functools import partial
 
 import numpy as np
 import pytest
@@ -12,7 +13,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from facecov import _core
-from facecov._core import align, pairs, roc, score
+from facecov._core import align, cascade, pairs, roc, score
 from facecov.evaluation.roc.accumulator import RocAccumulator
 from facecov.evaluation.roc.blocks import Block
 
@@ -52,6 +53,9 @@ class Draw:
         transforms = self.reals(2, 2, 3, dtype=float) * 10.0 ** self.random.integers(-3, 3, (2, 1, 3))
         return [images, transforms, np.zeros((4, 3, self.count % 200, 3), np.uint8)]
 
+    def outputs(self, *widths):
+        return [self.reals(2, self.count % 131, width) for width in widths for _ in range(3)]
+
     def errors(self, dtype):
         tops, bottoms = np.tile([0.1, np.inf], SLICES), np.tile([0.0, np.inf], SLICES)
         threshold_bins = [np.arange(0, 2 * SLICES + 1, 2), tops, bottoms]
@@ -71,6 +75,15 @@ def warp(images, transforms, canvas):
     align.warp(images, transforms, canvas, mirror=True, threads=2)
 
 
+def search(sizes, boxes, counts, faces, photo):
+    """Every view shows the same faces."""
+    options = {"assume_face": False, "aligned": False, "trim": True, "most_pixels": 1}
+    searches = cascade.Searches(sizes, boxes, "dominant", **options)
+    while searches.views()[0]:
+        searches.answer(counts, faces)
+    return searches.outcomes(), searches.faces(photo)
+
+
 def pair_list(rows, a, b, threads, start, stop):
     listed = pairs.PairList(rows)
     listed.add(a, b)
@@ -86,8 +99,14 @@ def count_errors(block, *arguments):
 CASES = {
     "fit_similarity": (align.fit_similarity, lambda d: [
         d.reals(d.count, 5, 2, dtype=float), d.reals(5, 2, dtype=float)]),
-    "merge_anchors": (align.merge_anchors, lambda d: [
-        d.below(9, np.int64), d.reals(d.count, dtype=float), 9 * abs(d.reals(d.count, 14, dtype=float))]),
+    "decode": (partial(cascade.decode, "yunet"), lambda d: [d.outputs(1, 1, 4, 10), 64]),
+    "decode, best rows": (partial(cascade.decode, "scrfd"), lambda d: [
+        [*d.outputs(1, 4, 10), *d.reals(3, 2, d.count % 131)], 64]),
+    "same_face": (cascade.same_face, lambda d: [0.0, 9.0, 2.0, 8.0]),
+    "view_transform": (cascade.view_transform, lambda d: [3.0, 2.0, 30.0, 64]),
+    "Searches": (search, lambda d: [
+        1 + d.below(300, shape=(2, 2)), np.array([[np.nan] * 4, [9, 9, 50, 50]]), 1 + d.below(2, np.int64, 1),
+        abs(d.reals(2, 16, dtype=float)) * [1, *[64] * 15], 1]),
     "warp": (warp, Draw.warp),
     "norms": (score.norms, lambda d: [d.reals(FACES, d.count), 2]),
     "project": (score.project, lambda d: [d.reals(d.count, 19), d.reals(d.count % 131, 19), 2]),
@@ -207,8 +226,10 @@ def contents(value):
 
 
 def test_every_function_has_a_case():
-    public = {name for module in (align, pairs, roc, score) for name in dir(module) if name[0] != "_"}
-    assert public - {"PairValue"} == {name.partition(",")[0] for name in CASES}
+    public = {
+        name for module in (align, cascade, pairs, roc, score) for name in dir(module) if name[0] != "_"
+    }
+    assert public - {"PairValue", "SMALLEST_FACE"} == {name.partition(",")[0] for name in CASES}
     with pytest.raises(ValueError, match="mmx"):
         _core.isa.select("mmx")
 
@@ -244,7 +265,8 @@ def test_hostile_values_and_shapes_are_computed_or_refused(isa, name):
             refused.append(False)
         except REFUSALS:
             refused.append(True)
-    assert 0 < sum(refused) < len(refused), "both the checks and the kernel must have been reached"
+    has_checks = name != "same_face"  # any four numbers will do
+    assert has_checks <= sum(refused) < len(refused), "both the checks and the kernel must have been reached"
 
 
 @pytest.mark.parametrize("row", [-1, FACES, 2**31 - 1, -(2**31)])

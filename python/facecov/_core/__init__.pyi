@@ -1,4 +1,5 @@
 from . import align as align
+from . import cascade as cascade
 from . import isa as isa
 from . import pairs as pairs
 from . import quality as quality

@@ -7,10 +7,10 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import ParamSpec, TypeVar
 
-from facecov._util.arrays import Floats, Pixels
+from facecov._util.arrays import Doubles, Floats, Indices, Pixels
 from facecov.bench.results import Stage
 from facecov.bench.timing import repeat_for, repeated
-from facecov.faces.detection.detector import Detector, ViewDetection
+from facecov.faces.detection.detector import Detector
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo
 from facecov.faces.image.photo import Photo
@@ -57,7 +57,7 @@ class _TimedSession(Session):
 class _TimedDetector(Detector):
     watch: Stopwatch
 
-    def detect(self, images: Pixels) -> list[list[ViewDetection]]:
+    def detect(self, images: Pixels) -> tuple[Indices, Doubles]:
         return self.watch.timed("detect", super().detect)(images)
 
 

@@ -4,8 +4,8 @@ from dataclasses import replace
 
 import numpy as np
 
+from facecov.faces.detection.detector import Detection
 from facecov.faces.detection.policy import SMALLEST_FACE, FaceRule
-from facecov.faces.detection.views import Detection
 from facecov.faces.image.geometry import as_pairs
 from facecov.faces.image.photo import Photo
 from facecov.faces.pipeline.batch import BatchWorker

@@ -7,9 +7,9 @@ import numpy as np
 
 from facecov._util.arrays import Doubles, Pixels
 from facecov.errors import PhotoError
+from facecov.faces.detection.detector import Detection
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.detection.tracking import Tracker
-from facecov.faces.detection.views import Detection
 from facecov.faces.image.geometry import View, as_pairs
 from facecov.faces.image.photo import Photo, render
 from facecov.faces.pipeline.batch import BatchWorker

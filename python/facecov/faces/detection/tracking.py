@@ -3,13 +3,13 @@
 import math
 from collections.abc import Generator
 
+import numpy as np
+
 from facecov.errors import PhotoError
-from facecov.faces.detection.cascade import locate
-from facecov.faces.detection.detector import Detector, ViewDetection
+from facecov.faces.detection.cascade import Survey, survey, survey_in_steps
+from facecov.faces.detection.detector import Detection, Detector
 from facecov.faces.detection.policy import FaceRule
-from facecov.faces.detection.roll import same_face
-from facecov.faces.detection.views import Detection, run_searches
-from facecov.faces.image.photo import Photo, render
+from facecov.faces.image.photo import Photo
 
 # The search's share of a frame, in pixels of the detector's input, so that a clip's result does not
 # depend on the machine. 25,000 take about a millisecond.
@@ -28,7 +28,7 @@ class Tracker:
         self._last_seen: Detection | None = None
         self._retries = 0
         self._fault = PhotoError("no-face", "no face was found")
-        self._search: Generator[int, None, Detection] | None = None
+        self._search: Generator[int, None, Survey] | None = None
         self._face_in_searched_frame: Detection | None = None
         self._credit = math.inf  # the first frame is searched at once
 
@@ -44,15 +44,14 @@ class Tracker:
         self._credit += _SHARE_WITHOUT if self._face is None else _SHARE_WITH_A_FACE
         if self._search is None and self._credit > 0:
             # A camera may reuse the frame's buffer.
-            self._search = self._search_in_steps(Photo.of_pixels(frame.pixels().copy()))
+            self._search = survey_in_steps(self._detector, Photo.of_pixels(frame.pixels().copy()), self._rule)
+            self._credit -= _COST_OF_A_COPY
             self._face_in_searched_frame = self._face
         try:
             while self._search is not None and self._credit > 0:
-                self._credit -= next(self._search)
+                self._credit -= next(self._search) + _COST_OF_A_VIEW
         except StopIteration as end:
-            self._found(frame, end.value)
-        except PhotoError as error:
-            self._found(frame, error.with_traceback(None))
+            self._found(frame, end.value.chosen)
         return self._fault if self._face is None else self._face
 
     def _found(self, frame: Photo, outcome: Detection | PhotoError) -> None:
@@ -64,27 +63,11 @@ class Tracker:
             return
         self._fault = PhotoError("no-face", "no face was found")
         followed = self._face_in_searched_frame
-        if followed is None or not same_face(followed, outcome):
+        if followed is None or not followed.is_same_face(outcome):
             self._face = self._follow(frame, outcome)
             if self._face is None:  # it has moved on
                 self._credit = _SHARE_AFTER_A_LOSS
 
     def _follow(self, frame: Photo, face: Detection) -> Detection | None:
-        [found] = run_searches(self._detector, [locate(frame, self._rule, face.box())])
-        return None if isinstance(found, PhotoError) else found
-
-    def _search_in_steps(self, frame: Photo) -> Generator[int, None, Detection]:
-        """Pauses after each view, with its cost."""
-        yield _COST_OF_A_COPY
-        search = locate(frame, self._rule)
-        request = next(search)
-        while True:
-            answer: list[list[ViewDetection]] = []
-            for source in request.sources:
-                answer += self._detector.detect(render([source], (request.side, request.side)))
-                yield request.side**2 + _COST_OF_A_VIEW
-            try:
-                request = search.send(answer)
-            except StopIteration as end:
-                found: Detection = end.value
-                return found
+        [found] = survey(self._detector, [frame], self._rule, np.array([face.box()]))
+        return found.chosen if isinstance(found.chosen, Detection) else None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 
 import numpy as np
 
@@ -28,6 +29,7 @@ _ORIENTATIONS = {
     7: (True, True, True),
     8: (True, False, True),
 }
+_AS_STORED = (False, False, False)
 
 # Given a wished-for reduction, returns the stored pixels and the reduction that it could give.
 Reader = Callable[[int], tuple[Pixels, int]]
@@ -38,13 +40,9 @@ class Photo:
 
     def __init__(self, read: Reader, stored_size: tuple[int, int], orientation: int = 1) -> None:
         self._read = read
-        self._swap, self._flip_x, self._flip_y = _ORIENTATIONS.get(orientation, (False, False, False))
+        self._swap, self._flip_x, self._flip_y = _ORIENTATIONS.get(orientation, _AS_STORED)
         self.width, self.height = stored_size[::-1] if self._swap else stored_size
-        self._upright = np.eye(3)[[1, 0, 2]] if self._swap else np.eye(3)
-        for axis, flip, side in ((0, self._flip_x, self.width), (1, self._flip_y, self.height)):
-            if flip:
-                self._upright[axis] *= -1
-                self._upright[axis, 2] = side - 1
+        self._orientation = orientation
         self._copies: dict[int, Pixels] = {}
         overview = _power_of_two_below(max(stored_size) / _OVERVIEW_SIDE)
         pixels, reduction = self._copy(overview)
@@ -73,13 +71,19 @@ class Photo:
 
     def source_for(self, transform: Doubles) -> tuple[Pixels, Doubles]:
         """The smallest pixels that can serve the view `transform`, and their own map onto that view."""
-        spare = 1 / (geometry.magnification(transform) * _OVERSAMPLING)
-        pixels, reduction = self._copy(_power_of_two_below(spare))
-        return pixels, transform @ self._upright @ geometry.scaling(reduction)
+        pixels, to_upright = self.copy_for(geometry.magnification(transform))
+        return pixels, transform @ to_upright
+
+    def copy_for(self, scale: float) -> tuple[Pixels, Doubles]:
+        """The smallest pixels that can serve a view at `scale`, and their map onto the upright picture."""
+        pixels, reduction = self._copy(_power_of_two_below(1 / (scale * _OVERSAMPLING)))
+        return pixels, _to_upright(self._orientation, self.width, self.height, reduction)
 
     def _copy(self, most_reduction: int) -> tuple[Pixels, int]:
-        reduction = max((held for held in self._copies if held <= most_reduction), default=None)
-        if reduction is None:
+        reduction = most_reduction
+        while reduction and reduction not in self._copies:
+            reduction //= 2
+        if not reduction:
             whole = self._copies and self.width * self.height <= _WHOLE_PIXELS
             pixels, reduction = self._read(1 if whole else most_reduction)
             self._copies[reduction] = pixels
@@ -90,10 +94,28 @@ def render(
     sources: Sequence[tuple[Pixels, Doubles]], size: tuple[int, int], *, mirror: bool = False
 ) -> Pixels:
     """A network's batch of views, from `Photo.source_for`. With `mirror`, each is followed by its flip."""
-    batch = np.empty((len(sources) * (2 if mirror else 1), size[1], size[0], 3), np.uint8)
-    transforms = np.array([transform for _, transform in sources]).reshape(-1, 3, 3)[:, :2]
-    _core.align.warp([pixels for pixels, _ in sources], transforms, batch, mirror=mirror)
+    transforms = np.array([transform for _, transform in sources]).reshape(-1, 3, 3)
+    return warp([pixels for pixels, _ in sources], transforms, size, mirror=mirror)
+
+
+def warp(
+    images: Sequence[Pixels], transforms: Doubles, size: tuple[int, int], *, mirror: bool = False
+) -> Pixels:
+    """As `render`, with the sources' 3×3 maps in one array."""
+    batch = np.empty((len(images) * (2 if mirror else 1), size[1], size[0], 3), np.uint8)
+    _core.align.warp(images, transforms[:, :2], batch, mirror=mirror)
     return batch
+
+
+@lru_cache(maxsize=256)
+def _to_upright(orientation: int, width: int, height: int, reduction: int) -> Doubles:
+    swap, flip_x, flip_y = _ORIENTATIONS.get(orientation, _AS_STORED)
+    turn = np.eye(3)[[1, 0, 2]] if swap else np.eye(3)
+    for axis, flip, side in ((0, flip_x, width), (1, flip_y, height)):
+        if flip:
+            turn[axis] *= -1
+            turn[axis, 2] = side - 1
+    return turn @ geometry.scaling(reduction)
 
 
 def _reduce(pixels: Pixels, factor: int) -> Pixels:

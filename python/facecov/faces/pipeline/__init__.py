@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 import os
-import sys
 import threading
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import replace
@@ -36,11 +35,6 @@ Edit = Callable[[Photo, int], Photo]
 
 _CPU_BATCH = 16
 _GPU_BATCH = 64
-# From here on, threads wait for the GIL more than they work.
-_CORES_WORTH_PROCESSES = 6
-_GPU_CORES_WORTH_PROCESSES = 3
-_ROWS_WORTH_PROCESSES = 1024
-_MOST_PROCESSES = 32
 
 
 def _existing_folders(models: StrPath | Sequence[StrPath]) -> list[Path]:
@@ -151,13 +145,6 @@ class Pipeline(BasePipeline):
         # Even parts: a short last one would be a new shape for a GPU to compile.
         parts = max(1, math.ceil(len(table) / batch_size))
         spans = (slice(len(table) * part // parts, len(table) * (part + 1) // parts) for part in range(parts))
-        busy = self.threads >= (_GPU_CORES_WORTH_PROCESSES if self.on_gpu else _CORES_WORTH_PROCESSES)
-        busy = busy and not self._liveness  # other processes cannot reach its networks
-        if busy and len(table) >= _ROWS_WORTH_PROCESSES and edit is None and sys.platform == "linux":
-            from facecov.faces.pipeline.processes import process_apart
-
-            batches = map(table.take, spans)
-            return process_apart(worker, batches, rule, min(self.threads - self.on_gpu, _MOST_PROCESSES))
 
         def process(span: slice) -> FaceTable:
             def read(row: int) -> Photo:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
@@ -11,13 +12,12 @@ import numpy as np
 from facecov._util.arrays import Doubles, Floats, Pixels
 from facecov.covariates import MEASURED
 from facecov.errors import InputError, PhotoError
-from facecov.faces.align import crop_source
-from facecov.faces.aligned import face_in_crop, template_in
+from facecov.faces.align import crop_transforms, source_of
+from facecov.faces.aligned import template_in
 from facecov.faces.detection.cascade import survey
-from facecov.faces.detection.detector import Detector
+from facecov.faces.detection.detector import Detection, Detector
 from facecov.faces.detection.drawings import are_drawings
 from facecov.faces.detection.policy import FaceRule
-from facecov.faces.detection.views import Search, run_searches
 from facecov.faces.image import geometry
 from facecov.faces.image.likeness import HASH_BYTES, picture_hashes
 from facecov.faces.image.photo import Photo, render
@@ -142,39 +142,44 @@ class BatchWorker:
         return 2 if self.signature.mirror else 1
 
     def _crop_group(self, table: FaceTable, photos: dict[int, Photo], rule: FaceRule) -> list[_Crops]:
-        searches = [self._find(table, row, photo, rule) for row, photo in photos.items()]
-        found: dict[int, _CropSources] = {}
-        for row, outcome in zip(photos, run_searches(self.detector, searches), strict=True):
-            if isinstance(outcome, PhotoError):
-                _fail(table, row, outcome)
-            else:
-                found[row] = outcome
-        return [self._align(table, list(found), list(found.values()))] if found else []
-
-    def _find(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[_CropSources]:
-        located = np.isfinite(table.landmarks[row]).all()
-        if rule.aligned and not located:
-            yield from self._take_as_crop(table, row, photo, rule)
-        elif not located:
-            box = table.boxes[row]
-            found = yield from survey(photo, rule, box.tolist() if np.isfinite(box).all() else None)
-            try:
-                face = found.chosen()
-            except PhotoError:
+        located = np.isfinite(table.landmarks).all(axis=(1, 2)).tolist()
+        sought = [row for row in photos if not located[row]]
+        boxes = table.boxes[sought]
+        surveys = survey(self.detector, [photos[row] for row in sought], rule, boxes)
+        for row, found, boxed in zip(sought, surveys, np.isfinite(boxes).all(axis=1).tolist(), strict=True):
+            if isinstance(found.chosen, PhotoError):
                 table.transient[DETECTIONS][row] = found.faces
-                raise
-            if not np.isfinite(box).all():  # or only its surroundings were searched
-                table.measured[OTHER_FACES][row] = found.face_count() - 1
-            table.boxes[row], table.landmarks[row] = face.box(), geometry.as_pairs(face.landmarks)
-            if np.isnan(table.detection_scores[row]):
-                table.detection_scores[row] = face.score
+                _fail(table, row, found.chosen)
+            elif rule.aligned:
+                self._take_as_crop(table, row, photos[row], found.chosen)
+            elif face := found.chosen:
+                if not boxed:  # or only its surroundings were searched
+                    table.measured[OTHER_FACES][row] = found.face_count - 1
+                table.boxes[row], table.landmarks[row].flat = face.box(), face.landmarks.view(np.float64)
+                if math.isnan(table.detection_scores[row]):
+                    table.detection_scores[row] = face.score
+        sources = self._crop_sources(table, {row: photos[row] for row in photos if table.statuses[row] == OK})
+        return [self._align(table, list(sources), list(sources.values()))] if sources else []
+
+    def _crop_sources(self, table: FaceTable, photos: dict[int, Photo]) -> dict[int, _CropSources]:
         crops = dict.fromkeys(embedder.card.face_crop for embedder in self.embedders)
         if crops:
             crops[ARCFACE_CROP] = None  # the measures take this one, whatever the networks do
-        return {crop: crop_source(photo, table.landmarks[row], crop) for crop in crops}
+        sources: dict[int, _CropSources] = {row: {} for row in photos}
+        for crop in crops:
+            for row, transform in zip(
+                photos, crop_transforms(table.landmarks[list(photos)], crop), strict=True
+            ):
+                try:
+                    if row in sources:
+                        sources[row][crop] = source_of(photos[row], transform)
+                except PhotoError as error:
+                    _fail(table, row, error)
+                    del sources[row]
+        return sources
 
-    def _take_as_crop(self, table: FaceTable, row: int, photo: Photo, rule: FaceRule) -> Search[None]:
-        face = yield from face_in_crop(photo, rule)
+    def _take_as_crop(self, table: FaceTable, row: int, photo: Photo, face: Detection | None) -> None:
+        """The face that fills the crop gives its pose and score, and never moves it."""
         crop = self.embedders[0].card.face_crop if self.embedders else ARCFACE_CROP
         table.boxes[row] = 0, 0, photo.width, photo.height
         table.landmarks[row] = template_in(photo.width, photo.height, crop)
