@@ -19,7 +19,7 @@ from side_by_side.peer_steps import embed_central
 _DETECTOR_SHAPE = [1, 3, 256, 256]
 _EMBEDDING_SIZE = 128
 _CHUNK = 16
-_own = threading.local()
+_loops = {}  # by thread. With `threading.local`, the process hangs
 
 
 def main(listed, out, detector, embedder, template, cache, loops, processes):
@@ -43,16 +43,15 @@ def _open_loop(detector, embedder, template, cache):
     detect, recognise = (
         core.compile_model(model, "CPU", settings).create_infer_request() for model in (finder, embedder)
     )
-    names = [output.any_name for output in detect.model_outputs]
-    _own.steps = (
-        lambda blob: dict(zip(names, detect.infer(blob, True, True).values(), strict=True)),
-        lambda blob: recognise.infer(blob, True)[0],
+    _loops[threading.get_ident()] = (
+        lambda blob: detect.infer(blob, share_inputs=True, share_outputs=True),
+        lambda blob: recognise.infer(blob, share_inputs=True)[0],
         template,
     )
 
 
 def _embed(file):
-    vector = embed_central(cv2.imread(file), *_own.steps)
+    vector = embed_central(cv2.imread(file), *_loops[threading.get_ident()])
     return np.zeros(_EMBEDDING_SIZE, np.float32) if vector is None else vector
 
 
