@@ -8,16 +8,13 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import click
 import numpy as np
 
 from facecov.cli import options
 from facecov.models.card_io import load_card
-from facecov.models.int8 import MIN_CROPS, calibrate_int8
 from facecov.models.loading import open_model
-from facecov.models.pack import Network
 from facecov.models.weights import obtain_weights
 from facecov.runtime.devices import PROVIDERS, inference_on
 from facecov.runtime.graph.axes import free_reshapes
@@ -63,12 +60,9 @@ def median_seconds(runners: dict[str, Callable[[], object]], rounds: int) -> dic
 @click.option("--batch", default=8, show_default=True)
 @click.option("--rounds", default=20, show_default=True)
 @click.option("--threads", default=1, show_default=True)
-@click.option("--int8/--no-int8", default=True, help="On the CPU, time the int8 form too.")
 @options.device
 @options.models
-def main(
-    network: str, batch: int, rounds: int, threads: int, int8: bool, device: str, models: tuple[Path, ...]
-):
+def main(network: str, batch: int, rounds: int, threads: int, device: str, models: tuple[Path, ...]):
     card = load_card(network)
     images = probe_images(*card.crop.size)
     crops = np.resize(images, (batch, *images.shape[1:]))
@@ -81,13 +75,9 @@ def main(
         # The pipeline's way: one caller uploads while the GPU works for another.
         callers = ThreadPoolExecutor(3)
         runners[_OVERLAPPED] = lambda: list(callers.map(session.run, [crops] * _OVERLAPPED_BATCHES))
-    if int8 and session.device == "cpu":
-        with TemporaryDirectory() as folder:
-            calibration = np.resize(images, (MIN_CROPS, *images.shape[1:]))  # speed does not depend on them
-            quantised = open_model(
-                calibrate_int8(Network(card), calibration, folder, folders=models).int8, threads=threads
-            )
-        runners["facecov int8"] = lambda: quantised.run(crops)
+    fastest = open_model(card, folders=models, device=device, threads=threads, fastest=True)
+    if fastest.precision != session.precision:
+        runners[f"facecov {fastest.precision}"] = lambda: fastest.run(crops)
     seconds = median_seconds(runners, rounds)
     if _OVERLAPPED in seconds:
         seconds[_OVERLAPPED] /= _OVERLAPPED_BATCHES

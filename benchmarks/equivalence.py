@@ -24,6 +24,7 @@ from facecov.models.pack_io import load_pack
 from facecov.runtime.int8 import equivalent
 from facecov.runtime.int8.quantise import SAFE_LIMIT
 
+RULE = FaceRule("center")
 FORMS = {"float": (0, 0), "auto": (1, 1), "mixed": (0, 1)}  # which table gives each side of a pair
 
 
@@ -53,7 +54,8 @@ class Comparison:
         stored = read_table(file)
         row_of = {path: row for row, path in enumerate(stored.absolute_paths())}
         exact = stored.take(np.array([row_of[path] for path in protocol.faces.absolute_paths()]))
-        vectors = [self.vectors(table) for table in (exact, self.in_auto(exact))]
+        vectors = [self.vectors(exact), np.zeros_like(self.vectors(exact))]
+        vectors[1][exact.acquired] = self.vectors(self.in_auto(exact.take(exact.acquired), protocol.rule))
         [pairs] = protocol.pairs.blocks()
         same = exact.subjects[pairs.a] == exact.subjects[pairs.b]
         scores = ((vectors[a][pairs.a] * vectors[b][pairs.b]).sum(axis=1) for a, b in FORMS.values())
@@ -62,14 +64,18 @@ class Comparison:
         strangers = people[:, None] != people
         found = [((vectors[a] @ vectors[b].T >= self.threshold) & strangers).sum() for a, b in FORMS.values()]
         show(f"{name}: false matches in {strangers.sum() // 2:,} pairs", [count // 2 for count in found])
+        genuine = np.nonzero(np.triu(~strangers, 1))
+        scores = [(vectors[a][genuine[0]] * vectors[b][genuine[1]]).sum(axis=1) for a, b in FORMS.values()]
+        rates = [f"{100 * (each >= self.threshold).mean():.2f}" for each in scores]
+        show(f"{name}: TAR in {len(genuine[0]):,} pairs, %", rates)
         cosines = (vectors[0] * vectors[1]).sum(axis=1)[exact.acquired]
         show(f"{name}: cosine to float; mean, least", [f"{cosines.mean():.4f}", f"{cosines.min():.4f}"])
 
     def people(self, folder):
         """All pairs, by the verifier's whole rule."""
-        exact = self.exact.embed(protocols.open_faces(folder), FaceRule("center"))
+        exact = self.exact.embed(protocols.open_faces(folder), RULE)
         exact = exact.take(exact.acquired)
-        both = FaceTable.concatenate([exact, self.in_auto(exact)])
+        both = FaceTable.concatenate([exact, self.in_auto(exact, RULE)])
         rule, vectors = DecisionRule(self.pack, both, self.threshold), self.vectors(both)
         first, second = np.triu_indices(len(exact), 1)
         same, matches = exact.subjects[first] == exact.subjects[second], []
@@ -81,8 +87,8 @@ class Comparison:
                 label = f"{folder.name}: matches in {chosen.sum():,} {kind} pairs"
                 show(label, [each[chosen].sum() for each in matches])
 
-    def in_auto(self, exact):
-        return self.auto.embed(replace(exact, fingerprints={}), FaceRule("center"))
+    def in_auto(self, exact, rule):
+        return self.auto.embed(replace(exact, fingerprints={}), rule)
 
     @staticmethod
     def vectors(table):

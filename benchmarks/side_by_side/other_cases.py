@@ -52,7 +52,7 @@ def iresnet(inputs: Inputs) -> None:
     section("IResNet-50 on random weights", "`benchmarks/embedder.py`")
     folder = inputs.scratch / "iresnet50"
     save_card(random_pack("iresnet50", folder).networks[0].card, inputs.scratch / "iresnet50.toml")
-    _embedder(inputs, inputs.scratch / "iresnet50.toml", "--models", folder, "--no-int8")
+    _embedder(inputs, inputs.scratch / "iresnet50.toml", "--models", folder)
 
 
 def evaluation(inputs: Inputs) -> None:

@@ -26,7 +26,12 @@ def test_it_times_generated_photos_and_leaves_only_the_plot(default_weights, tmp
     done = commands.run("facecov-bench", *arguments, env={"TMPDIR": tmp_path})
     assert (done.returncode, done.stderr) == (0, "")
     result = json.loads(done.stdout)
-    assert (result["device"], result["providers"], result["drift"]) == ("cpu", ["CPUExecutionProvider"], None)
+    assert (result["device"], result["providers"], result["precision"]) == (
+        "cpu",
+        ["CPUExecutionProvider"],
+        "int8",
+    )
+    assert 0.99 < result["drift"]["least_cosine"] < 1
     assert (result["photos"]["generated"], result["photos"]["without_face"], result["mirror"]) == (
         True,
         0,

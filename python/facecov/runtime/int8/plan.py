@@ -64,7 +64,10 @@ class Plan:
 def plan(graph: Graph, *, from_pixels: bool = False) -> Plan:
     """`from_pixels` takes the first layers too, and is for a network whose result will be measured."""
     _normalise_by_convolution(graph)
-    pixels = centre_pixels(graph) if from_pixels else {}
+    # MobileFaceNet's second layer has two channels in each group, which is several times slower in integers.
+    layers = filter(None, (Layer.of(graph, node) for node in graph.find("Conv")))
+    grouped = any(layer.groups > 1 and not layer.depthwise for layer in layers)
+    pixels = centre_pixels(graph) if from_pixels and not grouped else {}
     steps: list[PlanStep] = []
     integers: set[str] = set()
     for node in graph.find("Conv", "Flatten", "Add"):

@@ -15,6 +15,7 @@ from facecov.runtime.int8.statistics import Statistics, observe
 from facecov.runtime.ort import session_options
 
 _NOISE_CROPS = 64
+_BYTE_MAX_OPSET = 12
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,8 @@ class Ranges:
     def apply(self, source: Graph, limit: int) -> Graph:
         """The int8 form of a float graph, with dense weights within ±`limit`."""
         graph = source.copy()
+        if graph.opsets[""] == _BYTE_MAX_OPSET - 1:  # the step changes only Dropout, which is gone
+            graph.opsets[""] = _BYTE_MAX_OPSET
         planned = plan(graph, from_pixels=True)
         write_integers(graph, planned, dict(zip(planned.tensors, self.tensors, strict=True)), limit)
         take_integer_maxima(graph)
