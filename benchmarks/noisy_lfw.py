@@ -1,6 +1,17 @@
 """Splits LFW into a training set with label noise and a clean set of other people.
 
-python benchmarks/noisy_lfw.py OUT [--shared DATA_DIR]
+To compare training before and after curation:
+
+    python benchmarks/noisy_lfw.py lfw --shared DATA_DIR
+    facecov curate lfw/noisy.csv --face center --models DATA_DIR/models/gender --out curated
+
+    small="--architecture iresnet18 --width 0.25 --size 48 --batch-size 64 --epochs 12 --threads 1"
+    facecov train lfw/noisy.csv    --validate lfw/unseen.csv --face center $small --out runs/before
+    facecov train curated/kept.csv --validate lfw/unseen.csv --face center $small --out runs/after
+
+    facecov models export runs/before --out packs/before
+    facecov models export runs/after --out packs/after
+    facecov-eval table lfw/unseen.csv --face center --model packs/before --model packs/after
 """
 
 import argparse
@@ -18,7 +29,7 @@ MIXED_SHARE = 0.2
 
 
 def main():
-    parser = argparse.ArgumentParser(description=__doc__)
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
     parser.add_argument("out", type=Path)
     parser.add_argument("--shared", type=Path, default=Path("../shared"))
     arguments = parser.parse_args()

@@ -1,4 +1,8 @@
-"""Each network maps normalised crops (N, 3, size, size) to embeddings (N, 512)."""
+"""Each network maps normalised crops (N, 3, size, size) to embeddings (N, 512).
+
+They are written here because timm needs torchvision, which does not import beside PyTorch's CPU build.
+benchmarks/architectures.py counts a network's weights, and checks a training step and its export.
+"""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
