@@ -5,8 +5,7 @@ It knows that LFW's photos have one size, and keeps its compiled models in a cac
 
 import json
 import sys
-import threading
-from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from multiprocessing import get_context
 from pathlib import Path
 
@@ -19,18 +18,14 @@ from side_by_side.peer_steps import embed_central
 _DETECTOR_SHAPE = [1, 3, 256, 256]
 _EMBEDDING_SIZE = 128
 _CHUNK = 16
-_loops = {}  # by thread. With `threading.local`, the process hangs
+_steps = []  # of this process's loop
 
 
-def main(listed, out, detector, embedder, template, cache, loops, processes):
+def main(listed, out, detector, embedder, template, cache, loops):
     cv2.setNumThreads(1)
-    given = {"initializer": _open_loop, "initargs": (detector, embedder, template, cache)}
-    pool = (
-        ProcessPoolExecutor(loops, get_context("fork"), **given)
-        if processes
-        else ThreadPoolExecutor(loops, **given)
-    )
-    with pool:
+    # Not threads: two first calls at once can deadlock OpenVINO's Python binding.
+    given = (detector, embedder, template, cache)
+    with ProcessPoolExecutor(loops, get_context("fork"), _open_loop, given) as pool:
         np.save(out, list(pool.map(_embed, Path(listed).read_text().splitlines(), chunksize=_CHUNK)))
 
 
@@ -43,7 +38,7 @@ def _open_loop(detector, embedder, template, cache):
     detect, recognise = (
         core.compile_model(model, "CPU", settings).create_infer_request() for model in (finder, embedder)
     )
-    _loops[threading.get_ident()] = (
+    _steps[:] = (
         lambda blob: detect.infer(blob, share_inputs=True, share_outputs=True),
         lambda blob: recognise.infer(blob, share_inputs=True)[0],
         template,
@@ -51,7 +46,7 @@ def _open_loop(detector, embedder, template, cache):
 
 
 def _embed(file):
-    vector = embed_central(cv2.imread(file), *_loops[threading.get_ident()])
+    vector = embed_central(cv2.imread(file), *_steps)
     return np.zeros(_EMBEDDING_SIZE, np.float32) if vector is None else vector
 
 

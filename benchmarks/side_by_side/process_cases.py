@@ -72,15 +72,8 @@ def openvino(inputs: Inputs) -> None:
         store.unlink(missing_ok=True)
         return _run([*embed, "--no-mirror", "--device", "cpu"])
 
-    def peer(processes: bool) -> Lap:
-        arguments = json.dumps(given | {"processes": processes}, default=os.fspath)
-        return _run([pipeline_python("cpu"), "-m", "side_by_side.peer_openvino", arguments])
-
-    runners = {
-        "`facecov embed --no-mirror`": ours,
-        f"OpenVINO, {cores} threads": partial(peer, False),
-        f"OpenVINO, {cores} processes": partial(peer, True),
-    }
+    peer = [pipeline_python("cpu"), "-m", "side_by_side.peer_openvino", json.dumps(given, default=os.fspath)]
+    runners = {"`facecov embed --no-mirror`": ours, f"OpenVINO, {cores} loop(s)": partial(_run, peer)}
     laps = in_turns(list(runners.values()), _COMMAND_ROUNDS)
     table(
         ["", "s", "CPU s", "Photos/s", "facecov against it"],

@@ -15,7 +15,6 @@ from facecov.faces.image.video import SECONDS, Video, is_clip
 from facecov.report.plot_file import check_plot
 from facecov.runtime.session import device_for_one_pair
 from facecov.verifier import Verification, Verifier
-from facecov.verifier.pair_lines import BAD_LINE, verify_lines
 
 _STATUS = {"match": 0, "no-match": 1, "cannot-compare": ERROR}
 
@@ -107,6 +106,8 @@ def _source(name: str, seconds: float) -> str | Video:
 
 
 def _answer_lines(verifier: Verifier, file: str) -> int:
+    from facecov.verifier.pair_lines import BAD_LINE, verify_lines
+
     status = 0
     for answer in verify_lines(verifier, file):
         click.echo(json.dumps(answer))

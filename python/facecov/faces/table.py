@@ -116,15 +116,11 @@ def _combine(tables: Sequence[FaceTable], join: Callable[[list[NDArray[Any]]], N
         elif column.name in ("measured", "nuisances"):
             # A stored table lacks what its release did not measure.
             examples = {name: each for value in values for name, each in value.items()}
-            joined[column.name] = {
-                name: join(
-                    [
-                        value[name] if name in value else blank_like(example, len(table))
-                        for table, value in zip(tables, values, strict=True)
-                    ]
-                )
-                for name, example in examples.items()
-            }
+            whole = [
+                value | {name: blank_like(examples[name], len(table)) for name in examples.keys() - value}
+                for table, value in zip(tables, values, strict=True)
+            ]
+            joined[column.name] = {name: join([value[name] for value in whole]) for name in examples}
         elif column.name in ("fingerprints", "transient") and not all(values):
             joined[column.name] = {}
         elif isinstance(values[0], dict):

@@ -4,7 +4,6 @@ A Jetson has CUDA from JetPack, and perhaps an onnxruntime that PyPI cannot give
 """
 
 import platform
-from importlib import metadata
 from pathlib import Path
 
 _RUNTIMES = ("onnxruntime-gpu", "onnxruntime")
@@ -21,6 +20,8 @@ def _on_jetpack_6() -> bool:
 
 
 def installed_runtimes() -> list[str]:
+    from importlib import metadata  # slow, and each start imports this module
+
     return [name for name in _RUNTIMES if any(metadata.distributions(name=name))]
 
 

@@ -7,6 +7,7 @@ from functools import cached_property
 import numpy as np
 
 from facecov import __version__
+from facecov._util.arrays import Doubles
 from facecov.errors import short_name
 from facecov.faces.image.likeness import same_hash
 from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
@@ -60,20 +61,32 @@ class Comparer:
 
     def same_person(self, a: FaceTable, b: FaceTable) -> bool:
         """For frames of one stream."""
-        score, usual = self.score(a, b), self._usual_threshold
+        both = FaceTable.concatenate([a, b])
+        score, usual = self._score(both), self._usual_threshold
         clear = score >= usual + self.margin(usual, _SAME_PERSON_MARGIN)
-        return clear and self.outcome(a, b, score, usual) in ONE_PERSON
+        return clear and self._outcome(both, score, usual) in ONE_PERSON
 
     def score(self, a: FaceTable, b: FaceTable) -> float:
-        both = FaceTable.concatenate([a, b])
-        cosine = float(Scorer.for_pack(self.pack, both, threads=1).score([0], [1])[-1, 0])
-        if RESULTANT_LENGTH not in both.measured:
-            return cosine
-        lengths = float(np.nanprod(both.measured[RESULTANT_LENGTH]))
-        return float(corrected_for_pooling(cosine, lengths, self.impostor_mean))
+        return self._score(FaceTable.concatenate([a, b]))
+
+    def scores_with_first(self, faces: FaceTable) -> Doubles:
+        """Of the first row with each of the others."""
+        others = np.arange(1, len(faces), dtype=np.int32)
+        scorer = Scorer.for_pack(self.pack, faces, threads=1)
+        cosines = scorer.score(np.zeros(len(others), np.int32), others)[-1].astype(np.float64)
+        if RESULTANT_LENGTH not in faces.measured:
+            return cosines
+        lengths = np.fmin(faces.measured[RESULTANT_LENGTH], 1)  # a photo has NaN
+        return corrected_for_pooling(cosines, lengths[0] * lengths[1:], self.impostor_mean)
+
+    def _score(self, both: FaceTable) -> float:
+        return float(self.scores_with_first(both)[0])
 
     def outcome(self, a: FaceTable, b: FaceTable, score: float, threshold: float) -> Outcome:
-        rule = DecisionRule(self.pack, FaceTable.concatenate([a, b]), threshold)
+        return self._outcome(FaceTable.concatenate([a, b]), score, threshold)
+
+    def _outcome(self, both: FaceTable, score: float, threshold: float) -> Outcome:
+        rule = DecisionRule(self.pack, both, threshold)
         return Outcome(rule.decide(np.array([0]), np.array([1]), np.array([score]))[0])
 
     def decide(self, paths: Sequence[str | None], rows: Sequence[FaceTable]) -> Verification:
@@ -87,10 +100,10 @@ class Comparer:
             failures = [("not-live", f"{short_name(paths[1] or _PLACES[1])}: {fault}")]
         copied = False
         if not failures:
-            a, b = rows
-            score = self.score(a, b)
-            outcome = self.outcome(a, b, score, self.threshold)
-            copied = same_picture(a, b, score, self.threshold)
+            both = FaceTable.concatenate(rows)
+            score = self._score(both)
+            outcome = self._outcome(both, score, self.threshold)
+            copied = same_picture(rows[0], rows[1], score, self.threshold)
             if outcome == Outcome.NOT_ACQUIRED:
                 failures = [("bad-embedding", f"pack {self.pack.name} gave a score that is not finite")]
             elif outcome in REFUSALS:

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any, Literal
 
 import numpy as np
@@ -45,11 +46,11 @@ class FaceReport:
             row.statuses[0],
             box,
             landmarks,
-            _listed(row.detection_scores[0], 4),
-            quality=_listed(row.measured["quality"][0], 3) if "quality" in row.measured else None,
+            _rounded(row.detection_scores[0], 4),
+            quality=_rounded(row.measured["quality"][0], 3) if "quality" in row.measured else None,
             problems=problems,
             advice=[ADVICE[problem] for problem in problems],
-            other_faces=None if np.isnan(others) else int(others),
+            other_faces=None if math.isnan(others) else int(others),
             boxes=boxes,
         )
 
@@ -95,8 +96,13 @@ class Verification:
 
     def to_json(self) -> dict[str, Any]:
         """What `facecov-verify --json` prints."""
-        return asdict(self) | {"faces": [asdict(face) for face in self.faces]}
+        return asdict(replace(self, faces=())) | {"faces": [asdict(face) for face in self.faces]}
 
 
 def _listed(values: Floats, decimals: int) -> Any:
-    return values.astype(np.float64).round(decimals).tolist() if np.isfinite(values).all() else None
+    rounded = values.astype(np.float64).round(decimals)
+    return rounded.tolist() if all(map(math.isfinite, rounded.flat)) else None
+
+
+def _rounded(value: float, decimals: int) -> float | None:
+    return round(float(value), decimals) if math.isfinite(value) else None

@@ -241,6 +241,9 @@ class Verifier:
         return [EnrolledFace(replace(row, paths=np.array([path or ""], object))) for row in rows]
 
     def _rows(self, sources: Sequence[Photo], rules: Sequence[FaceRule]) -> list[FaceTable]:
+        enrolled = [self._enrolled(each.table) for each in sources if isinstance(each, EnrolledFace)]
+        if len(enrolled) == len(sources):  # handing them to a thread would take longer than comparing them
+            return enrolled
         ruled = list(zip(sources, rules, strict=True))
         # Each only once, since two threads cannot read one file object.
         distinct = {(id(source), rule): (source, rule) for source, rule in ruled}

@@ -4,8 +4,9 @@ OpenCV runs in a process of its own, `video_decoder.py`: its calls can hang or c
 likes. That process is given an open file or a camera's number, never a name, which could be a URL.
 """
 
+from __future__ import annotations
+
 import os
-import socket
 import struct
 import subprocess
 import sys
@@ -17,12 +18,16 @@ from dataclasses import dataclass, field
 from importlib.util import find_spec
 from io import BufferedReader
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from facecov._util.arrays import Pixels
 from facecov._util.files import StrPath
 from facecov.errors import InputError, PhotoError
+
+if TYPE_CHECKING:
+    import socket
 
 SECONDS = 15.0
 
@@ -94,6 +99,8 @@ class Video:
 
     @contextmanager
     def _decoder(self) -> Iterator[socket.socket]:
+        import socket
+
         source = self.source
         with ExitStack() as stack:
             clip: BufferedReader | int = subprocess.PIPE

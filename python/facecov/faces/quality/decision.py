@@ -54,11 +54,13 @@ class DecisionRule:
         """The `Outcome` of each pair of rows `a[i]` and `b[i]`, whose score is `scores[i]`."""
         outcomes = (scores >= np.float64(self._threshold)).astype(np.uint8)
         outcomes[~(np.isfinite(scores) & self._acquired[a] & self._acquired[b])] = Outcome.NOT_ACQUIRED
-        flawed = self._quality < 1
-        low = np.flatnonzero((outcomes == Outcome.NO_MATCH) & (flawed[a] | flawed[b]))
-        lowest = lowest_genuine_score(self._threshold, self._quality[a[low]] * self._quality[b[low]])
-        outcomes[low[scores[low] >= lowest]] = Outcome.RETAKE
+        if (flawed := self._quality < 1).any():
+            low = np.flatnonzero((outcomes == Outcome.NO_MATCH) & (flawed[a] | flawed[b]))
+            lowest = lowest_genuine_score(self._threshold, self._quality[a[low]] * self._quality[b[low]])
+            outcomes[low[scores[low] >= lowest]] = Outcome.RETAKE
         high = np.flatnonzero(outcomes == Outcome.MATCH)
+        if not len(high):
+            return outcomes
         for_flaws, for_youth = self._guard.margins(a[high], b[high])
         short = scores[high] < np.float64(self._threshold) + for_flaws + for_youth
         outcomes[high[short]] = np.where(for_youth > for_flaws, Outcome.CHILDREN, Outcome.SHARED_FLAW)[short]

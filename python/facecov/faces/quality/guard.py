@@ -27,7 +27,8 @@ class _GuardedFaces:
         if (stored := faces.nuisances.get(guard.key)) is not None and stored.shape == nuisances.shape:
             nuisances[:] = stored
         unknown = ~np.isfinite(nuisances).all(axis=1)
-        nuisances[unknown] = guard.from_embedding(units[unknown])
+        if unknown.any():
+            nuisances[unknown] = guard.from_embedding(units[unknown])
         youths = guard.youth(units)[:, 0] if guard.youth else np.zeros(len(faces), np.float32)
         return cls(guard, weight, nuisances, youths)
 

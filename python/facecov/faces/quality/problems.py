@@ -2,7 +2,8 @@
 
 from collections.abc import Mapping
 from functools import reduce
-from typing import Literal
+from operator import or_
+from typing import Literal, cast
 
 import numpy as np
 
@@ -47,18 +48,19 @@ _LIKELY = {"blur": 0.5, "eyes_covered": 0.5, "mouth_covered": 0.5, "distortion":
 _POOR = 0.55  # a lower quality is a problem, even where no measure names its cause
 # The right person rarely scores below the threshold times this line, in the pair's quality.
 _SLOPE, _QUALITY_AT_ZERO = 1.5, 0.38
+_UNKNOWN = cast(Doubles, np.float64(np.nan))  # a scalar is many times faster than an array of one
 
 
 def find_problems(measured: Mapping[str, Doubles]) -> dict[Problem, Flags]:
     """Which faces have each problem. A measure that a stored table lacks shows none."""
 
     def measure(name: str) -> Doubles:
-        return measured.get(name, np.array(np.nan))
+        return measured.get(name, _UNKNOWN)
 
     def likely(name: str) -> Flags:
         return measure(name) > _LIKELY[name]
 
-    turned, nose = np.abs(measure("yaw")) > _TURNED, measure("nose_height")
+    turned, nose = abs(measure("yaw")) > _TURNED, measure("nose_height")
     pitched = ~(turned | likely("mouth_covered")) & ((nose < _NOSE_HEIGHTS[0]) | (nose > _NOSE_HEIGHTS[1]))
     found: dict[Problem, Flags] = {
         "dark": measure("highlights") < _DARK,
@@ -67,11 +69,11 @@ def find_problems(measured: Mapping[str, Doubles]) -> dict[Problem, Flags]:
         "blur": likely("blur"),
         "cut-off": ~turned & (measure("cut_off") > _CUT_OFF),  # a profile leaves half of its crop empty
         "turned": turned,
-        "tilted": pitched | (np.abs((measure("roll") + 45) % 90 - 45) > _ROLLED),
+        "tilted": pitched | (abs((measure("roll") + 45) % 90 - 45) > _ROLLED),
         "eyes-covered": likely("eyes_covered"),
         "mouth-covered": likely("mouth_covered"),
     }
-    unexplained = (measure("quality") < _POOR) & ~reduce(np.logical_or, found.values())
+    unexplained = (measure("quality") < _POOR) & ~reduce(or_, found.values())
     return found | {"distorted": (likely("distortion") & ~found["bright"]) | unexplained}
 
 
@@ -82,9 +84,9 @@ def problems_of(table: FaceTable, row: int = 0) -> list[Problem]:
 
 def flawed_quality(table: FaceTable) -> Doubles:
     """The quality of each face that has a problem, and 1 for the others: a retake must have a reason."""
-    flawed = reduce(np.logical_or, find_problems(table.measured).values())
-    quality = np.nan_to_num(table.measured.get("quality", np.ones(len(table))), nan=1)
-    return np.where(flawed, quality, 1)
+    flawed = reduce(or_, find_problems(table.measured).values())
+    quality = table.measured.get("quality", np.ones(len(table)))
+    return np.where(flawed & ~np.isnan(quality), quality, 1)
 
 
 def lowest_genuine_score(threshold: float, quality: Doubles) -> Doubles:
