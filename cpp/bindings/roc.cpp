@@ -30,6 +30,7 @@ const std::uint8_t* classes(const Array<bool>& genuine, const py::array& beside)
 
 Partition partition(const Labels& labels, py::ssize_t pairs, py::ssize_t slices) {
   if (slices < 1) throw py::value_error("a partition needs at least one slice");
+  if (slices > UINT16_MAX) throw py::value_error("a partition has too many slices");
   if (labels) require_shape(*labels, "labels", {pairs});
   return {labels ? labels->data() : nullptr, static_cast<std::size_t>(slices)};
 }
@@ -41,7 +42,7 @@ Sketcher sketcher(const Subjects& subjects, py::ssize_t pairs) {
   require_shape(salts, "salts", {kAny});
   require_power_of_two(subject_cells, "subject_cells");
   require_power_of_two(pair_cells, "pair_cells");
-  return {a.data(), b.data(), salts.data(), extent(salts, 0), subject_cells, pair_cells};
+  return {a.data(), b.data(), {salts.data(), extent(salts, 0), subject_cells, pair_cells}};
 }
 
 std::int64_t* sketch_data(std::optional<Counts>& sketches, py::ssize_t rows, std::size_t cells) {
@@ -72,12 +73,14 @@ Array<std::uint32_t> score_places(const Array<double>& scores, const Array<bool>
       count, [&](std::uint32_t* out) { place_scores(scores.data(), same, count, edges.data(), bins, out); });
 }
 
-void add_places(const Array<std::uint32_t>& places, const Labels& labels, unsigned shift, Counts counts) {
+void add_places(const Array<std::uint32_t>& places, const Labels& labels, unsigned shift,
+                Array<std::uint16_t> counts, Array<std::uint32_t> carries) {
   require_shape(places, "places", {kAny});
   require_shape(counts, "counts", {kAny, 2, kAny});
+  require_shape(carries, "carries", {counts.shape(0), 2, counts.shape(2)});
   if (shift > 31 || counts.shape(2) == 0) throw py::value_error("the histogram has no bins");
   const Partition slices = partition(labels, places.shape(0), counts.shape(0) - labels.has_value());
-  std::int64_t* out = counts.mutable_data();
+  const SplitCounts out{counts.mutable_data(), carries.mutable_data()};
   py::gil_scoped_release unlocked;
   count_places(places.data(), extent(places, 0), slices, shift, extent(counts, 2) - 1, out);
 }
@@ -86,7 +89,7 @@ void add_subjects(const Array<bool>& genuine, const Labels& labels, const Subjec
                   Array<bool> seen, std::optional<Counts> sketches) {
   const std::uint8_t* same = classes(genuine, genuine);
   const Sketcher adder = sketcher(subjects, genuine.shape(0));
-  require_shape(seen, "seen", {kAny, static_cast<py::ssize_t>(adder.subjects)});
+  require_shape(seen, "seen", {kAny, static_cast<py::ssize_t>(adder.shape.subjects)});
   const Partition slices = partition(labels, genuine.shape(0), seen.shape(0) - 1);
   std::int64_t* cells = sketch_data(sketches, seen.shape(0), adder.cells());
   bool* marks = seen.mutable_data();
@@ -146,7 +149,7 @@ void register_roc(py::module_ module) {
   module.def("place_cosines", &cosine_places, arg("scores"), arg("genuine"), arg("bins"));
   module.def("place_scores", &score_places, arg("scores"), arg("genuine"), arg("edges"));
   module.def("count_places", &add_places, arg("places"), arg("labels"), arg("shift"),
-             arg("counts").noconvert());
+             arg("counts").noconvert(), arg("carries").noconvert());
   module.def("count_subjects", &add_subjects, arg("genuine"), arg("labels"), arg("subjects"),
              arg("seen").noconvert(), arg("sketches").noconvert());
   auto candidates = unpicklable_class<CandidateErrors>(module, "CandidateErrors");

@@ -19,16 +19,11 @@ struct Partition {
   std::size_t of(std::size_t pair) const { return labels ? checked(labels[pair], slices + 1) : 0; }
 };
 
-// Writes the indices of the marks that are 1, without a branch, and returns their number.
-inline std::size_t list_marked(const std::uint8_t* marks, std::size_t count, std::uint32_t* indices) {
-  std::size_t found = 0;
-#pragma GCC unroll 8
-  for (std::size_t i = 0; i < count; ++i) {
-    indices[found] = static_cast<std::uint32_t>(i);
-    found += marks[i];
-  }
-  return found;
-}
+// A count is low + 65536 × high. Pairs seldom touch more than the low halves, which stay in the cache.
+struct SplitCounts {
+  std::uint16_t* low;
+  std::uint32_t* high;
+};
 
 // `edges` holds the lower ends of the bins, from -inf, and their number is a power of two.
 void place_scores(const double* scores, const std::uint8_t* genuine, std::size_t count, const double* edges,
@@ -36,6 +31,6 @@ void place_scores(const double* scores, const std::uint8_t* genuine, std::size_t
 
 // counts is (slices + 1, 2, bins + 1). Each of its bins joins 2^shift of those of the places.
 void count_places(const std::uint32_t* places, std::size_t count, Partition partition, unsigned shift,
-                  std::size_t bins, std::int64_t* counts);
+                  std::size_t bins, SplitCounts counts);
 
 }  // namespace facecov

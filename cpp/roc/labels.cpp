@@ -16,7 +16,6 @@ void label_categories(const Label* codes, std::size_t faces, const LabelTable& t
 
 void label_numbers(const double* values, std::size_t faces, PairValue kind, const double* edges,
                    std::size_t edge_count, const Label* table, const Pairs& pairs, Label* out) {
-  constexpr std::size_t kRun = 512;
   double joint[kRun];
   std::int64_t ranks[kRun];
   for (std::size_t start = 0; start < pairs.count; start += kRun) {

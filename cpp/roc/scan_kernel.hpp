@@ -25,12 +25,47 @@ FACECOV_DECLARE_KERNEL(Highest find_cells(const std::uint32_t* places, const std
 FACECOV_DECLARE_KERNEL(void rank_among(const double* values, std::size_t count, const double* edges,
                                        std::size_t edge_count, std::int64_t* ranks))
 
-// Whether each pair is other than an impostor below `floor` or a genuine pair above `ceiling`.
-FACECOV_DECLARE_KERNEL(void mark_candidates(const float* scores, const std::uint8_t* genuine,
+constexpr std::size_t kRun = 1024;     // pairs at a time, so that scratch arrays stay in the nearest cache
+constexpr std::size_t kListSlack = 8;  // indices past the end of a list that may be overwritten
+
+struct RunList {
+  std::uint32_t indices[kRun + kListSlack];
+  std::size_t size;
+};
+
+// Of at most kRun pairs, the impostors that are not below `floor` and the genuine ones not above `ceiling`.
+FACECOV_DECLARE_KERNEL(void list_candidates(const float* scores, const std::uint8_t* genuine,
                                             std::size_t count, double floor, double ceiling,
-                                            std::uint8_t* marks))
-FACECOV_DECLARE_KERNEL(void mark_candidates_wide(const double* scores, const std::uint8_t* genuine,
+                                            RunList& impostors, RunList& genuines))
+FACECOV_DECLARE_KERNEL(void list_candidates_wide(const double* scores, const std::uint8_t* genuine,
                                                  std::size_t count, double floor, double ceiling,
-                                                 std::uint8_t* marks))
+                                                 RunList& impostors, RunList& genuines))
+
+// From 1 to kRun pairs, by their subjects.
+struct SubjectRun {
+  const std::int32_t *a, *b;
+  const std::uint8_t* genuine;
+  std::size_t size;
+};
+
+// The first and the last pair of each streak of equal subjects, class and label, unless that is `none`.
+FACECOV_DECLARE_KERNEL(void list_streaks(SubjectRun pairs, const std::uint16_t* labels, std::uint16_t none,
+                                         RunList& firsts, RunList& lasts))
+
+// What each pair adds to a sketch; see sketch.hpp. A genuine pair's second and third signs are 0.
+struct SketchEntries {
+  static constexpr std::size_t kParts = 3;
+  std::uint32_t cells[kParts][kRun];
+  std::int32_t signs[kParts][kRun];
+};
+
+struct SketchShape {
+  const std::uint32_t* salts;  // odd and pseudo-random, one for each subject
+  std::size_t subjects;
+  std::size_t subject_cells, pair_cells;  // powers of two
+};
+
+// Returns false, and does nothing, if a subject is out of range.
+FACECOV_DECLARE_KERNEL(bool find_entries(SubjectRun pairs, SketchShape shape, SketchEntries& entries))
 
 }  // namespace facecov

@@ -3,44 +3,46 @@
 #include <algorithm>
 
 namespace facecov {
-namespace {
-
-constexpr std::size_t kRun = 1024;
-
-template <class T>
-void mark_changes(const T* __restrict values, std::size_t count, std::uint8_t* __restrict marks) {
-  for (std::size_t i = 0; i + 1 < count; ++i) marks[i] |= values[i] != values[i + 1];
-}
-
-}  // namespace
 
 void count_subjects(const std::uint8_t* genuine, std::size_t count, Partition partition, Sketcher sketcher,
                     std::int64_t* sketches, bool* seen) {
-  const auto add = [=](std::size_t pair, std::size_t slice, std::int64_t times) {
-    const std::size_t i = checked(sketcher.a[pair], sketcher.subjects);
-    const std::size_t j = checked(sketcher.b[pair], sketcher.subjects);
-    seen[slice * sketcher.subjects + i] = seen[slice * sketcher.subjects + j] = true;
-    if (!sketches) return;
-    std::int64_t* sketch = sketches + slice * sketcher.cells();
-    sketcher.cells_of(pair, genuine[pair] != 0,
-                      [=](std::size_t cell, std::int32_t sign) { sketch[cell] += sign * times; });
+  const std::size_t subjects = sketcher.shape.subjects, cells = sketcher.cells();
+  SketchEntries entries;
+  const auto add = [=, &entries](const SubjectRun pairs, const auto slice_of, const auto times_of) {
+    sketcher.find_entries(pairs, entries);
+    const auto mark = [=](std::size_t k, std::size_t slice) {
+      bool* own = seen + slice * subjects;
+      own[pairs.a[k]] = own[pairs.b[k]] = true;
+    };
+    if (!sketches) {
+      for (std::size_t k = 0; k < pairs.size; ++k) mark(k, slice_of(k));
+      return;
+    }
+#pragma GCC unroll 2
+    for (std::size_t k = 0; k < pairs.size; ++k) {
+      const std::size_t slice = slice_of(k);
+      const std::int64_t times = times_of(k);
+      mark(k, slice);
+      for (std::size_t part = 0; part < SketchEntries::kParts; ++part) {
+        sketches[slice * cells + entries.cells[part][k]] += entries.signs[part][k] * times;
+      }
+    }
   };
-  if (partition.labels) {
-    for (std::size_t pair = 0; pair < count; ++pair) add(pair, partition.of(pair), 1);
-    return;
-  }
-  // A person's photos are usually neighbours, so all pairs come in streaks that can be added at once.
+  RunList firsts, lasts;
+  GatheredPairs streaks;
   for (std::size_t start = 0; start < count; start += kRun) {
-    const std::size_t size = std::min(kRun, count - start);
-    std::uint8_t ends_streak[kRun] = {};
-    ends_streak[size - 1] = true;
-    mark_changes(genuine + start, size, ends_streak);
-    mark_changes(sketcher.a + start, size, ends_streak);
-    mark_changes(sketcher.b + start, size, ends_streak);
-    std::uint32_t ends[kRun];
-    const std::size_t streaks = list_marked(ends_streak, size, ends);
-    for (std::uint32_t k = 0, first = 0; k < streaks; first = ends[k++] + 1) {
-      add(start + ends[k], 0, ends[k] + 1 - first);
+    const SubjectRun run{sketcher.a + start, sketcher.b + start, genuine + start,
+                         std::min(kRun, count - start)};
+    const Partition own{partition.labels ? partition.labels + start : nullptr, partition.slices};
+    // A person's photos are usually neighbours, so all pairs come in streaks that can be added at once.
+    FACECOV_KERNEL(list_streaks)(run, own.labels, static_cast<Label>(own.slices), firsts, lasts);
+    if (3 * lasts.size > 2 * run.size) {
+      add(run, [=](std::size_t k) { return own.of(k); }, [](std::size_t) { return 1; });
+    } else if (lasts.size > 0) {
+      add(
+          streaks.gather(run, lasts.indices, lasts.size),
+          [&](std::size_t k) { return own.of(lasts.indices[k]); },
+          [&](std::size_t k) { return lasts.indices[k] + 1 - firsts.indices[k]; });
     }
   }
 }

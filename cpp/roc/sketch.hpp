@@ -9,32 +9,39 @@
 #include <cstdint>
 
 #include "roc/histogram.hpp"
+#include "roc/scan_kernel.hpp"
 
 namespace facecov {
 
 struct Sketcher {
-  const std::int32_t *a, *b;   // the subjects of each pair
-  const std::uint32_t* salts;  // odd and pseudo-random, one for each subject
-  std::size_t subjects;
-  std::size_t subject_cells, pair_cells;  // powers of two
+  const std::int32_t *a, *b;  // the subjects of each pair
+  SketchShape shape;
 
-  std::size_t cells() const { return 2 * subject_cells + pair_cells; }
+  std::size_t cells() const { return 2 * shape.subject_cells + shape.pair_cells; }
 
-  // Calls add(cell, sign): once for a genuine pair, and three times for an impostor pair.
-  template <class Add>
-  void cells_of(std::size_t pair, bool genuine, const Add& add) const {
-    const std::size_t i = checked(a[pair], subjects), j = checked(b[pair], subjects);
-    if (genuine) return add(i & (subject_cells - 1), sign(salts[i]));
-    const std::size_t low = i < j ? i : j, high = i ^ j ^ low;
-    add(subject_cells + (i & (subject_cells - 1)), sign(salts[i]));
-    add(subject_cells + (j & (subject_cells - 1)), sign(salts[j]));
-    add(2 * subject_cells + ((high * (high + 1) / 2 + low) & (pair_cells - 1)), sign(salts[i] * salts[j]));
+  void find_entries(SubjectRun pairs, SketchEntries& entries) const {
+    if (!FACECOV_KERNEL(find_entries)(pairs, shape, entries))
+      throw std::out_of_range("a subject is out of range");
   }
-
-  static std::int32_t sign(std::uint32_t salt) { return static_cast<std::int32_t>(salt) >> 31 | 1; }
 };
 
-// Adds every pair to its slice's row of `sketches`, where there are any, and marks its subjects in `seen`.
+// Some pairs of a block, copied side by side for the kernels.
+class GatheredPairs {
+ public:
+  SubjectRun gather(SubjectRun from, const std::uint32_t* indices, std::size_t count) {
+    for (std::size_t k = 0; k < count; ++k) {
+      a_[k] = from.a[indices[k]], b_[k] = from.b[indices[k]], genuine_[k] = from.genuine[indices[k]];
+    }
+    return {a_, b_, genuine_, count};
+  }
+
+ private:
+  std::int32_t a_[kRun], b_[kRun];
+  std::uint8_t genuine_[kRun];
+};
+
+// Adds each pair to its slice's row of `sketches`, where there are any, and marks its subjects in `seen`.
+// The spare rows mean nothing.
 void count_subjects(const std::uint8_t* genuine, std::size_t count, Partition partition, Sketcher sketcher,
                     std::int64_t* sketches, bool* seen);
 

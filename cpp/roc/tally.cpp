@@ -5,123 +5,148 @@
 #include <limits>
 #include <type_traits>
 
-#include "roc/scan_kernel.hpp"
-
 namespace facecov {
 namespace {
 
-constexpr std::size_t kRun = 1024;
-constexpr double kInfinity = std::numeric_limits<double>::infinity();
+// Where a pair counts: a row of the tally, or one of these.
+using Row = std::int32_t;
+constexpr Row kNoError = -1, kUndecided = -2;
 
-constexpr std::size_t entries_per_pair(bool genuine) { return genuine ? 1 : 3; }
+constexpr std::size_t kLabelsAhead = 1024;
 
-// For each slice, the score beyond which a pair of this class is right at every threshold.
-std::vector<double> limits_of_error(const ThresholdBins& bins, std::size_t slices, bool genuine) {
-  std::vector<double> limits(slices + 1, genuine ? -kInfinity : kInfinity);
-  for (std::size_t slice = 0; slice < slices; ++slice) {
-    const std::int64_t first = bins.starts[slice], last = bins.starts[slice + 1] - 1;
-    if (last == first) continue;
-    limits[slice] = genuine ? bins.tops[last - 1] : std::fmin(bins.bottoms[first], bins.tops[first]);
-  }
-  return limits;
-}
-
-// Each slice's tops, padded to one length: a loop whose length varied would be mispredicted.
-class EvenTops {
- public:
-  EvenTops(const ThresholdBins& bins, std::size_t slices) {
-    for (std::size_t slice = 0; slice < slices; ++slice) {
-      const auto windows = static_cast<std::size_t>(bins.starts[slice + 1] - bins.starts[slice] - 1);
-      width_ = std::max(width_, (windows + kGroup - 1) / kGroup * kGroup);
-    }
-    tops_.assign(slices * width_, kInfinity);
-    for (std::size_t slice = 0; slice < slices; ++slice) {
-      std::copy(bins.tops + bins.starts[slice], bins.tops + bins.starts[slice + 1] - 1,
-                tops_.data() + slice * width_);
-    }
-  }
-
-  std::size_t below(std::size_t slice, double score) const {
-    using Two = double __attribute__((vector_size(16)));
-    const Two both{score, score};
-    decltype(both < both) minus{};  // a comparison that holds gives -1
-    for (std::size_t group = slice * width_; group < (slice + 1) * width_; group += kGroup) {
-      for (std::size_t k = 0; k < kGroup; k += 2) minus += Two{tops_[group + k], tops_[group + k + 1]} < both;
-    }
-    return static_cast<std::size_t>(-minus[0] - minus[1]);
-  }
-
- private:
-  static constexpr std::size_t kGroup = 8;
-  std::size_t width_ = 0;
-  std::vector<double> tops_;
-};
-
-template <bool Genuine, class Score>
-void gather(const Score* scores, const Sketcher* sketcher, CandidateErrors::Class& own) {
-  own.scores.resize(own.pairs.size());
-  std::transform(own.pairs.begin(), own.pairs.end(), own.scores.begin(),
-                 [=](std::uint32_t pair) { return scores[pair]; });
-  if (!sketcher) return;
-  own.entries.resize(own.pairs.size() * entries_per_pair(Genuine));
-  CandidateErrors::Entry* next = own.entries.data();
-  for (const std::uint32_t pair : own.pairs) {
-    sketcher->cells_of(pair, Genuine, [&](std::size_t cell, std::int32_t sign) {
-      *next++ = {static_cast<std::uint32_t>(cell), sign};
-    });
-  }
+// For a score between the windows `above` - 1 and `above` of a slice whose rows are `first` to `last`.
+template <bool Genuine>
+Row row_below(std::int64_t above, std::int64_t first, std::int64_t last) {
+  return above == (Genuine ? last : first) ? kNoError : static_cast<Row>(above - !Genuine);
 }
 
 template <bool Genuine>
-void count_class(const CandidateErrors& candidates, Partition partition, ThresholdBins bins, Tally tally,
-                 std::vector<std::int32_t>& undecided) {
-  const CandidateErrors::Class& own = Genuine ? candidates.genuine : candidates.impostor;
-  const std::vector<double> limits = limits_of_error(bins, partition.slices, Genuine);
-  const EvenTops tops(bins, partition.slices);
-  constexpr std::size_t kEntries = entries_per_pair(Genuine);
-  const std::size_t cells = candidates.sketch_cells;
-  std::uint32_t kept[kRun], slices[kRun];
-  struct {
-    std::int64_t* cell;
-    std::int32_t sign;
-  } pending[kRun * kEntries];
-  for (std::size_t start = 0; start < own.pairs.size(); start += kRun) {
-    // Filtering without branches first leaves few that the processor would mispredict.
-    std::size_t size = 0;
-    for (std::size_t at = start, stop = std::min(own.pairs.size(), start + kRun); at < stop; ++at) {
-      const std::size_t slice = partition.of(own.pairs[at]);
-      kept[size] = static_cast<std::uint32_t>(at);
-      slices[size] = static_cast<std::uint32_t>(slice);
-      size += !(Genuine ? own.scores[at] > limits[slice] : own.scores[at] < limits[slice]);
+Row row_of_score(double score, std::size_t slice, const ThresholdBins& bins) {
+  const std::int64_t first = bins.starts[slice], last = bins.starts[slice + 1] - 1;
+  if (std::isnan(score)) return static_cast<Row>(last);
+  const std::int64_t above =
+      first + std::count_if(bins.tops + first, bins.tops + last, [=](double top) { return top < score; });
+  return score >= bins.bottoms[above] ? kUndecided : row_below<Genuine>(above, first, last);
+}
+
+// The row of each slice and step, so that most pairs need no search. Steps that a window touches are
+// undecided.
+template <bool Genuine>
+std::vector<Row> rows_of_steps(Steps grid, std::size_t slices, const ThresholdBins& bins) {
+  std::vector<Row> rows(slices * grid.count, kUndecided);
+  for (std::size_t slice = 0; slice < slices; ++slice) {
+    const std::int64_t first = bins.starts[slice], last = bins.starts[slice + 1] - 1;
+    Row* own = rows.data() + slice * grid.count;
+    std::uint32_t from = 1;
+    for (std::int64_t above = first; above <= last; ++above) {
+      const std::uint32_t to = grid.of(std::fmin(bins.bottoms[above], bins.tops[above]));
+      if (from < to) std::fill(own + from, own + to, row_below<Genuine>(above, first, last));
+      from = std::max(from, grid.of(bins.tops[above]) + 1);
     }
-    std::size_t waiting = 0;
-    for (std::size_t k = 0; k < size; ++k) {
-      const std::size_t slice = slices[k];
-      if (slice == partition.slices) continue;
-      const double score = own.scores[kept[k]];
-      const auto first = static_cast<std::size_t>(bins.starts[slice]);
-      const auto last = static_cast<std::size_t>(bins.starts[slice + 1]) - 1;
-      std::size_t row = last;
-      if (!std::isnan(score)) {
-        row = first + tops.below(slice, score);
-        if (score >= bins.bottoms[row]) {
-          undecided.push_back(static_cast<std::int32_t>(own.pairs[kept[k]]));
-          continue;
-        }
-        if (row == (Genuine ? last : first)) continue;
-        row -= !Genuine;
-      }
-      ++tally.errors[2 * row + Genuine];
-      // The sketches outgrow the caches, so their cells are fetched now and added to later.
-      for (std::size_t i = 0; tally.sketches && i < kEntries; ++i) {
-        const CandidateErrors::Entry entry = own.entries[kept[k] * kEntries + i];
-        std::int64_t* cell = tally.sketches + row * cells + entry.cell;
-        __builtin_prefetch(cell, 1);
-        pending[waiting++] = {cell, entry.sign};
-      }
-    }
-    for (std::size_t k = 0; k < waiting; ++k) *pending[k].cell += pending[k].sign;
   }
+  rows.resize(rows.size() + grid.count, kNoError);  // for pairs in no slice
+  return rows;
+}
+
+Steps steps_over(const std::vector<double>& scores) {
+  constexpr std::size_t kScoresPerStep = 16, kFewest = 4, kMost = 1024, kSampled = 512;
+  double low = std::numeric_limits<double>::max(), high = -low;
+  // Scores beyond the range are only slower to count.
+  for (std::size_t i = 0; i < scores.size(); i += scores.size() / kSampled + 1) {
+    if (std::isfinite(scores[i])) low = std::min(low, scores[i]), high = std::max(high, scores[i]);
+  }
+  const auto count = static_cast<std::uint32_t>(std::clamp(scores.size() / kScoresPerStep, kFewest, kMost));
+  return {low, high > low ? (count - 2) / (high - low) : 1, count};
+}
+
+template <class Score>
+void gather(const Score* scores, const std::uint8_t* genuine, const Sketcher* sketcher,
+            CandidateErrors::Class& own) {
+  const std::size_t count = own.pairs.size();
+  own.scores.resize(count);
+  std::transform(own.pairs.begin(), own.pairs.end(), own.scores.begin(),
+                 [=](std::uint32_t pair) { return scores[pair]; });
+  own.grid = steps_over(own.scores);
+  own.steps.resize(count);
+  std::transform(own.scores.begin(), own.scores.end(), own.steps.begin(),
+                 [grid = own.grid](double score) { return grid.of(score); });
+  if (!sketcher) return;
+  own.entries.reset(new SketchEntries[(count + kRun - 1) / kRun]);  // make_unique would clear them
+  GatheredPairs run;
+  for (std::size_t start = 0; start < count; start += kRun) {
+    const SubjectRun block{sketcher->a, sketcher->b, genuine, 0};
+    sketcher->find_entries(run.gather(block, own.pairs.data() + start, std::min(kRun, count - start)),
+                           own.entries[start / kRun]);
+  }
+}
+
+// The candidates of a run that are errors.
+struct RunErrors {
+  std::uint32_t candidates[kRun];
+  Row rows[kRun];
+  std::size_t size = 0;
+};
+
+template <bool Genuine>
+void add_errors(const RunErrors& found, const SketchEntries* entries, std::size_t cells, Tally tally) {
+  constexpr std::size_t kParts = Genuine ? 1 : SketchEntries::kParts;
+  constexpr std::size_t kAhead = 16;  // impostors' cells are scattered beyond the caches, so they are fetched
+  const std::size_t size = found.size;
+  const auto row = [&](std::size_t k) { return static_cast<std::size_t>(found.rows[k]); };
+  const auto cell = [&](std::size_t k, std::size_t part) {
+    return tally.sketches + row(k) * cells + entries->cells[part][found.candidates[k]];
+  };
+  if (!entries) {
+    for (std::size_t k = 0; k < size; ++k) ++tally.errors[2 * row(k) + Genuine];
+    return;
+  }
+#pragma GCC unroll 2
+  for (std::size_t k = 0; k < size; ++k) {
+    if (!Genuine && k + kAhead < size) {
+      __builtin_prefetch(cell(k + kAhead, 0), 1);
+      __builtin_prefetch(cell(k + kAhead, 2), 1);
+    }
+    ++tally.errors[2 * row(k) + Genuine];
+    for (std::size_t part = 0; part < kParts; ++part)
+      *cell(k, part) += entries->signs[part][found.candidates[k]];
+  }
+}
+
+template <bool Genuine, class SliceOf>
+void count_class(const CandidateErrors& candidates, std::size_t slices, SliceOf slice_of, ThresholdBins bins,
+                 Tally tally, std::vector<std::int32_t>& undecided) {
+  const CandidateErrors::Class& own = Genuine ? candidates.genuine : candidates.impostor;
+  if (own.pairs.empty()) return;
+  const std::vector<Row> steps_rows = rows_of_steps<Genuine>(own.grid, slices, bins);
+  const Row* table = steps_rows.data();
+  const std::size_t width = own.grid.count;
+  const auto search = [&](std::size_t at) __attribute__((noinline, cold)) {
+    const Row row = row_of_score<Genuine>(own.scores[at], slice_of(own.pairs[at]), bins);
+    if (row == kUndecided) undecided.push_back(static_cast<std::int32_t>(own.pairs[at]));
+    return row;
+  };
+  RunErrors found;
+  for (std::size_t start = 0; start < own.pairs.size(); start += kRun) {
+    const std::uint32_t *pairs = own.pairs.data() + start, *steps = own.steps.data() + start;
+    const std::size_t size = std::min(kRun, own.pairs.size() - start);
+    // Filtering without branches first leaves few that the processor would mispredict.
+    std::size_t count = 0;
+#pragma GCC unroll 4
+    for (std::size_t i = 0; i < size; ++i) {
+      Row row = table[slice_of(pairs[i]) * width + steps[i]];
+      if (__builtin_expect(row == kUndecided, 0)) row = search(start + i);
+      found.candidates[count] = static_cast<std::uint32_t>(i), found.rows[count] = row;
+      count += row >= 0;
+    }
+    found.size = count;
+    add_errors<Genuine>(found, tally.sketches ? &own.entries[start / kRun] : nullptr, candidates.sketch_cells,
+                        tally);
+  }
+}
+
+void append(const RunList& list, std::size_t start, std::vector<std::uint32_t>& pairs) {
+  const auto added = pairs.insert(pairs.end(), list.indices, list.indices + list.size);
+  std::for_each(added, pairs.end(), [=](std::uint32_t& pair) { pair += static_cast<std::uint32_t>(start); });
 }
 
 }  // namespace
@@ -130,22 +155,21 @@ template <class Score>
 CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* genuine, std::size_t count,
                                       double floor, double ceiling, const Sketcher* sketcher) {
   CandidateErrors found{{}, {}, count, sketcher ? sketcher->cells() : 0};
-  std::uint8_t marks[kRun];
-  std::uint32_t marked[kRun];
+  RunList impostors, genuines;
   for (std::size_t start = 0; start < count; start += kRun) {
     const std::size_t size = std::min(kRun, count - start);
     if constexpr (std::is_same_v<Score, float>) {
-      FACECOV_KERNEL(mark_candidates)(scores + start, genuine + start, size, floor, ceiling, marks);
+      FACECOV_KERNEL(list_candidates)(scores + start, genuine + start, size, floor, ceiling, impostors,
+                                      genuines);
     } else {
-      FACECOV_KERNEL(mark_candidates_wide)(scores + start, genuine + start, size, floor, ceiling, marks);
+      FACECOV_KERNEL(list_candidates_wide)(scores + start, genuine + start, size, floor, ceiling, impostors,
+                                           genuines);
     }
-    std::for_each_n(marked, list_marked(marks, size, marked), [&](std::size_t i) {
-      (genuine[start + i] ? found.genuine : found.impostor)
-          .pairs.push_back(static_cast<std::uint32_t>(start + i));
-    });
+    append(impostors, start, found.impostor.pairs);
+    append(genuines, start, found.genuine.pairs);
   }
-  gather<false>(scores, sketcher, found.impostor);
-  gather<true>(scores, sketcher, found.genuine);
+  gather(scores, genuine, sketcher, found.impostor);
+  gather(scores, genuine, sketcher, found.genuine);
   return found;
 }
 
@@ -156,9 +180,20 @@ template CandidateErrors find_candidate_errors(const double*, const std::uint8_t
 
 std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition,
                                        ThresholdBins bins, Tally tally) {
+  checked(bins.starts[partition.slices], std::numeric_limits<Row>::max());
   std::vector<std::int32_t> undecided;
-  count_class<false>(candidates, partition, bins, tally, undecided);
-  count_class<true>(candidates, partition, bins, tally, undecided);
+  const auto count = [&](auto slice_of) {
+    count_class<false>(candidates, partition.slices, slice_of, bins, tally, undecided);
+    count_class<true>(candidates, partition.slices, slice_of, bins, tally, undecided);
+  };
+  if (partition.labels) {
+    count([labels = partition.labels, limit = partition.slices + 1](std::size_t pair) {
+      __builtin_prefetch(labels + pair + kLabelsAhead);
+      return checked(labels[pair], limit);
+    });
+  } else {
+    count([](std::size_t) { return std::size_t{0}; });
+  }
   return undecided;
 }
 

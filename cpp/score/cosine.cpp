@@ -55,7 +55,12 @@ void multiply(const Matrix& left, Span rows, const Matrix& right, Span columns, 
     const Matrix panel = right_panel.pack(right, across);
     for (std::size_t row = rows.start; row < rows.stop; row += kStripRows) {
       const Span down{row, std::min(rows.stop, row + kStripRows)};
-      FACECOV_KERNEL(dot_tile)(left_panel.pack(left, down), panel, dots);
+      const Matrix next{left.data + down.stop * left.columns, std::min(kStripRows, rows.stop - down.stop),
+                        left.columns};
+      // Left rows are read from the nearest cache, where their alignment costs less than a copy.
+      const Matrix strip{left.data + row * left.columns, down.size(), left.columns};
+      const bool whole = padded(strip.rows) == strip.rows && padded(strip.columns) == strip.columns;
+      FACECOV_KERNEL(dot_tile)(whole ? strip : left_panel.pack(left, down), panel, next, dots);
       for (std::size_t i = 0; i < down.size(); ++i)
         take(row + i, column, dots + i * panel.rows, across.size());
     }

@@ -10,9 +10,9 @@ namespace {
 constexpr std::size_t kGroup = 4;  // independent sums that hide the latency of a multiply-add
 // In a PairList the right rows stay cached, but each left row comes from memory, so it is fetched ahead.
 constexpr std::size_t kAhead = 32;  // pairs
+constexpr std::size_t kFloatsPerLine = 16;
 
 inline void fetch(const float* row, std::size_t size) {
-  constexpr std::size_t kFloatsPerLine = 16;
   for (std::size_t at = 0; at < size; at += kFloatsPerLine) __builtin_prefetch(row + at);
 }
 
@@ -107,12 +107,16 @@ void dot_pairs(const Matrix& vectors, const std::int32_t* a, const std::int32_t*
   }
 }
 
-void dot_tile(const Matrix& left, const Matrix& right, float* out) {
+void dot_tile(const Matrix& left, const Matrix& right, const Matrix& next, float* out) {
   constexpr std::size_t kRows = kLanes / kGroup;
-  const std::size_t size = left.columns;
+  const std::size_t size = left.columns, wanted = next.rows * next.columns;
+  const std::size_t steps = left.rows / kRows * (right.rows / kGroup);
+  const std::size_t share = (wanted / kFloatsPerLine / steps + 1) * kFloatsPerLine;
+  std::size_t fetched = 0;
   for (std::size_t i = 0; i < left.rows; i += kRows) {
     for (std::size_t j = 0; j < right.rows; j += kGroup) {
       const float *rows = left.data + i * size, *columns = right.data + j * size;
+      if (fetched + share <= wanted) fetch(next.data + fetched, share), fetched += share;
       Floats sums[kLanes] = {};
       for (std::size_t at = 0; at < size; at += kLanes) {
 #pragma GCC unroll 16

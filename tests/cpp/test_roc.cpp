@@ -35,15 +35,19 @@ void histograms_agree_with_counting() {
   place_scores(wide.data(), sample.genuine.data(), kPairs, edges.data(), kBins, searched.data());
   CHECK(places == searched);
 
-  std::vector<std::int64_t> counts((kSlices + 1) * 2 * (kBins + 1)), expected(counts.size());
-  count_places(places.data(), kPairs, {sample.labels.data(), kSlices}, 0, kBins, counts.data());
+  constexpr std::size_t kCells = (kSlices + 1) * 2 * (kBins + 1);
+  constexpr std::uint16_t kNearlyFull = 65530;  // so that some counts carry
+  std::vector<std::uint16_t> low(kCells, kNearlyFull);
+  std::vector<std::uint32_t> high(kCells);
+  std::vector<std::int64_t> expected(kCells, kNearlyFull);
+  count_places(places.data(), kPairs, {sample.labels.data(), kSlices}, 0, kBins, {low.data(), high.data()});
   for (std::size_t i = 0; i < kPairs; ++i) {
     std::size_t bin = 0;
     while (bin + 1 < kBins && edges[bin + 1] <= wide[i]) ++bin;
     ++expected[(2u * sample.labels[i] + sample.genuine[i]) * (kBins + 1) +
                (std::isnan(wide[i]) ? kBins : bin)];
   }
-  CHECK(counts == expected);
+  for (std::size_t i = 0; i < kCells; ++i) CHECK(low[i] + std::int64_t{65536} * high[i] == expected[i]);
 }
 
 template <class Score>
@@ -76,23 +80,36 @@ void errors_agree_with_counting() {
   }
 }
 
-void streaks_add_up_to_their_pairs() {
+void sketches_agree_with_counting(std::size_t streak, bool labelled) {
   constexpr std::size_t kSubjects = 9;
   std::vector<std::int32_t> a(kPairs), b(kPairs);
   std::vector<std::uint8_t> genuine(kPairs);
   for (std::size_t i = 0; i < kPairs; ++i) {
-    a[i] = static_cast<std::int32_t>(i / 700), b[i] = static_cast<std::int32_t>(i / 13 % 7);
+    a[i] = static_cast<std::int32_t>(i / 700), b[i] = static_cast<std::int32_t>(i / streak % 7);
     genuine[i] = a[i] == b[i] && i % 5 != 0;
   }
   const auto salts = random_values<std::uint32_t>(kSubjects, 0, UINT32_MAX);
-  const Sketcher sketcher{a.data(), b.data(), salts.data(), kSubjects, 8, 16};
-  const std::vector<Label> zeros(kPairs);  // labelled pairs are added one by one
-  std::vector<std::int64_t> together(2 * sketcher.cells()), apart(together.size());
-  bool seen[2][2 * kSubjects] = {};
-  count_subjects(genuine.data(), kPairs, {nullptr, 1}, sketcher, together.data(), seen[0]);
-  count_subjects(genuine.data(), kPairs, {zeros.data(), 1}, sketcher, apart.data(), seen[1]);
-  CHECK(together == apart);
-  for (const auto& marks : seen) CHECK(std::count(std::begin(marks), std::end(marks), true) == 7);
+  const Sketcher sketcher{a.data(), b.data(), {salts.data(), kSubjects, 4, 16}};
+  std::vector<Label> labels(kPairs);
+  for (std::size_t i = 0; labelled && i < kPairs; ++i) labels[i] = static_cast<Label>(i / 29 % 11 / 5);
+  const std::size_t cells = sketcher.cells();
+  std::vector<std::int64_t> sketches((kSlices + 1) * cells), expected(sketches.size());
+  bool seen[(kSlices + 1) * kSubjects] = {}, present[(kSlices + 1) * kSubjects] = {};
+  count_subjects(genuine.data(), kPairs, {labelled ? labels.data() : nullptr, kSlices}, sketcher,
+                 sketches.data(), seen);
+
+  const auto sign = [](std::uint32_t salt) { return salt >> 31 ? -1 : 1; };
+  for (std::size_t pair = 0; pair < kPairs; ++pair) {
+    const auto i = static_cast<std::size_t>(a[pair]), j = static_cast<std::size_t>(b[pair]);
+    present[labels[pair] * kSubjects + i] = present[labels[pair] * kSubjects + j] = true;
+    std::int64_t* own = expected.data() + labels[pair] * cells;
+    own[(genuine[pair] ? 0 : 4) + i % 4] += sign(salts[i]);
+    if (genuine[pair]) continue;
+    own[4 + j % 4] += sign(salts[j]);
+    own[8 + (std::max(i, j) * (std::max(i, j) + 1) / 2 + std::min(i, j)) % 16] += sign(salts[i] * salts[j]);
+  }
+  CHECK(std::equal(sketches.data(), sketches.data() + kSlices * cells, expected.data()));
+  CHECK(std::equal(seen, seen + kSlices * kSubjects, present));
 }
 
 void numbers_fall_in_their_bins() {
@@ -120,7 +137,10 @@ void test_roc() {
   histograms_agree_with_counting();
   errors_agree_with_counting<float>();
   errors_agree_with_counting<double>();
-  streaks_add_up_to_their_pairs();
+  for (const bool labelled : {false, true}) {
+    sketches_agree_with_counting(1, labelled);
+    sketches_agree_with_counting(13, labelled);
+  }
   numbers_fall_in_their_bins();
 }
 

@@ -9,6 +9,7 @@ import pytest
 
 import facecov
 from facecov.evaluation import decisions
+from facecov.evaluation.stats.intervals import Rate
 from facecov.faces.quality.decision import DecisionRule, Outcome
 from facecov.faces.table import FaceTable
 from facecov.protocols.protocol import Protocol
@@ -78,3 +79,17 @@ def test_the_gate_counts_refused_matches_and_the_roc_does_not(protocol, monkeypa
 
 def test_embeddings_of_no_pack_have_no_decisions(protocol):
     assert not facecov.evaluate(replace(protocol, faces=replace(protocol.faces, signature=None))).decisions
+
+
+def test_decided_errors_are_those_of_scores_lowered_where_a_match_is_refused(protocol, monkeypatch):
+    monkeypatch.setattr(decisions, "DecisionRule", RefusesTheEast)
+    decided = facecov.evaluate(protocol, threshold=0.3, by="site").decided
+    vectors, subject = protocol.faces.embeddings["sface"], np.arange(FACES) // 4
+    a, b = np.triu_indices(FACES, 1)
+    matches = ((vectors[a] * vectors[b]).sum(axis=1) >= 0.3) & (a > 0) & (b >= FACES // 2)
+    genuine, at = subject[a] == subject[b], decided.overall.at_threshold
+    assert at.false_matches == (matches & ~genuine).sum()
+    assert at.false_non_matches == (~matches & genuine).sum()
+    assert at.fnmr_interval == pytest.approx(
+        Rate.of_genuine(subject[a[genuine]], ~matches[genuine]).interval()
+    )

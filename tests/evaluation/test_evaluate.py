@@ -194,7 +194,7 @@ def test_a_pilot_saves_a_pass_and_changes_no_result(table, results, monkeypatch,
     tiles, score_tile = [], Scorer.score_tile
     monkeypatch.setattr(Scorer, "score_tile", lambda *arguments: tiles.append(1) or score_tile(*arguments))
     assert same(results, Protocol("test", table), threads=1)
-    assert len(tiles) == passes
+    assert len(tiles) == 3 * passes  # 240 faces make three tiles
 
 
 def test_the_sensitivity_table_sweeps_one_constant_at_a_time(table):

@@ -190,3 +190,13 @@ def test_a_stream_that_cannot_be_replayed_is_an_error():
         exact_roc(lambda: [Block.of(rng.normal(size=999), np.arange(999) < 99)])
     with pytest.raises(InputError, match="no acquired impostor"):
         exact_roc(lambda: [Block.of([0.5], [1])])
+
+
+def test_counts_beyond_sixteen_bits_add_up():
+    def accumulator(pairs):
+        one = RocAccumulator(Layout(slices=(1,)))
+        one.add(Block.of(np.full(pairs, 0.25, np.float32), np.zeros(pairs, bool), [np.zeros(pairs)]))
+        return one
+
+    total = accumulator(40_000) + accumulator(2**17 - 40_000)
+    assert [total.histogram(0, partition).impostor.tolist() for partition in (0, 1)] == [[2**17]] * 2

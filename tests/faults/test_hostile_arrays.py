@@ -67,6 +67,10 @@ def counts(*shape):
     return np.zeros(shape, np.int64)
 
 
+def histograms(rows):
+    return [np.zeros((rows, 2, BINS + 1), dtype) for dtype in (np.uint16, np.uint32)]
+
+
 def out(size):
     return np.zeros(size, np.float32)
 
@@ -127,9 +131,9 @@ CASES = {
     "place_cosines": (roc.place_cosines, lambda d: [*d.scored(np.float32), BINS]),
     "place_scores": (roc.place_scores, lambda d: [*d.scored(float), np.array([-np.inf, -0.5, 0, 0.5])]),
     "count_places": (roc.count_places, lambda d: [
-        d.below(2 * BINS, np.uint32), d.labels(), 0, counts(SLICES + 1, 2, BINS + 1)]),
+        d.below(2 * BINS, np.uint32), d.labels(), 0, *histograms(SLICES + 1)]),
     "count_places, unlabelled": (roc.count_places, lambda d: [
-        d.below(2 * BINS, np.uint32), None, 0, counts(2, 2, BINS + 1)]),
+        d.below(2 * BINS, np.uint32), None, 0, *histograms(2)]),
     "count_subjects": (roc.count_subjects, lambda d: [
         d.below(2, bool), d.labels(), d.subjects(), np.zeros((SLICES + 1, FACES), bool),
         counts(SLICES + 1, 16)]),
@@ -317,8 +321,8 @@ def test_the_classes_have_no_pickled_state_to_spoil(protocol):
 def test_an_accumulator_whose_pickled_counts_are_spoilt_refuses_scores(shape):
     class Spoiler(pickle.Pickler):
         def reducer_override(self, value):
-            is_counts = isinstance(value, np.ndarray) and value.dtype == np.int64
-            return (np.zeros, (shape, np.int64)) if is_counts else NotImplemented
+            is_counts = isinstance(value, np.ndarray) and value.dtype.kind == "u"
+            return (np.zeros, (shape, value.dtype)) if is_counts else NotImplemented
 
     Spoiler(stream := io.BytesIO()).dump(RocAccumulator(edges=np.linspace(-1, 1, 7)))
     with pytest.raises(REFUSALS):

@@ -8,18 +8,17 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from facecov._util.arrays import Codes, Floats, Indices
+from facecov._util.arrays import Indices
 from facecov.errors import InputError
-from facecov.evaluation.pairs import BlockScorer
 from facecov.evaluation.results import DecisionRates, Decisions, DecisionSlice
-from facecov.evaluation.roc.blocks import Block
-from facecov.evaluation.roc.exact import Measured
+from facecov.evaluation.roc.blocks import Block, Layout
+from facecov.evaluation.roc.exact import Measured, Targets, tally_at
+from facecov.evaluation.roc.subjects import Sketching
 from facecov.evaluation.slicing.slices import Slicing
 from facecov.evaluation.systems import SystemUnderTest
 from facecov.faces.quality.decision import DecisionRule, Outcome
 from facecov.models.pack import VERIFYING_FMR
 
-_BELOW_ANY_THRESHOLD = -1.0
 _ADDING = threading.Lock()  # not an attribute, since accumulators are pickled
 
 
@@ -112,17 +111,24 @@ def _rates(pairs: int, refusals: int, matches: int) -> DecisionRates | None:
     return DecisionRates(pairs, matches / pairs, (pairs - matches - refusals) / pairs, refusals / pairs)
 
 
-@dataclass(frozen=True, eq=False)
-class GuardedScorer(BlockScorer):
-    """A score reaches its threshold only where the pair would match, so error rates are the verifier's."""
+class DecidedErrors:
+    """Errors where a score reaches its threshold only if the pair would match, as a verifier's do."""
 
-    rules: tuple[PackRule, ...] = ()
+    def __init__(
+        self, rules: Sequence[PackRule], layout: Layout, targets: Targets, sketching: Sketching
+    ) -> None:
+        self._rules = rules
+        self.tally = tally_at(layout, targets, sketching)
 
-    def _block(self, scores: Floats, a: Codes, b: Codes, subjects: tuple[Codes, Codes]) -> Block:
-        block = super()._block(scores, a, b, subjects)
-        guarded = scores.copy()
-        for pack in self.rules:
+    def add(self, block: Block) -> None:
+        assert block.rows is not None
+        (a, b), guarded = block.rows, block.scores.copy()
+        for pack in self._rules:
             own = guarded[pack.system]
             high = np.flatnonzero(own >= np.float64(pack.threshold))
-            own[high[pack.rule.decide(a[high], b[high], own[high]) != Outcome.MATCH]] = _BELOW_ANY_THRESHOLD
-        return replace(block, scores=guarded)
+            own[high[pack.rule.decide(a[high], b[high], own[high]) != Outcome.MATCH]] = -np.inf
+        self.tally.add(replace(block, scores=guarded))
+
+    def __iadd__(self, other: DecidedErrors) -> DecidedErrors:
+        self.tally += other.tally
+        return self

@@ -12,7 +12,7 @@ import numpy as np
 from facecov._util.arrays import Codes
 from facecov.covariates import DETECTION_SCORE, MEASURED
 from facecov.errors import InputError
-from facecov.evaluation.decisions import DecisionCounts, GuardedScorer, pack_rules
+from facecov.evaluation.decisions import DecidedErrors, DecisionCounts, pack_rules
 from facecov.evaluation.label_note import notes_on_suspects
 from facecov.evaluation.notes import notes_on_copies, notes_on_labels
 from facecov.evaluation.pair_scores import PairScores
@@ -20,7 +20,7 @@ from facecov.evaluation.pairs import BlockScorer, PairBatches, ScoredPairs, Shar
 from facecov.evaluation.request import Request
 from facecov.evaluation.results import Results, SensitivityRow
 from facecov.evaluation.roc.blocks import Accumulator, Layout, PairSource
-from facecov.evaluation.roc.exact import Targets, measure
+from facecov.evaluation.roc.exact import Measured, measure, with_errors_of
 from facecov.evaluation.roc.pilot import Pilot
 from facecov.evaluation.slicing import slices
 from facecov.evaluation.slicing.factors import column_names, face_columns
@@ -91,6 +91,9 @@ class FaceRun:
         extras: list[Callable[[], Accumulator]] = [
             partial(DecisionCounts, rule, scorer.slicings) for rule in rules
         ]
+        sketching = request.sketching(int(scorer.subjects.max()) + 1, layout)
+        if rules and targets.thresholds:
+            extras.append(partial(DecidedErrors, rules, layout, targets, sketching))
         if worst > 0:
             extras.append(partial(WorstFinder, worst, primary))
 
@@ -98,7 +101,7 @@ class FaceRun:
             self._source(scorer),
             layout,
             targets,
-            sketching=request.sketching(int(scorer.subjects.max()) + 1, layout),
+            sketching=sketching,
             extra_accumulators=extras,
             pilot=self._pilot(scorer),
             sampled=request.sampled(primary, layout),
@@ -120,10 +123,11 @@ class FaceRun:
         )
         counts = [each for each in extra_accumulators if isinstance(each, DecisionCounts)]
         results = replace(results, decisions=tuple(each.decisions(names, measured) for each in counts))
+        for errors in (each for each in extra_accumulators if isinstance(each, DecidedErrors)):
+            if any(each.refused_matches for each in counts):
+                decided = self._decided(with_errors_of(errors.tally, measured), results, scorer)
+                results = replace(results, decided=decided)
         del measured  # its sketches are large
-        if targets.thresholds and any(each.refused_matches for each in counts):
-            guarded = GuardedScorer(**vars(scorer), rules=rules)
-            results = replace(results, decided=self._decided(guarded, results, layout, targets))
         suspects = notes_on_suspects(
             labelled, scorer, self._batches, primary, results.overall, request.threads
         )
@@ -137,10 +141,8 @@ class FaceRun:
             results = replace(results, worst=finder.errors(results.overall.at_threshold.threshold, shown))
         return replace(results, faces=faces, sensitivity=self._sensitivity(scorer) if sensitivity else ())
 
-    def _decided(self, scorer: GuardedScorer, bare: Results, layout: Layout, targets: Targets) -> Results:
+    def _decided(self, rocs: Measured, bare: Results, scorer: BlockScorer) -> Results:
         """The error rates at the threshold once more, with each refused match counted as no match."""
-        sketching = self._request.sketching(int(scorer.subjects.max()) + 1, layout)
-        rocs, _ = measure(self._source(scorer), layout, replace(targets, fars=()), sketching=sketching)
         return self._request.build_results(
             names=list(bare.systems),
             primary=bare.primary,

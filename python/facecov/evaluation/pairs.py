@@ -61,10 +61,12 @@ class BlockScorer:
         # Listing the pairs takes a sixth of the time of scoring them, so it is left out where it can be.
         needed = rows == columns or self.slicings or self.fusions or self.named
         a, b = tile_pairs(rows, columns) if needed else tile_pairs(range(0), range(0))
-        if rows == columns:
-            return self.listed(a[a < b], b[a < b], scores)
+        once = np.flatnonzero(a < b) if rows == columns else None
         if scores is None:
             scores = self._systems([scorer.score_tile(rows, columns) for scorer in self.scorers], a, b)
+            scores = scores if once is None else scores.take(once, axis=1)
+        if once is not None:
+            return self.listed(a[once], b[once], scores)
         down, across = self.subjects[rows.start : rows.stop], self.subjects[columns.start : columns.stop]
         return self._block(scores, a, b, (np.repeat(down, len(across)), np.tile(across, len(down))))
 

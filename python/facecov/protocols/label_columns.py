@@ -19,7 +19,7 @@ _CODE = r"^(-1|\d|10)([.,]0+)?$"
 _PADDED_ID = r"^0\d+$"
 _GROUPED_DIGITS = r"^[+-]?\d{1,3}([,.'\pZ]\d{3})+([.,]\d+)?$"
 # Unlike a number, a category can be `none`, as facial hair is.
-_NO_CATEGORY = frozenset(NO_NUMBER.to_pylist()) - {"none"} | {"<na>"}
+_NO_CATEGORY = frozenset(NO_NUMBER) - {"none"} | {"<na>"}
 # Case counts, since Na and Nan are names.
 NO_SUBJECT = (
     *("NA", "N/A", "n/a", "#N/A", "<NA>", "NaN", "nan", "NULL", "null", "None"),
@@ -48,7 +48,7 @@ def holds_numbers(rows: Rows, name: str) -> bool:
         return kind == "number"
     cells = rows.text(name)
     distinct = cells.unique()
-    distinct = distinct.filter(pc.invert(pc.is_in(pc.ascii_lower(distinct), NO_NUMBER)))
+    distinct = distinct.filter(pc.invert(pc.is_in(pc.ascii_lower(distinct), pa.array(NO_NUMBER))))
     numeric = pc.match_substring_regex(distinct, NUMBER)
     if numeric.false_count:
         grouped = pc.match_substring_regex(distinct, _GROUPED_DIGITS)

@@ -35,7 +35,7 @@ def missing_columns(place: str, found: Sequence[str], choices: Sequence[Sequence
     )
 
 
-NO_NUMBER = pa.array(["", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "unknown"])
+NO_NUMBER = ("", "nan", "-nan", "na", "n/a", "#n/a", "null", "none", "unknown")
 MINUS = "\u2212"  # as typeset tables, and spreadsheets in some languages, write it
 NUMBER = rf"(?i)^[{MINUS}+-]?((\d+[.,]?\d*|[.,]\d+)(e[{MINUS}+-]?\d+)?|inf|infinity)$"
 # What a spreadsheet would run. Earlier apostrophes count, so that adding one more can be undone.
@@ -84,7 +84,7 @@ class Rows:
         values = _parsed(self.columns[name])
         if values is None:
             text = pc.replace_substring(self.text(name), MINUS, "-")
-            text = pc.if_else(pc.is_in(pc.ascii_lower(text), NO_NUMBER), None, text)
+            text = pc.if_else(pc.is_in(pc.ascii_lower(text), pa.array(NO_NUMBER)), None, text)
             values = _parsed(text)
             if values is None:
                 values = np.asarray(self._with_decimal_points(name, text).cast(pa.float64()))

@@ -10,12 +10,12 @@ import numpy as np
 from numpy.typing import ArrayLike, NDArray
 
 from facecov import _core
-from facecov._util.arrays import Doubles, Floats, Indices
-from facecov.evaluation.roc.blocks import Block, Counts, Layout, power_of_two_within, zeros
+from facecov._util.arrays import Doubles, Floats
+from facecov.evaluation.roc.blocks import Block, Counts, Layout, Tables, power_of_two_within, zeros
 from facecov.evaluation.roc.summary import Histogram, Roc, next_above, summarise
 
 _OVERALL_BYTES, _SLICE_BYTES = 34e6, 200e6  # for all systems together
-_BYTES_PER_BIN = 16
+_BYTES_PER_BIN = 16  # at most
 _FEWEST_BINS, _MOST_SLICE_BINS, _MOST_BINS = 1 << 10, 1 << 18, 1 << 20
 _SAMPLED_SCORES = (1 << 18) - 1
 
@@ -43,7 +43,7 @@ class RocAccumulator:
         bins = [self._bins, *(1 if p in layout.rates_only else coarse for p in range(1, len(layout.sizes)))]
         self._shifts = [(self._bins // count).bit_length() - 1 for count in bins]
         self._counts = {
-            (system, p): Counts(p, zeros((size + (p > 0), 2, bins[p] + 1)))
+            (system, p): Counts(p, *_split_counts((size + (p > 0), 2, bins[p] + 1)))
             for system in range(layout.systems)
             for p, size in enumerate(layout.sizes)
         }
@@ -60,19 +60,20 @@ class RocAccumulator:
         if block.scores.dtype == np.float64:
             self.score_type = np.float64
         # Where there are no bins, all systems that fail on the same pairs have the same counts.
-        unbinned: dict[tuple[int, bytes], Indices] = {}
+        unbinned: dict[tuple[int, bytes], Counts] = {}
         for system, scores in enumerate(block.scores):
             places = self._places(scores, block)
             failures = np.packbits(np.isnan(scores)).tobytes() if self.layout.rates_only else b""
             for p, labels in enumerate(block.partitions):
-                with self._counts[system, p].writing() as (counts,):
-                    if p not in self.layout.rates_only:
-                        _core.roc.count_places(places, labels, self._shifts[p], counts)
-                        continue
-                    if (p, failures) not in unbinned:
-                        unbinned[p, failures] = np.zeros_like(counts)
-                        _core.roc.count_places(places, labels, self._shifts[p], unbinned[p, failures])
-                    counts += unbinned[p, failures]
+                if p not in self.layout.rates_only:
+                    with self._counts[system, p].writing() as tables:
+                        _core.roc.count_places(places, labels, self._shifts[p], *tables)
+                    continue
+                if (p, failures) not in unbinned:
+                    tables = _split_counts((self.layout.sizes[p] + 1, 2, 2))
+                    _core.roc.count_places(places, labels, self._shifts[p], *tables)
+                    unbinned[p, failures] = Counts(p, *tables)
+                self._counts[system, p].absorb(unbinned[p, failures])
 
     def __iadd__(self, other: RocAccumulator) -> RocAccumulator:
         if other.layout != self.layout or not np.array_equal(other._edges, self._edges):
@@ -93,13 +94,18 @@ class RocAccumulator:
         return summarise(self.histogram(system, partition, index))
 
     def histogram(self, system: int = 0, partition: int = 0, index: int = 0) -> Histogram:
-        (table,) = self._counts[system, partition].total()
-        counts = table[: self.layout.sizes[partition]][index]
-        edges = self._edges[:: 1 << self._shifts[partition]]
-        used = np.flatnonzero(np.logical_or(*counts[:, :-1]))[::-1]
+        low, high = (
+            table[: self.layout.sizes[partition]][index] for table in self._counts[system, partition].total()
+        )
+        occupied = np.logical_or(*low)
+        occupied |= np.logical_or(*high)
+        occupied[-1] = True  # the failures to acquire
+        cells = np.flatnonzero(occupied)[::-1]
+        counts = (high.take(cells, axis=1).astype(np.int64) << 16) + low.take(cells, axis=1)
+        edges, used = self._edges[:: 1 << self._shifts[partition]], cells[1:]
         following = edges[np.minimum(used + 1, len(edges) - 1)]
         tops = np.where(used + 1 < len(edges), -next_above(-following), np.inf)
-        return Histogram(edges[used], tops, counts[0, used], counts[1, used], *counts[:, -1].tolist())
+        return Histogram(edges[used], tops, counts[0, 1:], counts[1, 1:], *counts[:, 0].tolist())
 
     @property
     def _edges(self) -> Doubles:
@@ -132,6 +138,11 @@ def scramble(values: NDArray[np.uint64]) -> NDArray[np.uint64]:
     for shift, factor in ((30, 0xBF58476D1CE4E5B9), (27, 0x94D049BB133111EB)):
         values = (values ^ (values >> np.uint64(shift))) * np.uint64(factor)
     return values ^ (values >> np.uint64(31))
+
+
+def _split_counts(shape: tuple[int, ...]) -> Tables:
+    """The low 16 bits of each count, and the rest: see cpp/roc/histogram.hpp."""
+    return [zeros(shape, np.uint16), zeros(shape, np.uint32)]
 
 
 @cache

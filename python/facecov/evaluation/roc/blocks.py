@@ -144,7 +144,7 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> NDArray[Any]:
 
 
 class Counts:
-    """The tables of one partition. Boolean tables add up by `or`."""
+    """The tables of one partition. Boolean tables add up by `or`, and one of uint16 carries into the next."""
 
     def __init__(self, partition: int, *tables: NDArray[Any]) -> None:
         self._partition = partition
@@ -186,5 +186,10 @@ class Counts:
 
 
 def _add(tables: Tables, others: Tables) -> None:
-    for table, other in zip(tables, others, strict=True):
-        table += other
+    for at, (table, other) in enumerate(zip(tables, others, strict=True)):
+        if table.dtype == np.uint32:  # carries are few, and their other pages stay untouched
+            np.add(table, other, out=table, where=other != 0)
+        else:
+            table += other
+        if table.dtype == np.uint16:
+            tables[at + 1][table < other] += 1

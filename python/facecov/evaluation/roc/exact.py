@@ -8,14 +8,14 @@ from functools import partial
 
 import numpy as np
 
-from facecov._util.arrays import Doubles
+from facecov._util.arrays import Doubles, Indices
 from facecov._util.threads import usable_cores
 from facecov.evaluation.results import DEFAULT_FMR, FARS, RATES
 from facecov.evaluation.roc.accumulator import RocAccumulator, fit_edges
 from facecov.evaluation.roc.blocks import Accumulator, Block, Layout, PairSource, Replay
 from facecov.evaluation.roc.pilot import EarlyTally, Pilot, confirm, guess_windows
 from facecov.evaluation.roc.subjects import Sketching, SubjectCounts
-from facecov.evaluation.roc.summary import ExactRoc, Point, Sketches, WorstGroupPoint
+from facecov.evaluation.roc.summary import ExactRoc, Point, Roc, Sketches, WorstGroupPoint
 from facecov.evaluation.roc.tally import Tally, Windows, narrow
 from facecov.evaluation.roc.windows import (
     ChangedPairsError,
@@ -27,7 +27,7 @@ from facecov.evaluation.roc.windows import (
     make_plans,
 )
 
-__all__ = ["Measured", "Targets", "exact_roc", "measure"]
+__all__ = ["Measured", "Targets", "exact_roc", "measure", "tally_at", "with_errors_of"]
 
 Measured = list[list[list[ExactRoc]]]  # by system, partition and slice
 
@@ -90,6 +90,52 @@ def measure(
     return measured, others
 
 
+def tally_at(layout: Layout, targets: Targets, sketching: Sketching) -> Tally:
+    """Errors at the given thresholds alone, which need no histogram."""
+    windows = {
+        (system, partition): [[window]] * size
+        for system in range(layout.systems)
+        if (window := targets.given_window(system))
+        for partition, size in enumerate(layout.sizes)
+    }
+    return Tally(windows, sketching)
+
+
+def with_errors_of(tally: Tally, measured: Measured) -> Measured:
+    """Results at the common thresholds, where `tally_at` saw the same pairs with other scores."""
+
+    def recounted(exact: ExactRoc, key: Key, index: int) -> ExactRoc:
+        errors, sketches = tally.tables(key, index)
+        return replace(
+            exact,
+            at_far={},
+            at_threshold=_point(exact.roc, errors, 0, exact.at_threshold.threshold),
+            sketches=exact.sketches and replace(exact.sketches, errors=sketches),
+            worst_group=None,
+        )
+
+    return [
+        [
+            [recounted(exact, (system, partition), index) for index, exact in enumerate(slices)]
+            for partition, slices in enumerate(partitions)
+        ]
+        for system, partitions in enumerate(measured)
+    ]
+
+
+def _point(roc: Roc, errors: Indices, bin_index: int, threshold: float) -> Point:
+    false_matches = int(errors[bin_index:-1, 0].sum())
+    false_non_matches = int(errors[: bin_index + 1, 1].sum() + errors[-1, 1])
+    return Point(
+        threshold=threshold,
+        false_matches=false_matches,
+        false_non_matches=false_non_matches,
+        fmr=false_matches / roc.impostor_acquired if roc.impostor_acquired else None,
+        fnmr=false_non_matches / roc.genuine if roc.genuine else None,
+        bin_index=bin_index,
+    )
+
+
 def _windows(plans: Plans) -> Windows:
     return {key: [plan.windows for plan in slices] for key, slices in plans.items()}
 
@@ -108,20 +154,10 @@ def _conclude(
 
         def point(window: ScoreWindow, given: float | None = None) -> Point:
             bin_index = rising.index(window.top)
-            false_matches = int(errors[bin_index:-1, 0].sum())
-            false_non_matches = int(errors[: bin_index + 1, 1].sum() + errors[-1, 1])
-            impostors, genuine = plan.roc.impostor_acquired, plan.roc.genuine
             threshold = given
             if threshold is None:
                 threshold = float(np.nextafter(score_type(window.top), score_type(np.inf)))
-            return Point(
-                threshold=threshold,
-                false_matches=false_matches,
-                false_non_matches=false_non_matches,
-                fmr=false_matches / impostors if impostors else None,
-                fnmr=false_non_matches / genuine if genuine else None,
-                bin_index=bin_index,
-            )
+            return _point(plan.roc, errors, bin_index, threshold)
 
         own = {far: point(window) if window else None for far, window in plan.at_far.items()}
         allowed = {far: allowed_false_matches(far, plan.roc.impostor_acquired) for far in own}
