@@ -113,6 +113,14 @@ def test_pairs_as_people_save_them(photos, tmp_path):
     assert (done.returncode, decisions) == (0, ["match", "no-match", "cannot-compare", "match"])
 
 
+def test_further_columns_never_repeat_a_photo(photos):
+    uri = "data:image/jpeg;base64," + "A" * 20_000
+    lines = f"{uri},{uri}\n{json.dumps([uri, uri])}\nid.jpg\tid.jpg\t{uri}\n"
+    answers = verify(photos, "--pairs", "-", input=lines).stdout.splitlines()
+    assert len(answers) == 3
+    assert not any("A" * 256 in answer for answer in answers)
+
+
 def test_further_columns_are_passed_through(photos):
     lines = 'id.jpg,other.jpg,0,,"a, b"\nid.jpg other.jpg 0\nid.jpg;other.jpg;1,5\nid.jpg,other.jpg,,\n'
     answers = [json.loads(line) for line in verify(photos, "--pairs", "-", input=lines).stdout.splitlines()]

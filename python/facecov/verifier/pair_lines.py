@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Final, NamedTuple, TextIO
 
-from facecov.errors import LONGEST_NAME
+from facecov.errors import LONGEST_NAME, short_name
 from facecov.tables.text_file import DELIMITERS, SPACES, split_line
 from facecov.verifier.inputs import Photo
 from facecov.verifier.verifier import Verifier
@@ -73,7 +73,8 @@ def _is_json(line: str) -> bool:
 def _question(line: str) -> _Question:
     if not _is_json(line):
         cells = _cells(line)
-        echo = {"columns": cells[2:]} if cells[2:] else {}
+        # A further cell may be a photo: the comma of an unquoted data: URI ends a cell.
+        echo = {"columns": [short_name(cell) for cell in cells[2:]]} if cells[2:] else {}
         return _Question((cells[0], cells[1]) if cells else None, echo, _NO_PATHS)
     try:
         record = json.loads(line)
