@@ -4,6 +4,7 @@ import shutil
 import signal
 from dataclasses import replace
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -23,6 +24,7 @@ class NumberPipeline:
     """Each photo holds a number, which is its embedding."""
 
     requested_precision = "auto"
+    pack = SimpleNamespace(networks=())
 
     def __init__(self, mirror=True, before_row=lambda row: None):
         self.signature = ModelSignature("d", ("n",), ("x",), mirror=mirror)
@@ -41,6 +43,7 @@ class NumberPipeline:
             yield replace(
                 table.take(slice(row, row + 1)),
                 statuses=np.array([status], object),
+                measured={"quality": np.ones(1)},
                 embeddings={"n": np.array([[int(text) if text.isdigit() else 0]], np.float32)},
                 signature=self.signature,
             )

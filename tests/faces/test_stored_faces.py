@@ -16,7 +16,7 @@ from facecov.faces.pipeline import Pipeline
 from facecov.faces.store.current import with_faces
 from facecov.faces.store.embedding import embed_table
 from facecov.faces.store.photos import aligned_crops
-from facecov.faces.table_io import read_table
+from facecov.faces.table_io import read_table, write_table
 from facecov.fitting.data import embedded
 from facecov.models.card import ARCFACE_CROP
 from facecov.models.pack_io import load_pack
@@ -55,6 +55,38 @@ def outdated(people, store):
     group.paste(Image.fromarray(portraits.collins()).resize((1000, 1000)), (700, 50))
     group.save(people / "collins/1.jpg")
     return store
+
+
+@pytest.mark.parametrize("mode", ["add", "update", "replace"])
+def test_a_table_of_0_1_0_gains_the_measures_and_the_faces_that_it_missed(people, store, mode):
+    pipeline, fresh = Pipeline(load_pack("default")), read_table(store)
+    marked = {name: np.roll(vectors, 1, axis=1) for name, vectors in fresh.embeddings.items()}
+    measured = {"roll": fresh.measured["roll"], "degradation": np.full(4, 0.99)}
+    statuses = np.array(["ok", "ok", "ok", "no-face"], object)
+    write_table(replace(fresh, embeddings=marked, measured=measured, nuisances={}, statuses=statuses), store)
+
+    embed_table(pipeline, protocols.open_faces(people), FaceRule(), store, mode=mode)
+    table = read_table(store)
+    assert table.acquired.all()
+    for name in ("quality", "degradation"):
+        np.testing.assert_allclose(table.measured[name], fresh.measured[name], atol=0.02)
+    for key, nuisances in fresh.nuisances.items():
+        np.testing.assert_allclose(table.nuisances[key], nuisances, atol=0.02)
+    expected = fresh.embeddings if mode == "replace" else marked
+    np.testing.assert_equal(table.embeddings["sface"][:3], expected["sface"][:3])
+
+    written = store.stat().st_mtime_ns
+    embed_table(pipeline, protocols.open_faces(people), FaceRule(), store)
+    assert store.stat().st_mtime_ns == written
+
+
+def test_embeddings_of_the_wrong_size_are_refused(people, store):
+    table = read_table(store)
+    write_table(replace(table, embeddings={"sface": table.embeddings["sface"][:, :50]}), store)
+    with pytest.raises(InputError, match="have 50 numbers, and those of sface have 128"):
+        embedded(load_pack("default"), read_table(store), FaceRule(), None, mirror=True)
+    with pytest.raises(InputError, match=r"f\.parquet is damaged"):
+        embed_table(Pipeline(load_pack("default")), protocols.open_faces(people), FaceRule(), store)
 
 
 def test_embed_keeps_rows_that_data_lacks_until_it_is_told_to_replace(people, store):

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from facecov._util.files import StrPath
 from facecov.faces.settings import Settings
+from facecov.faces.store.remeasuring import check_dimensions
 from facecov.faces.table import PENDING, FaceTable
 from facecov.models.pack import Pack
 from facecov.models.pack_io import load_pack
@@ -45,6 +46,7 @@ def embed_unless_current(
     signature = signature_of(pack, settings)
     exact_enough = settings.get("precision") != "float" or "int8" not in table.precisions
     if table.signature == signature and table.is_embedded and exact_enough:
+        check_dimensions(table, pack)
         if settings.get("aligned") not in (None, table.is_aligned):
             _log.warning("--aligned does not change the faces that this table holds: give it to `embed`")
         return CurrentTable(table, None)

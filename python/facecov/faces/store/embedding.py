@@ -19,6 +19,7 @@ from facecov.faces.image.validation_pack import is_packed
 from facecov.faces.store.aligned_sets import settled_rule
 from facecov.faces.store.fingerprints import Fingerprints, fingerprint, replaced_photos
 from facecov.faces.store.merging import merge
+from facecov.faces.store.remeasuring import check_dimensions, predates_quality, unmeasured, with_measures
 from facecov.faces.store.stored_table import (
     HOW_TO_REPLACE,
     RETRIED,
@@ -66,8 +67,13 @@ def embed_table(
     path = store_for(Path(store), signature) if mode == "add" else Path(store)
     journal, version = Journal(path), version_of(path)
     kept, unfinished = read_store(path, signature, replacing=replacing), journal.read(signature)
+    for stored in kept:
+        check_dimensions(stored.faces, pipeline.pack, str(path))
     prints = fingerprint(table, rule, [stored.prints for stored in kept + unfinished])
-    result = _embed_missing(pipeline, table, rule, prints, kept + unfinished, journal)
+    result = _embed_missing(pipeline, table, rule, prints, kept + unfinished, journal, replacing=replacing)
+    if len(outdated := unmeasured(result, pipeline)):
+        again = _with_progress(pipeline.stream(_unlabelled(result.take(outdated)), rule), len(outdated))
+        result = with_measures(result, outdated, FaceTable.concatenate(list(again)))
     current = Stored(result, prints)
     if not result.acquired.any():
         journal.discard(current)
@@ -79,7 +85,7 @@ def embed_table(
             kept = read_store(path, signature, replacing=replacing)
         if replacing or not kept or not result.embeddings:
             current.write(path)
-        elif mode != "add" or not kept[0].holds(current):
+        elif mode != "add" or len(outdated) or not kept[0].holds(current):
             try:
                 _merged(current, kept[0], path, mode).write(path)
             except InputError:
@@ -144,13 +150,17 @@ def _embed_missing(
     prints: Fingerprints,
     known: list[Stored],
     journal: Journal | None,
+    *,
+    replacing: bool = False,
 ) -> FaceTable:
     sources = [_unlabelled(faces) for faces, _ in known]
     position: dict[str, int] = {}
     count = 0
     for faces, stored in known:
         too_coarse = (faces.precisions == "int8") & (pipeline.requested_precision == "float")
-        usable = np.flatnonzero((faces.statuses != RETRIED) & ~too_coarse)
+        # Today's detector finds faces that 0.1.0 missed, and refuses wrong ones that it took.
+        sought_again = predates_quality(faces) & (replacing | ~faces.acquired)
+        usable = np.flatnonzero((faces.statuses != RETRIED) & ~too_coarse & ~sought_again)
         position.update(zip(stored.keys[usable], (count + usable).tolist(), strict=True))
         count += len(faces)
     missing: list[int] = []
