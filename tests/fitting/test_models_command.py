@@ -80,7 +80,6 @@ def test_add_finds_mobilefacenets_published_preprocessing(shared, default_weight
     models("add", file, "--photos", tmp_path / "people", "--channels", "rgb", "--out", out)
     found, published = load_card(out), load_card("mobilefacenet")
     assert (found.normalisation, found.crop) == (published.normalisation, published.crop)
-    assert found.typical_norm == pytest.approx(published.typical_norm, rel=0.05)
 
 
 def test_add_takes_given_preprocessing_and_pack_takes_the_card(blue, default_weights, tmp_path):

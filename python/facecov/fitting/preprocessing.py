@@ -1,6 +1,5 @@
 """Making a card for a user's ONNX embedder, and finding by trial how it wants its input."""
 
-import math
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, lru_cache, partial
@@ -186,9 +185,7 @@ class PreprocessingSearch:
         scores = np.nan_to_num(validation.scores(scorer)[0])
         eer = exact_roc(lambda: [Block.of(scores, validation.genuine)], fars=(), threads=1)[0][0][0].roc.eer
         assert eer is not None, "the validation pairs are of both kinds"
-        typical = float(f"{np.median(embedded.norms):.3g}")
-        card = replace(embedder.card, crop=crop, typical_norm=typical if 0 < typical < math.inf else None)
-        return Trial(card, validation.separation(scores), eer)
+        return Trial(replace(embedder.card, crop=crop), validation.separation(scores), eer)
 
 
 def _worthwhile(found: Trial, named: Trial) -> bool:

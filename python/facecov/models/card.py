@@ -45,8 +45,7 @@ class Card:
     crop: Crop | None = None  # None for a detector
     decoder: Decoder | None = None  # a detector's
     output: int = 0  # which of the graph's outputs holds the embedding or the classes
-    # The feature norm of a good photo. A lower one shows degradation.
-    typical_norm: float | None = field(default=None, metadata={"key": "typical_length"})
+    typical_length: float | None = None  # unused, but the cards of 0.1.0 have it
     classes: tuple[str, ...] = ()  # a classifier's, in the order of its output
     logits: bool = False  # whether those classes still need a softmax
     random_weights: bool = False

@@ -56,7 +56,6 @@ def check_card(card: Card, path: Path) -> None:
         (card.name != "fusion", "that name is reserved for the fused score"),
         (re.fullmatch(r"[0-9a-f]{64}", card.sha256), "sha256 must be 64 lower-case hexadecimal digits"),
         (min(card.normalisation.std) > 0, "normalisation.std must be above 0"),
-        (card.typical_norm is None or card.typical_norm > 0, "typical_length must be above 0"),
         (card.output >= 0, "output must not be negative"),
         ((card.role == "detector") == (card.decoder is not None), "only a detector has a decoder, and must"),
         (card.role == "detector" or crop, "crop is missing"),

@@ -42,7 +42,7 @@ def write_toml(path: Path, table: dict[str, Any]) -> None:
 def to_table(value: Any) -> Any:
     """A record as plain tables and lists. TOML has no null, so fields that are None are left out."""
     if is_dataclass(value):
-        items = {key: getattr(value, field.name) for key, field in _stored_fields(value).items()}
+        items = {name: getattr(value, name) for name in _stored_fields(value)}
         return {name: to_table(item) for name, item in items.items() if item is not None}
     if isinstance(value, tuple):
         return [to_table(item) for item in value]
@@ -59,8 +59,7 @@ def from_table(kind: type[Record], table: Any, path: Path) -> Record:
 
 
 def _stored_fields(record: Any) -> dict[str, Field[Any]]:
-    """By key, which is the field's name unless its metadata gives another."""
-    return {field.metadata.get("key", field.name): field for field in fields(record) if field.compare}
+    return {field.name: field for field in fields(record) if field.compare}
 
 
 def _convert(kind: Any, value: Any, key: str) -> Any:
@@ -105,7 +104,5 @@ def _convert_record(kind: Any, table: Any, key: str) -> Any:
     for name, field in known.items():
         if name not in table and field.default is MISSING and field.default_factory is MISSING:
             raise InputError(f"{prefix}{name} is missing")
-    values = {
-        known[name].name: _convert(known[name].type, item, prefix + name) for name, item in table.items()
-    }
+    values = {name: _convert(known[name].type, item, prefix + name) for name, item in table.items()}
     return kind(**values)

@@ -50,7 +50,6 @@ _Crops = dict[Crop, Pixels]
 
 class Embedded(NamedTuple):
     vectors: Floats  # of unit length; NaN where the network gives nothing usable
-    norms: Doubles  # the feature norms, as the network gave them
     nuisances: Floats | None = None  # where the network has a guard
 
 
@@ -79,11 +78,10 @@ class Embedder:
         with np.errstate(all="ignore"):
             total = features.sum(axis=1)
             unit = (total / np.linalg.norm(total, axis=1, keepdims=True)).astype(np.float32)
-            norms = np.linalg.norm(features, axis=2).mean(axis=1)
             if self.guard is None:
-                return Embedded(unit, norms)
+                return Embedded(unit)
             nuisances = self.guard.nuisances(output, outputs.get(channel_means_output(self.guard.layers)))
-            return Embedded(unit, norms, nuisances.reshape(len(unit), copies, -1).mean(axis=1))
+            return Embedded(unit, nuisances.reshape(len(unit), copies, -1).mean(axis=1))
 
 
 @dataclass(frozen=True)
