@@ -82,3 +82,12 @@ def test_embedding_a_face_table_keeps_its_faces_until_the_photo_or_the_choice_ch
     assert shows_collins(embed(out))
     draw_group(100, 1000)
     assert embed(out)[0] @ largest[0] > 0.6
+
+
+def test_a_command_does_not_wait_for_pandas(tmp_path, people, default_weights):
+    pytest.importorskip("pandas")
+    out = tmp_path / "f.parquet"
+    done = commands.run("facecov", "embed", people, "--out", out, env={"PYTHONPROFILEIMPORTTIME": 1})
+    assert done.returncode == 0, done.stderr
+    assert "pyarrow.parquet" in done.stderr
+    assert "pandas.core" not in done.stderr

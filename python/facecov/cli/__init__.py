@@ -45,6 +45,8 @@ def _run(name: str | None) -> NoReturn:
     _open_missing_streams()
     # Plots go to files, and a notebook's backend may not be installed here.
     os.environ.pop("MPLBACKEND", None)
+    if not _may_need_pandas(name):
+        sys.meta_path.insert(0, _WithoutPandas())
     if signal.getsignal(signal.SIGINT) is signal.default_int_handler:
         signal.signal(signal.SIGINT, _interrupt)
     try:
@@ -60,6 +62,20 @@ def _run(name: str | None) -> NoReturn:
         except OSError:  # Python would fail again at exit, and change the status
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
     sys.exit(status)
+
+
+class _WithoutPandas:
+    """Arrow imports pandas wherever it is installed, which adds a third to a short command."""
+
+    def find_spec(self, fullname: str, *_: object) -> None:
+        if fullname == "pandas":
+            raise ModuleNotFoundError("this command runs without pandas", name=fullname)
+
+
+def _may_need_pandas(name: str | None) -> bool:
+    """PyTorch, a user's module and Dask look for it."""
+    plain = (name or "".join(sys.argv[1:2])) in ("verify", "eval", "embed", "fit", "curate")
+    return not plain or any(word.startswith("--scheduler") for word in sys.argv)
 
 
 def _open_missing_streams() -> None:
