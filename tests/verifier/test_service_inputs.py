@@ -4,6 +4,7 @@ import base64
 import io
 import json
 import zlib
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -73,6 +74,12 @@ def test_an_upload_is_never_taken_for_an_enrolment(verifier, holder, tmp_path):
     for data in (holder.to_bytes(), (tmp_path / "face.parquet").read_bytes()):
         for form in (data, io.BytesIO(data), as_uri(data)):
             assert verifier.verify(holder, form).reason == "unreadable"
+
+
+def test_an_enrolment_whose_nuisance_has_the_wrong_size_cannot_be_compared(verifier, holder):
+    cut = {key: values[:, :5] for key, values in holder.table.nuisances.items()}
+    damaged = EnrolledFace(replace(holder.table, nuisances=cut))
+    assert verifier.verify(damaged, holder).reason == "bad-embedding"
 
 
 def test_damaged_bytes_are_refused(verifier, holder):

@@ -338,11 +338,15 @@ class Verifier:
         sizes = {each.card.name: (1, each.dimensions) for each in self._pair_worker.embedders}
         if {name: vectors.shape for name, vectors in row.embeddings.items()} != sizes:
             return failure("bad-embedding", "its embedding is not of the network's size")
+        guards = [each.guard for each in self._pair_worker.embedders if each.guard]
+        nuisances = {guard.key: row.nuisances.get(guard.key, guard.unknown(1)) for guard in guards}
+        if any(nuisances[guard.key].shape != guard.unknown(1).shape for guard in guards):
+            return failure("bad-embedding", "its nuisance is not of the guard's size")
         if not all(usable_embeddings(vectors).all() for vectors in row.embeddings.values()):
             return failure("bad-embedding", "its embedding is zero or not finite")
         # That its photo was live says nothing of who presents it now.
         measured = {name: values for name, values in row.measured.items() if name != LIVENESS}
-        return replace(row, covariates={}, measured=measured)
+        return replace(row, covariates={}, measured=measured, nuisances=nuisances)
 
 
 class _RecentFaces:
