@@ -17,6 +17,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from facecov.cli.train import command
+from facecov.cli.train import command as train_command
 from facecov.errors import FacecovError, InputError
 from facecov.faces.table_io import read_table, write_table
 from facecov.protocols import open_faces
@@ -201,3 +202,11 @@ def test_mixed_precision_trains_on_cuda(people_file, tmp_path):
 def test_cuda_is_never_silently_the_cpu(people_file, tmp_path):
     with pytest.raises(FacecovError, match="no CUDA device"):
         run(people_file, tmp_path, device="cuda")
+
+
+def test_the_command_passes_aligned_on(tmp_path, monkeypatch):
+    rules = []
+    monkeypatch.setattr("facecov.training.run.train", lambda *_, face, **__: rules.append(face))
+    for flags in ([], ["--aligned"], ["--no-aligned"]):
+        train_command.main([str(tmp_path), "--out", str(tmp_path / "run"), *flags], standalone_mode=False)
+    assert [rule.aligned for rule in rules] == [None, True, False]

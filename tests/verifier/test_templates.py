@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from scipy.stats import norm
 
-from facecov import EnrolledFace, InputError, PhotoError, Verifier
+from facecov import EnrolledFace, InputError, PhotoError, Verifier, save_pack
 from facecov.scoring.pooling import corrected_for_pooling, impostor_mean
 from facecov.verifier.template import pooled
 from support.commands import run
@@ -80,6 +80,15 @@ def test_a_stranger_or_a_photo_without_a_face_is_refused_by_name(verifier, photo
     for count in (0, 101):
         with pytest.raises(InputError, match="1 to 100"):
             verifier.embed(own[:1] * count)
+
+
+def test_the_command_takes_the_fmr_that_a_small_pack_asks_for(verifier, photos, tmp_path):
+    pack = verifier.pack
+    small = replace(pack.calibration(pack.signature(mirror=True)), thresholds={0.01: 0.3})
+    save_pack(replace(pack, calibrations=(small,)), tmp_path / "pack")
+    command = ("facecov", "embed", "id.jpg", SELFIE, "--model", tmp_path / "pack", "--out", tmp_path / "t")
+    assert "Give --fmr 0.01" in run(*command, cwd=photos).stderr
+    assert run(*command, "--fmr", "0.01", cwd=photos).returncode == 0
 
 
 def test_the_command_enrols_a_template_and_loses_no_other_face(verifier, photos, tmp_path):

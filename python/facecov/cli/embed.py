@@ -42,8 +42,9 @@ Examples:
     help="Leave exactly this run's rows in --out, and discard any other embedding that it holds.",
 )
 @click.option(
-    "--threshold", type=float, help="The cosine that a template's photos must reach.  [default: the pack's]"
+    "--fmr", type=float, help="A template's photos must match at this false match rate.  [default: 1e-4]"
 )
+@click.option("--threshold", type=float, help="They must reach this cosine instead.")
 @options.model
 @options.face(None)
 @options.pipeline
@@ -52,6 +53,7 @@ def command(
     sources: tuple[Path, ...],
     out: Path,
     replace: bool,
+    fmr: float | None,
     threshold: float | None,
     model: str,
     face: Policy | None,
@@ -78,10 +80,11 @@ def command(
     if len(sources) > 1 or is_clip(data) or (face == "only" and data.is_file() and is_photo(data.name)):
         if scheduler is not None:
             raise click.UsageError("a template is enrolled here, so it does not go with --scheduler")
-        _enrol(sources, out, replace, model=model, face=face or "dominant", threshold=threshold, **settings)
+        settings |= {"model": model, "face": face or "dominant", "fmr": fmr, "threshold": threshold}
+        _enrol(sources, out, replace, **settings)
         return
-    if threshold is not None:
-        raise click.UsageError("--threshold is for a template: several photos, or a clip")
+    if fmr is not None or threshold is not None:
+        raise click.UsageError("--fmr and --threshold are for a template: several photos, or a clip")
     enrolling = data.is_file() and is_photo(data.name)
     rule = FaceRule(face or ("dominant" if enrolling else "largest"))
     mode: Mode = "update"

@@ -52,6 +52,7 @@ Examples:
 )
 @click.option("--validate", type=_DATA, help="Validate on these people instead: a folder or a face table.")
 @options.face("largest")
+@options.aligned
 @options.model
 @options.models
 @click.option("--device", type=click.Choice(["auto", "cpu", "cuda"]), default="auto", show_default=True)
@@ -68,6 +69,7 @@ def command(
     alpha: float | None,
     seed: int,
     face: Policy,
+    aligned: bool | None,
     **settings: Any,
 ) -> None:
     """Train a network with L2-softmax on DATA: a folder of people, or a face table.
@@ -78,7 +80,7 @@ def command(
     require_torch()
     from facecov.training.run import train
 
-    train(data, out, recipe, face=FaceRule(face), on_epoch=_print_epoch, **settings)
+    train(data, out, recipe, face=FaceRule(face, aligned=aligned), on_epoch=_print_epoch, **settings)
 
 
 def _print_epoch(epoch: "Epoch") -> None:
