@@ -6,18 +6,13 @@ from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 
-import numpy as np
-
 from facecov.bench.timing import repeated
-from facecov.faces.align import crop_face
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.image.decode import read_photo
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.table import FaceTable
-from facecov.models.card import ARCFACE_CROP
 from facecov.models.card_io import load_card
-from facecov.models.int8 import MAX_CROPS, MIN_CROPS, calibrate_int8
-from facecov.models.pack_io import load_pack, save_pack
+from facecov.models.pack_io import load_pack
 from facecov.models.weights import obtain_weights
 from facecov.runtime.graph.axes import free_reshapes
 from facecov.runtime.graph.source import read_graph
@@ -74,16 +69,6 @@ class Inputs:
                 graph.input.type.tensor_type.shape.dim[axis].dim_param = side
         file.write_bytes(graph.to_bytes())
         return file
-
-    def int8_pack(self) -> Path:
-        faces, pack = self.faces(self.sized(MAX_CROPS, MIN_CROPS)), load_pack("default")
-        crops = [
-            crop_face(read_photo(path), points, ARCFACE_CROP)
-            for path, points in zip(faces.paths, faces.landmarks, strict=True)
-        ]
-        network = calibrate_int8(pack.networks[0], np.array(crops), self.scratch)
-        save_pack(replace(pack, name="int8", networks=(network,)), self.scratch / "int8")
-        return self.scratch / "int8"
 
     @cached_property
     def _lfw(self) -> list[Path]:

@@ -26,8 +26,8 @@ from facecov.runtime.ort import session_options
 _BATCH = 16  # the pipeline's on a CPU
 
 
-def pipeline(files, policy, model="default", **settings):
-    embedding, table = Pipeline(load_pack(model), mirror=False, **settings), repeated(files, len(files))
+def pipeline(files, policy, **settings):
+    embedding, table = Pipeline(load_pack("default"), mirror=False, **settings), repeated(files, len(files))
 
     def work():
         faces = embedding.embed(table, FaceRule(policy))
@@ -88,9 +88,9 @@ def memory_growth(files, photos, readings, device):
     return work
 
 
-def pairs(files, count, device):
+def pairs(files, count, device, enrolled):
     verifier = facecov.Verifier(device=device, face="center", mirror=False)
-    photos = itertools.cycle(files)
+    photos = itertools.cycle([verifier.embed(file) for file in files] if enrolled else files)
     return lambda: [verifier.verify(next(photos), next(photos)).score for _ in range(count)]
 
 
@@ -110,4 +110,4 @@ def _normaliser():
     )
     spec = GraphSpec("", Normalisation("rgb", (127.5,) * 3, (127.5,) * 3), ARCFACE_CROP.size)
     take_pixels(graph, SourceInput.of(graph), spec, batched=True)
-    return CpuSession(graph.on_cpu(session_options()))
+    return CpuSession(lambda: graph.on_cpu(session_options()))

@@ -69,7 +69,7 @@ def pipeline(inputs: Inputs) -> None:
         "others YuNet. The cosine to facecov's embedding shows that each does the same job.",
     )
     given = {"files": files, "policy": "center", "device": device}
-    ours = [Contender("facecov", "float", "ours.pipeline", given)]
+    ours = [Contender("facecov", "auto", "ours.pipeline", given)]
     stock = {"embedder": inputs.loadable("sface"), "device": device}
     yunet = stock | {
         "files": files if device == "cpu" else few,
@@ -83,8 +83,7 @@ def pipeline(inputs: Inputs) -> None:
         *_spread("Stock onnxruntime", "peers.stock_onnxruntime", yunet, python),
     ]
     if device == "cpu":
-        int8 = given | {"model": inputs.int8_pack(), "precision": "int8"}
-        ours.append(Contender("facecov int8", "int8", "ours.pipeline", int8))
+        ours.append(Contender("facecov float", "float", "ours.pipeline", given | {"precision": "float"}))
         peers = [*_opencv(inputs, files), *peers]
     finishes = race([*ours, *peers], inputs.sized(_ROUNDS, 1))
     table(
@@ -138,7 +137,7 @@ def close_up(inputs: Inputs) -> None:
     files = inputs.close_ups(inputs.sized(4, 1))
     section("A face that fills 12 megapixels", f"From {len(files)} JPEG files to embeddings, on the CPU.")
     ours = Contender(
-        "facecov", "float", "ours.pipeline", {"files": files, "policy": "dominant", "device": "cpu"}
+        "facecov", "auto", "ours.pipeline", {"files": files, "policy": "dominant", "device": "cpu"}
     )
     # Each of OpenCV's loops takes gigabytes at this size.
     finishes = race([ours, *_opencv(inputs, files, most_loops=2)], inputs.sized(3, 1))

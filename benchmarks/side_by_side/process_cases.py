@@ -115,10 +115,14 @@ def new_process(inputs: Inputs) -> None:
 
 
 def pair(inputs: Inputs) -> None:
-    section(f"A warm pair on {inputs.device}", "`Verifier.verify` on two LFW files, without the mirror.")
+    section(f"A warm pair on {inputs.device}", "`Verifier.verify` on two LFW photos, without the mirror.")
     given = {"files": inputs.photos(2 * _PAIRS_A_ROUND), "count": _PAIRS_A_ROUND, "device": inputs.device}
-    (finish,) = race([Contender("facecov", "", "ours.pairs", given)], inputs.sized(15, 1))
-    table(["", "ms a pair"], [[finish.name, f"{1e3 * finish.seconds / _PAIRS_A_ROUND:.1f}"]])
+    contenders = [
+        Contender(name, "", "ours.pairs", given | {"enrolled": enrolled})
+        for name, enrolled in (("Files", False), ("Enrolled faces", True))
+    ]
+    finishes = race(contenders, inputs.sized(15, 1))
+    table(["", "ms a pair"], ([each.name, f"{1e3 * each.seconds / _PAIRS_A_ROUND:.2f}"] for each in finishes))
 
 
 def memory(inputs: Inputs) -> None:
