@@ -25,6 +25,11 @@ struct Canvas {
 // Black is what face networks are trained to ignore: any other fill makes strangers more alike.
 void warp(const ImageView& image, const Affine& to_canvas, const Canvas& canvas);
 
+// Where `to_canvas` gives the mirror image or the half turn of what `to_drawn` gave of the same image, copies
+// that from `drawn`, which is as large as `canvas`, and returns true.
+bool copy_if_reflected(const Affine& to_drawn, const Canvas& drawn, const Affine& to_canvas,
+                       const Canvas& canvas);
+
 // Writes `canvas`, flipped left to right, to `target`.
 void mirror(const Canvas& canvas, std::uint8_t* target);
 

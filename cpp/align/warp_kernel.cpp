@@ -8,10 +8,13 @@ namespace {
 // Rows are done in runs, one step at a time, so that each step's loop stays in registers.
 constexpr std::size_t kRun = 128;
 
+using Longs = std::uint64_t __attribute__((vector_size(8 * kLanes)));
+using Colour = float __attribute__((vector_size(16)));  // the fourth lane is unused
+
 struct Run {
   std::int32_t offsets[kRun];
   float right[kRun], down[kRun];
-  std::uint32_t corners[4][kRun];
+  std::uint64_t pairs[2][kRun];  // of neighbouring pixels, in the upper row and the lower
   float sums[3][kRun];
 };
 
@@ -25,14 +28,14 @@ void locate(const Patch& patch, const Affine& map, double x, double y, std::size
   const auto start_y = static_cast<float>(map.yx * x + map.yy * y + map.y0);
   const auto step_x = static_cast<float>(map.xx), step_y = static_cast<float>(map.yx);
   const auto last_x = static_cast<float>(patch.width - 1), last_y = static_cast<float>(patch.height - 1);
-  const std::int32_t width = patch.width;
+  const std::int32_t stride = patch.stride;
   Floats steps{};
   for (std::size_t lane = 0; lane < kLanes; ++lane) steps[lane] = static_cast<float>(lane);
   for (std::size_t i = 0; i < count; i += kLanes, steps += static_cast<float>(kLanes)) {
     const Floats at_x = clamp(start_x + steps * step_x, last_x),
                  at_y = clamp(start_y + steps * step_y, last_y);
     const Ints column = truncate(at_x), row = truncate(at_y);
-    store(run.offsets + i, (row * width + column) * 3);
+    store(run.offsets + i, row * stride + 3 * column);
     store(run.right + i, at_x - to_floats(column));
     store(run.down + i, at_y - to_floats(row));
   }
@@ -40,23 +43,28 @@ void locate(const Patch& patch, const Affine& map, double x, double y, std::size
 
 void gather(const Patch& patch, std::size_t count, Run& run) {
   const std::uint8_t* upper = patch.pixels;
-  const std::uint8_t* lower = upper + 3 * patch.width;
+  const std::uint8_t* lower = upper + patch.stride;
+#pragma GCC unroll 4
   for (std::size_t i = 0; i < count; ++i) {
-    const std::int32_t offset = run.offsets[i];
-    run.corners[0][i] = load<std::uint32_t>(upper + offset);
-    run.corners[1][i] = load<std::uint32_t>(upper + offset + 3);
-    run.corners[2][i] = load<std::uint32_t>(lower + offset);
-    run.corners[3][i] = load<std::uint32_t>(lower + offset + 3);
+    // Volatile, or GCC builds vectors from these loads, which is slower than storing them.
+    const std::int32_t offset = static_cast<volatile std::int32_t&>(run.offsets[i]);
+    run.pairs[0][i] = load<std::uint64_t>(upper + offset);
+    run.pairs[1][i] = load<std::uint64_t>(lower + offset);
   }
 }
 
 void blend(std::size_t count, bool first, Run& run) {
   for (std::size_t i = 0; i < count; i += kLanes) {
     const auto right = load<Floats>(run.right + i), down = load<Floats>(run.down + i);
+    Ints corners[4];
+    for (int row = 0; row < 2; ++row) {
+      Longs pairs;
+      __builtin_memcpy(&pairs, run.pairs[row] + i, sizeof pairs);
+      corners[2 * row] = __builtin_convertvector(pairs, Ints);
+      corners[2 * row + 1] = __builtin_convertvector(pairs >> 24, Ints);
+    }
     for (int channel = 0; channel < 3; ++channel) {
-      const auto at = [&](int corner) {
-        return to_floats(load<Ints>(run.corners[corner] + i) >> 8 * channel & 255);
-      };
+      const auto at = [&](int corner) { return to_floats(corners[corner] >> 8 * channel & 255); };
       const Floats upper = at(0) + (at(1) - at(0)) * right, lower = at(2) + (at(3) - at(2)) * right;
       const Floats value = upper + (lower - upper) * down;
       store(run.sums[channel] + i, first ? value : value + load<Floats>(run.sums[channel] + i));
@@ -65,7 +73,7 @@ void blend(std::size_t count, bool first, Run& run) {
 }
 
 void pack(std::size_t count, float share, Run& run, std::uint8_t* target) {
-  std::uint32_t* packed = run.corners[0];
+  std::int32_t* packed = run.offsets;
   for (std::size_t i = 0; i < count; i += kLanes) {
     const auto level = [&](int channel) {
       return truncate(load<Floats>(run.sums[channel] + i) * share + 0.5f);
@@ -96,12 +104,67 @@ void sample_patch(const Patch& patch, const Affine& to_patch, int taps, const Ca
   }
 }
 
-void add_bytes(const std::uint8_t* __restrict bytes, std::size_t count, std::uint32_t* __restrict sums) {
-  for (std::size_t i = 0; i < count; ++i) sums[i] += bytes[i];
+void mix_row(const Patch& patch, const Mix& row, const Mix* columns, std::size_t count, float* line,
+             std::uint8_t* target) {
+  const auto length = 3 * static_cast<std::size_t>(patch.width),
+             stride = static_cast<std::size_t>(patch.stride);
+  const std::uint8_t* top = patch.pixels + row.first * patch.stride;
+  const Mix down = row;
+  for (std::size_t i = 0; i < length; i += kLanes) {
+    Floats sum = Floats{} + 0.5f;  // which rounds the pixels
+    for (std::size_t k = 0; k < 4; ++k) sum += down.weights[k] * to_floats(widen(top + k * stride + i));
+    store(line + i, sum);
+  }
+  float* mixed = line + length + kRowSlack;
+  for (std::size_t x = 0; x < count; ++x) {
+    const Mix& across = columns[x];
+    const float* first = line + 3 * across.first;
+    const auto term = [&](int k) { return across.weights[k] * load<Colour>(first + 3 * k); };
+    store(mixed + 3 * x, term(0) + term(1) + term(2) + term(3));
+  }
+  auto* bytes = reinterpret_cast<std::uint8_t*>(line);
+  for (std::size_t i = 0; i < 3 * count; i += kLanes) narrow(bytes + i, truncate(load<Floats>(mixed + i)));
+  __builtin_memcpy(target, bytes, 3 * count);
+}
+
+void average_cells(std::uint32_t* sums, std::size_t count, std::size_t cell, std::uint8_t* target) {
+  // Every position gets the mean of a cell that starts there, since that needs no shuffles.
+  const float two_shares = 2.0f / static_cast<float>(cell * cell);
+  auto* means = reinterpret_cast<std::uint8_t*>(sums);
+  const std::size_t length = 3 * cell * (count - 1) + 4;
+  for (std::size_t i = 0; i < length; i += kLanes) {
+    auto total = load<Ints>(sums + i);
+    for (std::size_t k = 1; k < cell; ++k) total += load<Ints>(sums + i + 3 * k);
+    narrow(means + i, (truncate(to_floats(total) * two_shares) + 1) >> 1);
+  }
+  for (std::size_t x = 0; x < count; ++x) store(target + 3 * x, load<std::uint32_t>(means + 3 * cell * x));
+}
+
+void sum_rows(const std::uint8_t* bytes, std::ptrdiff_t stride, std::ptrdiff_t height, std::size_t count,
+              std::uint32_t* sums) {
+  std::size_t i = 0;
+  for (; i + 2 * kLanes <= count; i += 2 * kLanes) {
+    Ints left{}, right{};
+    for (std::ptrdiff_t y = 0; y < height; ++y) {
+      left += widen(bytes + y * stride + i);
+      right += widen(bytes + y * stride + i + kLanes);
+    }
+    store(sums + i, left);
+    store(sums + i + kLanes, right);
+  }
+  for (; i < count; ++i) {
+    sums[i] = 0;
+    for (std::ptrdiff_t y = 0; y < height; ++y) sums[i] += (bytes + y * stride)[i];
+  }
 }
 
 void reverse_pixels(const std::uint8_t* __restrict row, std::size_t count, std::uint8_t* __restrict target) {
-  for (std::size_t i = 0; i < count; ++i) __builtin_memcpy(target + 3 * i, row + 3 * (count - 1 - i), 3);
+  if (count == 0) return;
+  // Four bytes at a time, except at the ends.
+  __builtin_memcpy(target, row + 3 * (count - 1), 3);
+  for (std::size_t i = 1; i + 1 < count; ++i)
+    store(target + 3 * i, load<std::uint32_t>(row + 3 * (count - 1 - i)));
+  __builtin_memcpy(target + 3 * (count - 1), row, 3);
 }
 
 }  // namespace facecov::FACECOV_ISA

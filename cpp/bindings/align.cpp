@@ -34,20 +34,33 @@ void warp_batch(const std::vector<StridedBytes>& images, const Array<double>& ma
   require_shape(maps, "transforms", {count, 2, 3});
   require_shape(out, "out", {count * copies, kAny, kAny, 3});
   std::vector<ImageView> views;
+  std::vector<std::size_t> starts;
   for (const auto& image : images) {
+    if (views.empty() || !image.is(images[views.size() - 1])) starts.push_back(views.size());
     require_shape(image, "an image", {kAny, kAny, 3});
     views.push_back(
         {image.data(), image.shape(1), image.shape(0), image.strides(0), image.strides(1), image.strides(2)});
   }
+  starts.push_back(views.size());
   const std::size_t width = extent(out, 2), height = extent(out, 1), bytes = 3 * width * height;
   std::uint8_t* pixels = out.mutable_data();
 
   py::gil_scoped_release unlocked;
-  parallel_for(views.size(), threads, [&](std::size_t i, std::size_t) {
+  const auto map = [&](std::size_t i) {
     const double* m = maps.data() + 6 * i;
-    const Canvas canvas{pixels + i * static_cast<std::size_t>(copies) * bytes, width, height};
-    warp(views[i], {m[0], m[1], m[2], m[3], m[4], m[5]}, canvas);
-    if (mirrored) mirror(canvas, canvas.pixels + bytes);
+    return Affine{m[0], m[1], m[2], m[3], m[4], m[5]};
+  };
+  const auto canvas = [&](std::size_t i) {
+    return Canvas{pixels + i * static_cast<std::size_t>(copies) * bytes, width, height};
+  };
+  // Neighbouring views of one image are drawn together, since one may reflect another.
+  parallel_for(starts.size() - 1, threads, [&](std::size_t group, std::size_t) {
+    for (std::size_t i = starts[group]; i < starts[group + 1]; ++i) {
+      const bool copied =
+          i > starts[group] && copy_if_reflected(map(i - 1), canvas(i - 1), map(i), canvas(i));
+      if (!copied) warp(views[i], map(i), canvas(i));
+      if (mirrored) mirror(canvas(i), canvas(i).pixels + bytes);
+    }
   });
 }
 

@@ -14,12 +14,13 @@ struct Pass {
   int side, span;
 };
 constexpr Pass kPasses[]{{160, 136}, {384, 368}, {800, 784}};
-constexpr Pass kCloseUp{160, 80};
+constexpr Pass kCloseUp{160, 80}, kGlance{64, 56};
 constexpr int kLargestStride = 32;
 using Rolls = std::initializer_list<int>;
 
 // The smallest face that a pass finds reliably, in its own pixels.
-constexpr double kSureSize = 30, kSureSizeUpsideDown = 44, kSureSizeInEmptyPhoto = 18;
+constexpr double kSureSize = 30, kSureSizeUpsideDown = 44, kSureSizeInEmptyPhoto = 18,
+                 kSureSizeAtAGlance = 25;
 // A face this small in the first pass may be a portrait behind one that fills the frame.
 constexpr double kBackgroundSize = 20;
 constexpr double kBoxContext = 2, kLargestBox = 1e7;
@@ -76,7 +77,11 @@ class Cascade {
     for (const Pass& pass : kPasses) {
       const double shrink = pass.span / extent_;
       scan(pass, {0});
-      if (std::isfinite(smallest_rival())) scan(pass, {90});
+      if (&pass == kPasses && glance_suffices()) {
+        scan_if_glimpsed(pass);
+      } else if (std::isfinite(smallest_rival())) {
+        scan(pass, {90});
+      }
       const double rival = smallest_rival() * shrink;
       if (faces_.empty() || task_.policy == Policy::kOnly ||
           (kSureSize <= rival && rival < kSureSizeUpsideDown)) {
@@ -146,6 +151,20 @@ class Cascade {
     for (const Detection& candidate : found) {
       if (rejected_.size() < limit && could_matter(candidate)) examine(candidate);
     }
+  }
+
+  bool glance_suffices() const {
+    const bool by_size = rule_.policy == Policy::kLargest || rule_.policy == Policy::kDominant;
+    return by_size && !faces_.empty() && smallest_rival() * kGlance.span / extent_ >= kSureSizeAtAGlance;
+  }
+
+  // A rival of a large face shows in small views, so the turned scan waits for a sign of one.
+  void scan_if_glimpsed(const Pass& pass) {
+    const auto is_new = [&](const Detection& each) { return !is_among(faces_, each); };
+    const auto glimpsed = detect(kGlance, {90, 270});
+    const bool to_the_right = any_of(glimpsed[0], is_new), to_the_left = any_of(glimpsed[1], is_new);
+    if (to_the_right || to_the_left) scan(pass, {90});
+    if (to_the_left) scan(pass, {270});
   }
 
   bool could_matter(const Detection& candidate) const {

@@ -108,7 +108,7 @@ std::optional<RefinedFace> search_rolls(Looks& looks, const Detection& candidate
     auto turn = turns.begin();
     for (const Detection& face : track(looks, candidate, views)) seen[*turn++] = face;
   };
-  detect_at({0, 1, kSteps - 1, kUpsideDown});
+  detect_at({0, kUpsideDown, 1, kSteps - 1});
   std::vector<std::size_t> peaks{0};
   const bool clearly_upright = is_peak(seen, 0, std::max(kClearScore, seen[kUpsideDown].score + kClearLead));
   if (!clearly_upright) {

@@ -37,8 +37,11 @@ void Searches::gather() {
     if (batch_.views.empty()) batch_.size = size;
     if (!(size == batch_.size)) continue;
     const auto pixels = static_cast<std::size_t>(size.width * size.height);
-    for (std::size_t i = request.found.size(); i < request.views.size(); ++i) {
-      if (batch_.views.size() >= std::max<std::size_t>(1, options_.most_pixels / pixels)) return;
+    const std::size_t room = std::max<std::size_t>(1, options_.most_pixels / pixels) - batch_.views.size();
+    // A request's views are drawn together, so where it is split must not depend on other photos.
+    if (!batch_.views.empty() && request.views.size() > room) continue;
+    const std::size_t first = request.found.size();
+    for (std::size_t i = first; i < std::min(first + room, request.views.size()); ++i) {
       batch_.views.push_back(request.views[i]);
       batch_.photos.push_back(photo);
     }
