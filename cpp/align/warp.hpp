@@ -25,10 +25,9 @@ struct Canvas {
 // Black is what face networks are trained to ignore: any other fill makes strangers more alike.
 void warp(const ImageView& image, const Affine& to_canvas, const Canvas& canvas);
 
-// Where `to_canvas` gives the mirror image or the half turn of what `to_drawn` gave of the same image, copies
-// that from `drawn`, which is as large as `canvas`, and returns true.
-bool copy_if_reflected(const Affine& to_drawn, const Canvas& drawn, const Affine& to_canvas,
-                       const Canvas& canvas);
+// The same for several canvases of one size. A view saves work where it lies within the one before it, or is
+// that view's mirror image or half turn.
+void warp(const ImageView& image, const Affine* to_canvases, const Canvas* canvases, std::size_t count);
 
 // Writes `canvas`, flipped left to right, to `target`.
 void mirror(const Canvas& canvas, std::uint8_t* target);

@@ -15,7 +15,7 @@ struct Patch {
   const std::uint8_t* pixels;
   std::int32_t width, height, stride;
 };
-constexpr std::size_t kPatchSlack = 16, kRowSlack = 32;
+constexpr std::size_t kPatchSlack = 32, kRowSlack = 32;
 
 // Fills each canvas pixel with the mean of taps × taps bilinear samples.
 FACECOV_DECLARE_KERNEL(void sample_patch(const Patch& patch, const Affine& to_patch, int taps,

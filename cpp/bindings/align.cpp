@@ -34,7 +34,7 @@ void warp_batch(const std::vector<StridedBytes>& images, const Array<double>& ma
   require_shape(maps, "transforms", {count, 2, 3});
   require_shape(out, "out", {count * copies, kAny, kAny, 3});
   std::vector<ImageView> views;
-  std::vector<std::size_t> starts;
+  std::vector<std::size_t> starts;  // of the runs of one image
   for (const auto& image : images) {
     if (views.empty() || !image.is(images[views.size() - 1])) starts.push_back(views.size());
     require_shape(image, "an image", {kAny, kAny, 3});
@@ -46,21 +46,17 @@ void warp_batch(const std::vector<StridedBytes>& images, const Array<double>& ma
   std::uint8_t* pixels = out.mutable_data();
 
   py::gil_scoped_release unlocked;
-  const auto map = [&](std::size_t i) {
+  std::vector<Affine> to_canvases;
+  std::vector<Canvas> canvases;
+  for (std::size_t i = 0; i < views.size(); ++i) {
     const double* m = maps.data() + 6 * i;
-    return Affine{m[0], m[1], m[2], m[3], m[4], m[5]};
-  };
-  const auto canvas = [&](std::size_t i) {
-    return Canvas{pixels + i * static_cast<std::size_t>(copies) * bytes, width, height};
-  };
-  // Neighbouring views of one image are drawn together, since one may reflect another.
-  parallel_for(starts.size() - 1, threads, [&](std::size_t group, std::size_t) {
-    for (std::size_t i = starts[group]; i < starts[group + 1]; ++i) {
-      const bool copied =
-          i > starts[group] && copy_if_reflected(map(i - 1), canvas(i - 1), map(i), canvas(i));
-      if (!copied) warp(views[i], map(i), canvas(i));
-      if (mirrored) mirror(canvas(i), canvas(i).pixels + bytes);
-    }
+    to_canvases.push_back({m[0], m[1], m[2], m[3], m[4], m[5]});
+    canvases.push_back({pixels + i * static_cast<std::size_t>(copies) * bytes, width, height});
+  }
+  parallel_for(starts.size() - 1, threads, [&](std::size_t run, std::size_t) {
+    const std::size_t first = starts[run], end = starts[run + 1];
+    warp(views[first], &to_canvases[first], &canvases[first], end - first);
+    for (std::size_t i = first; mirrored && i < end; ++i) mirror(canvases[i], canvases[i].pixels + bytes);
   });
 }
 

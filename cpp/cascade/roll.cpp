@@ -108,11 +108,11 @@ std::optional<RefinedFace> search_rolls(Looks& looks, const Detection& candidate
     auto turn = turns.begin();
     for (const Detection& face : track(looks, candidate, views)) seen[*turn++] = face;
   };
-  detect_at({0, kUpsideDown, 1, kSteps - 1});
+  detect_at({1, kSteps - 1, 0, kUpsideDown});  // in the order that is quickest to draw
   std::vector<std::size_t> peaks{0};
   const bool clearly_upright = is_peak(seen, 0, std::max(kClearScore, seen[kUpsideDown].score + kClearLead));
   if (!clearly_upright) {
-    detect_at({2, 3, 4, 5, 7, 8, 9, 10});
+    detect_at({2, 4, 5, 7, 8, 10, 3, 9});
     peaks = peaks_of(seen);
   }
   std::optional<RefinedFace> best;

@@ -123,3 +123,18 @@ def test_shapes_and_types_are_checked():
 def test_an_unknown_instruction_set_is_refused():
     with pytest.raises(ValueError, match="choose from baseline"):
         _core.isa.select("mmx")
+
+
+@pytest.mark.parametrize("scale", [1.3, 0.6, 0.3, 0.11])
+@pytest.mark.parametrize("centre", [(400, 350), (15, 690), (-900, 0)])
+def test_shortcuts_draw_what_sampling_each_view_draws(isa, scale, centre):
+    """Views at right angles, and those that reflect or lie within the one before, take shortcuts."""
+    image = np.random.default_rng(0).integers(256, size=(701, 803, 3), dtype=np.uint8)
+    views = [(30, False), (330, True), (330, False), (0, False), (180, False), (90, False), (270, True)]
+    maps = [geometry.View(complex(*centre), scale, roll, 64, flip).transform()[:2] for roll, flip in views]
+    together, alone = np.empty((2, len(views), 64, 64, 3), np.uint8)
+    _core.align.warp([image] * len(views), maps, together)
+    _core.align.warp([image.copy() for _ in views], np.add(maps, [[0, 1e-8, 0], [0, 0, 0]]), alone)
+    difference = np.abs(together.astype(int) - alone)
+    assert difference.max() <= 1
+    assert difference.mean() < 0.05
