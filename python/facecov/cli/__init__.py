@@ -74,8 +74,8 @@ class _WithoutPandas:
 
 def _may_need_pandas(name: str | None) -> bool:
     """PyTorch, a user's module and Dask look for it."""
-    plain = (name or "".join(sys.argv[1:2])) in ("verify", "eval", "embed", "fit", "curate")
-    return not plain or any(word.startswith("--scheduler") for word in sys.argv)
+    uses_torch = (name or "".join(sys.argv[1:2])) in ("train", "models", "bench", "doctor")
+    return uses_torch or any(word.startswith("--scheduler") for word in sys.argv)
 
 
 def _open_missing_streams() -> None:
