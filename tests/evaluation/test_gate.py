@@ -173,12 +173,17 @@ def test_a_pack_does_not_pass_on_the_people_that_it_was_fitted_on():
         assert verdict(results, "fnmr<=1", pack=pack).outcome == outcome
 
 
+def as_sface(faces):
+    """Zeros give the demo's vectors SFace's size, and change no score."""
+    return {"sface": np.pad(faces.embeddings["network_a"], ((0, 0), (0, 64)))}
+
+
 @pytest.mark.parametrize(
     ("name", "outcome"), [("lfw", "inconclusive"), ("cfp-fp", "pass"), ("folder", "pass")]
 )
 def test_the_default_pack_does_not_pass_on_the_data_set_of_its_thresholds(name, outcome):
     pack, faces = load_pack("default"), protocols.demo(40).faces
-    vectors = {"sface": faces.embeddings["network_a"]}
+    vectors = as_sface(faces)
     protocol = protocols.Protocol(
         name, replace(faces, embeddings=vectors, signature=pack.signature(mirror=True))
     )
@@ -227,7 +232,7 @@ def test_the_command_judges_at_the_packs_threshold(tmp_path):
     signature = pack.signature(mirror=True)
     calibration = Calibration(pack.scoring_digest(signature), {1e-3: 0.2, 1e-4: 0.95}, "made up", 10**6, 100)
     save_pack(pack.with_calibration(calibration), tmp_path / "pack")
-    faces = replace(faces, embeddings={"sface": faces.embeddings["network_a"]}, signature=signature)
+    faces = replace(faces, embeddings=as_sface(faces), signature=signature)
     write_table(faces, tmp_path / "faces.parquet")
     line = ("table", tmp_path / "faces.parquet", "--model", tmp_path / "pack", "--require", "fnmr<=0.5")
     for options, status in (((), 1), (("--fmr", 1e-3), 0)):

@@ -73,7 +73,7 @@ class Comparer:
         """Of the first row with each of the others."""
         others = np.arange(1, len(faces), dtype=np.int32)
         scorer = Scorer.for_pack(self.pack, faces, threads=1)
-        cosines = scorer.score(np.zeros(len(others), np.int32), others)[-1].astype(np.float64)
+        cosines: Doubles = scorer.score(np.zeros(len(others), np.int32), others)[-1].astype(np.float64)
         if RESULTANT_LENGTH not in faces.measured:
             return cosines
         lengths = np.fmin(faces.measured[RESULTANT_LENGTH], 1)  # a photo has NaN

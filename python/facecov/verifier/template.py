@@ -48,7 +48,7 @@ def _pooled(faces: FaceTable) -> FaceTable:
         measured[OTHER_FACES] = faces.measured[OTHER_FACES].max(keepdims=True)
     measured[RESULTANT_LENGTH] = np.array([min(1, *lengths.values())], np.float64)
     return replace(
-        faces.take(shares.argmax(keepdims=True)),
+        faces.take(np.array([shares.argmax()])),
         paths=np.array([""], object),  # no one photo could give it again
         fingerprints={},
         detection_scores=np.array([shares @ faces.detection_scores], np.float32),

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from facecov._util.arrays import Doubles, Floats, Indices
+from facecov._util.arrays import Codes, Doubles, Floats, Indices
 from facecov.faces.table import FaceTable
 from facecov.models.guard import Guard
 from facecov.models.pack import Pack
@@ -43,7 +43,7 @@ class PairGuard:
             if network.guard and network.weight and network.card.name in faces.embeddings
         ]
 
-    def margins(self, a: Indices, b: Indices) -> tuple[Doubles, Doubles]:
+    def margins(self, a: Codes | Indices, b: Codes | Indices) -> tuple[Doubles, Doubles]:
         """What each pair of rows must score above the threshold: for flaws, and for youth."""
         for_flaws, for_youth = np.zeros(len(a)), np.zeros(len(a))
         total = sum(each.weight for each in self._networks)

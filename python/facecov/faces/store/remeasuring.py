@@ -53,7 +53,7 @@ def with_measures(faces: FaceTable, rows: Indices, again: FaceTable) -> FaceTabl
         stored, new = values[rows], values[count:]
         if name != BITS:  # that describes the embedding
             values[rows] = np.where(np.isnan(stored) | (name == "degradation"), new, stored)
-    for key, values in again.nuisances.items():
-        both.nuisances[key][rows] = values
+    for key, nuisances in again.nuisances.items():
+        both.nuisances[key][rows] = nuisances
     stored_rows = both.take(slice(count))
     return replace(faces, measured=stored_rows.measured, nuisances=stored_rows.nuisances)
