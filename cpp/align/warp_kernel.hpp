@@ -17,7 +17,7 @@ struct Patch {
 };
 constexpr std::size_t kPatchSlack = 32, kRowSlack = 32;
 
-// Fills each canvas pixel with the mean of taps × taps bilinear samples.
+// Fills each canvas pixel with the mean of taps × taps bilinear samples. `taps` is 1 or 2.
 FACECOV_DECLARE_KERNEL(void sample_patch(const Patch& patch, const Affine& to_patch, int taps,
                                          const Canvas& canvas))
 
