@@ -7,7 +7,7 @@ import numpy as np
 
 from facecov import _core
 from facecov._util.arrays import Doubles, Floats, Pixels
-from facecov.errors import PhotoError
+from facecov.errors import Code, PhotoError
 from facecov.faces.detection.detector import Detection, Detector
 from facecov.faces.detection.policy import SMALLEST_FACE, FaceRule
 from facecov.faces.image.photo import Photo, warp
@@ -17,7 +17,7 @@ _BATCH_PIXELS = 64 * 160 * 160
 _BLANK = np.zeros((1, 1, 3), np.uint8), np.eye(3)
 
 # The code and the cause of each of the cascade's verdicts.
-_REFUSALS = {
+_REFUSALS: dict[str, tuple[Code, str]] = {
     "no face": ("no-face", "no face was found"),
     "main face unclear": ("no-face", "what may be the main face is unclear, and the face found is smaller"),
     "several people": ("multiple-faces", "it shows more than one person"),

@@ -140,18 +140,17 @@ class BatchWorker:
         return 2 if self.signature.mirror else 1
 
     def _crop_group(self, table: FaceTable, photos: dict[int, Photo], rule: FaceRule) -> list[_Crops]:
-        located = np.isfinite(table.landmarks).all(axis=(1, 2)).tolist()
-        sought = [row for row in photos if not located[row]]
+        sought = [row for row in photos if not np.isfinite(table.landmarks[row]).all()]
         boxes = table.boxes[sought]
         surveys = survey(self.detector, [photos[row] for row in sought], rule, boxes)
-        for row, found, boxed in zip(sought, surveys, np.isfinite(boxes).all(axis=1).tolist(), strict=True):
+        for row, found, box in zip(sought, surveys, boxes.tolist(), strict=True):
             if isinstance(found.chosen, PhotoError):
                 table.transient[DETECTIONS][row] = found.faces
                 _fail(table, row, found.chosen)
             elif rule.aligned:
                 self._take_as_crop(table, row, photos[row], found.chosen)
             elif face := found.chosen:
-                if not boxed:  # or only its surroundings were searched
+                if not all(map(math.isfinite, box)):  # or only its surroundings were searched
                     table.measured[OTHER_FACES][row] = found.face_count - 1
                 table.boxes[row], table.landmarks[row].flat = face.box(), face.landmarks.view(np.float64)
                 if math.isnan(table.detection_scores[row]):
