@@ -7,10 +7,8 @@ float tables are kept in DIR as lfw.parquet and cfp.parquet; an earlier release'
 """
 
 import argparse
-import os
 from dataclasses import replace
 from pathlib import Path
-from tempfile import TemporaryDirectory
 
 import numpy as np
 
@@ -21,8 +19,6 @@ from facecov.faces.quality.decision import DecisionRule, Outcome
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import read_table, write_table
 from facecov.models.pack_io import load_pack
-from facecov.runtime.int8 import equivalent
-from facecov.runtime.int8.quantise import SAFE_LIMIT
 
 RULE = FaceRule("center")
 FORMS = {"float": (0, 0), "auto": (1, 1), "mixed": (0, 1)}  # which table gives each side of a pair
@@ -104,20 +100,15 @@ def main():
     parser.add_argument("--cache", type=Path, default=Path(), help="a folder for the float tables")
     parser.add_argument("--model", default="default", help="a pack of one network")
     parser.add_argument("--models", type=Path, action="append", default=[], help="a folder of weights")
-    parser.add_argument("--without-vnni", action="store_true", help="take the form of such processors")
     parser.add_argument("--threads", type=int)
     arguments = parser.parse_args()
-    with TemporaryDirectory() as scratch:
-        if arguments.without_vnni:
-            os.environ["FACECOV_CACHE"] = scratch  # the form is cached for this processor
-            equivalent.dense_limit = lambda: SAFE_LIMIT
-        comparison = Comparison(arguments)
-        show(f"auto runs in {comparison.auto.precision}", FORMS)
-        for name, read in (("lfw", protocols.lfw), ("cfp", protocols.cfp)):
-            if folder := getattr(arguments, name):
-                comparison.protocol(name, read(folder))
-        for folder in arguments.people:
-            comparison.people(folder)
+    comparison = Comparison(arguments)
+    show(f"auto runs in {comparison.auto.precision}", FORMS)
+    for name, read in (("lfw", protocols.lfw), ("cfp", protocols.cfp)):
+        if folder := getattr(arguments, name):
+            comparison.protocol(name, read(folder))
+    for folder in arguments.people:
+        comparison.people(folder)
 
 
 if __name__ == "__main__":

@@ -59,7 +59,7 @@ def main():
     prepared = prepare(obtain_weights(card, arguments.models), graph_spec(card), PORTABLE_PASSES)
     ranges = Ranges.fit(prepared, crops_of(arguments.folders, pack))
     ranges_file(card).write_bytes(ranges.content())
-    print(f"{ranges_file(card)}: the error's length for each limit of the weights is {ranges.noise}")
+    print(f"{ranges_file(card)}: an embedding's error has a length of {ranges.noise:.2f}")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ from facecov.models.pack_io import load_pack, save_pack
 from facecov.runtime.devices import NO_GPU, gpu_fault
 from support import commands, portraits, scenes
 from support.crops import portrait_crops
+from support.precision import AUTO
 
 BRIEFLY = ("--seconds", "0.01", "--no-mirror")
 
@@ -29,9 +30,9 @@ def test_it_times_generated_photos_and_leaves_only_the_plot(default_weights, tmp
     assert (result["device"], result["providers"], result["precision"]) == (
         "cpu",
         ["CPUExecutionProvider"],
-        "int8",
+        AUTO,
     )
-    assert 0.99 < result["drift"]["least_cosine"] < 1
+    assert result["drift"] is None if AUTO == "float" else 0.99 < result["drift"]["least_cosine"] < 1
     assert (result["photos"]["generated"], result["photos"]["without_face"], result["mirror"]) == (
         True,
         0,

@@ -12,17 +12,17 @@ from facecov.faces.table import FaceTable
 from facecov.models.loading import graph_spec, open_model
 from facecov.models.pack_io import load_pack
 from facecov.runtime.cpu import open_uncached
-from facecov.runtime.graph import prelu
 from facecov.runtime.graph.prepare import PORTABLE_PASSES, prepare
 from facecov.runtime.graph_spec import Normalisation
-from facecov.runtime.int8 import equivalent, quantise
+from facecov.runtime.int8 import equivalent
 from facecov.runtime.int8.ranges import Ranges
 from facecov.runtime.int8.rounding import round_keeping_sums
 from support import graphs, portraits, scenes
 from support.crops import portrait_crops
 from support.graphs import floats, images, unit
+from support.precision import AUTO
 
-pytestmark = pytest.mark.skipif(not prelu._has_byte_max(13), reason="auto is float on this onnxruntime")
+pytestmark = pytest.mark.skipif(AUTO != "int8", reason="auto is float on this processor or onnxruntime")
 
 
 def small_network(folder, stride=1):
@@ -43,7 +43,7 @@ def small_network(folder, stride=1):
 @pytest.mark.parametrize("stride", [1, 2])
 def test_a_network_runs_in_integers_from_its_pixels(tmp_path, stride):
     spec, file, prepared, ranges = small_network(tmp_path, stride)
-    graph = ranges.apply(prepared.graph, quantise.SAFE_LIMIT)
+    graph = ranges.apply(prepared.graph)
     assert not graph.find("Conv", "QuantizeLinear")
     assert graph.constants[graph.find("QLinearConv")[0].input[3]].shape == (64 // stride, 12, 3, 3)
     rounded, exact = (open_uncached(spec, file, ranges=each) for each in (ranges.content(), None))
@@ -62,6 +62,12 @@ def test_a_form_that_fails_its_proof_gives_way_to_float(tmp_path):
         np.testing.assert_equal(session.run(images(2)), exact)
 
 
+def test_a_processor_that_saturates_stays_in_float(tmp_path, monkeypatch):
+    spec, file, _, ranges = small_network(tmp_path)
+    monkeypatch.setattr(equivalent, "sums_exactly", lambda: False)
+    assert open_uncached(spec, file, ranges=ranges.content()).precision == "float"
+
+
 def test_rounding_keeps_the_sum_of_each_kernel():
     weights = np.random.default_rng(0).normal(0, 20, (50, 3, 9))
     rounded = round_keeping_sums(weights)
@@ -69,12 +75,7 @@ def test_rounding_keeps_the_sum_of_each_kernel():
     assert np.abs(rounded - weights).max() < 1
 
 
-@pytest.mark.parametrize("without_vnni", [False, True])
-def test_sface_agrees_with_float_even_where_the_crop_is_black(
-    default_weights, cache, monkeypatch, without_vnni
-):
-    if without_vnni:
-        monkeypatch.setattr(equivalent, "dense_limit", lambda: quantise.SAFE_LIMIT)
+def test_sface_agrees_with_float_even_where_the_crop_is_black(default_weights):
     [network] = load_pack("default").networks
     crops = portrait_crops(12)
     crops[6:, :, :25] = 0

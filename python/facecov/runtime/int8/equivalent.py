@@ -8,7 +8,7 @@ from onnx import TensorProto, helper
 
 from facecov.runtime.graph.editor import Graph
 from facecov.runtime.graph.prepare import Prepared
-from facecov.runtime.int8.quantise import FULL_LIMIT, SAFE_LIMIT
+from facecov.runtime.int8.quantise import FULL_LIMIT
 from facecov.runtime.int8.ranges import Ranges
 from facecov.runtime.ort import ERRORS, session_options
 
@@ -16,6 +16,7 @@ from facecov.runtime.ort import ERRORS, session_options
 _MOST_NOISE = 2.0
 _MEANS_TOLERANCE = 0.15
 _PROBE_CHANNELS = 64
+_FAULTS: tuple[type[Exception], ...] = (ValueError, *ERRORS)
 
 _log = logging.getLogger(__name__)
 
@@ -24,20 +25,21 @@ def equivalent_form(prepared: Prepared, ranges: Ranges) -> Graph | None:
     """None where this processor or this onnxruntime does not give the float graph's outputs."""
     reference = prepared.reference
     try:
-        limit = dense_limit()
-        graph = ranges.apply(prepared.graph, limit)
+        if not sums_exactly():
+            return None
+        graph = ranges.apply(prepared.graph)
         features, *means = graph.on_cpu(session_options()).run(None, {graph.input.name: reference.images})
-    except (ValueError, *ERRORS) as error:
+    except _FAULTS as error:
         _log.debug("int8 does not run here: %s", error)
         return None
-    noise = np.linalg.norm(features - reference.outputs[0], axis=-1).max() / ranges.noise[limit]
-    _log.debug("int8 within ±%d has %.2f times its usual error", limit, noise)
+    noise = np.linalg.norm(features - reference.outputs[0], axis=-1).max() / ranges.noise
+    _log.debug("int8 has %.2f times its usual error", noise)
     means_agree = replace(reference, outputs=reference.outputs[1:]).agrees(means, _MEANS_TOLERANCE)
     return graph if noise <= _MOST_NOISE and means_agree else None
 
 
-def dense_limit() -> int:
-    """The largest weight whose products this processor sums without saturating."""
+def sums_exactly() -> bool:
+    """False on x86 without VNNI, which saturates. Generated crops need not show that: the worst case does."""
     shape = (1, _PROBE_CHANNELS, 1, 1)
     graph = Graph(helper.make_tensor_value_info("x", TensorProto.UINT8, shape), [], [], {}, {"": 13}, [])
     exact = 255 * FULL_LIMIT * _PROBE_CHANNELS
@@ -49,4 +51,4 @@ def dense_limit() -> int:
         graph.add("MatMulInteger", [graph.add("Flatten", ["x"]), graph.constant(weight, np.int8)]),
     ]
     convolved, product = graph.on_cpu(session_options()).run(None, {"x": np.full(shape, 255, np.uint8)})
-    return FULL_LIMIT if (convolved == 200).all() and (product == exact).all() else SAFE_LIMIT
+    return bool((convolved == 200).all() and (product == exact).all())

@@ -9,6 +9,7 @@ from facecov.runtime.graph.editor import Graph, attribute, dimensions, set_attri
 CHANNELS_FIRST = (0, 3, 1, 2)
 CHANNELS_LAST = (0, 2, 3, 1)
 
+_COLOURS = 3
 _RUN = 4  # pixels. Their 12 bytes are the first multiple of the 4 that a dot-product instruction takes
 
 
@@ -30,7 +31,7 @@ def centre_pixels(graph: Graph) -> dict[str, int]:
     if cast is None or cast.op_type != "Cast" or graph.only_reader(shifting.output[0]) is not first:
         return {}
     zero = round(-affine.shift[0])
-    layer.scale_inputs(np.ones(3), np.full(3, affine.shift[0] + zero))
+    layer.scale_inputs(np.ones(_COLOURS), np.full(_COLOURS, affine.shift[0] + zero))
     layer.store(graph)
     shifting.input[1] = graph.constant(zero)
     return {shifting.output[0]: zero}
@@ -45,10 +46,10 @@ def widen_first_layer(graph: Graph) -> None:
 
 
 def _widen(graph: Graph, node: NodeProto) -> None:
-    _, height, width, colours = dimensions(graph.input)
+    _, height, width, _ = dimensions(graph.input)
     weight = graph.constants[node.input[3]]
     down, across = attribute(node, "strides", [1, 1])
-    usual = weight.shape[1:] == (colours, 3, 3) and attribute(node, "pads") == [1] * 4
+    usual = weight.shape[1:] == (_COLOURS, 3, 3) and attribute(node, "pads") == [1] * 4
     if not usual or max(attribute(node, "dilations", [1])) > 1 or not width or width % _RUN or _RUN % across:
         return
     # Each output of a run has the kernel at its own place among the pixels of three runs.
@@ -56,7 +57,7 @@ def _widen(graph: Graph, node: NodeProto) -> None:
     wide = np.zeros((copies, *weight.shape[:3], 3 * _RUN), np.int8)
     for copy in range(copies):
         wide[copy, ..., _RUN - 1 + copy * across :][..., :3] = weight
-    wide = wide.reshape(copies * outputs, colours, 3, 3, _RUN).transpose(0, 4, 1, 2, 3)
+    wide = wide.reshape(copies * outputs, _COLOURS, 3, 3, _RUN).transpose(0, 4, 1, 2, 3)
     node.input[3] = graph.constant(wide.reshape(copies * outputs, -1, 3, 3), np.int8)
     for index in (4, 5, 8):  # the scale, the zero point and the bias of each output
         values = graph.constants[node.input[index]]

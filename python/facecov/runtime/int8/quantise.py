@@ -25,7 +25,7 @@ from facecov.runtime.int8.statistics import Statistics, observe
 
 FULL_LIMIT = 127  # of a weight
 # Without VNNI, x86 sums two products in 16 bits: 2 × 255 × 64 just fits, so all processors agree.
-SAFE_LIMIT = 64
+_SAFE_LIMIT = 64
 
 _HEADROOM = 1.15  # for faces unlike the calibration's: saturating costs more than coarser steps
 _TOP = 255
@@ -55,7 +55,7 @@ def quantise(file: Path, spec: GraphSpec, crops: Pixels, threads: int = 1) -> by
         layers = [step for step in planned.steps if not isinstance(step, NodeProto)]
         dense = {step.source for step in layers if step.layer.groups == 1}
         statistics = observe(graph, planned.tensors, dense, crops, threads, _HEADROOM)
-        write_integers(graph, planned, statistics, SAFE_LIMIT)  # the file must run on any processor
+        write_integers(graph, planned, statistics, _SAFE_LIMIT)  # the file must run on any processor
         return graph.to_bytes()
 
 

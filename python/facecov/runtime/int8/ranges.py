@@ -10,7 +10,7 @@ from facecov.runtime.graph.editor import Array, Graph
 from facecov.runtime.graph.prelu import take_integer_maxima
 from facecov.runtime.graph.prepare import Prepared
 from facecov.runtime.int8.plan import plan
-from facecov.runtime.int8.quantise import FULL_LIMIT, SAFE_LIMIT, write_integers
+from facecov.runtime.int8.quantise import FULL_LIMIT, write_integers
 from facecov.runtime.int8.statistics import Statistics, observe
 from facecov.runtime.ort import session_options
 
@@ -21,7 +21,7 @@ _BYTE_MAX_OPSET = 12
 @dataclass(frozen=True)
 class Ranges:
     tensors: tuple[Statistics, ...]  # in the order of `Plan.tensors`, whose names depend on the guard
-    noise: dict[int, float]  # for each limit of the weights: the usual length of an embedding's error
+    noise: float  # the usual length of an embedding's error
 
     @classmethod
     def fit(cls, prepared: Prepared, crops: Pixels, threads: int = 1) -> "Ranges":
@@ -30,19 +30,17 @@ class Ranges:
         names = plan(graph, from_pixels=True).tensors
         seen = observe(graph, names, (), np.concatenate([crops, prepared.reference.images]), threads, 1)
         tensors = tuple(replace(each, mean=each.mean.mean(axis=1, keepdims=True)) for each in seen.values())
-        exact, noise = _features(prepared.graph, crops[:_NOISE_CROPS], threads), {}
-        for limit in (FULL_LIMIT, SAFE_LIMIT):
-            found = _features(cls(tensors, {}).apply(prepared.graph, limit), crops[:_NOISE_CROPS], threads)
-            noise[limit] = float(np.linalg.norm(found - exact, axis=1).mean())
-        return cls(tensors, noise)
+        forms = prepared.graph, cls(tensors, 0).apply(prepared.graph)
+        exact, rounded = (_features(form, crops[:_NOISE_CROPS], threads) for form in forms)
+        return cls(tensors, float(np.linalg.norm(rounded - exact, axis=1).mean()))
 
-    def apply(self, source: Graph, limit: int) -> Graph:
-        """The int8 form of a float graph, with dense weights within ±`limit`."""
+    def apply(self, source: Graph) -> Graph:
+        """The int8 form of a float graph, for a processor whose sums do not saturate."""
         graph = source.copy()
         if graph.opsets[""] == _BYTE_MAX_OPSET - 1:  # the step changes only Dropout, which is gone
             graph.opsets[""] = _BYTE_MAX_OPSET
         planned = plan(graph, from_pixels=True)
-        write_integers(graph, planned, dict(zip(planned.tensors, self.tensors, strict=True)), limit)
+        write_integers(graph, planned, dict(zip(planned.tensors, self.tensors, strict=True)), FULL_LIMIT)
         take_integer_maxima(graph)
         return graph
 
@@ -54,8 +52,7 @@ class Ranges:
             file,
             channels=[len(each.low) for each in self.tensors],
             statistics=np.concatenate(rows, axis=1).astype(np.float16),
-            limits=list(self.noise),
-            noise=list(self.noise.values()),
+            noise=self.noise,
         )
         return file.getvalue()
 
@@ -64,7 +61,7 @@ class Ranges:
         arrays = np.load(io.BytesIO(content), allow_pickle=False)
         rows = np.split(arrays["statistics"].astype(np.float32), arrays["channels"].cumsum()[:-1], axis=1)
         tensors = tuple(Statistics(low, high, mean[:, None]) for low, high, mean in rows)
-        return cls(tensors, dict(zip(arrays["limits"].tolist(), arrays["noise"].tolist(), strict=True)))
+        return cls(tensors, float(arrays["noise"]))
 
 
 def _features(graph: Graph, crops: Pixels, threads: int) -> Array:
