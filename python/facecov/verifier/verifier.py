@@ -305,7 +305,8 @@ class Verifier:
                 for place, each in enumerate(opened)
                 if not isinstance(each, FaceTable) and ruled[place][1] == rule
             }
-            rows.update(zip(photos, self._embed(list(photos.values()), rule, worker), strict=True))
+            if photos:
+                rows.update(zip(photos, self._embed(list(photos.values()), rule, worker), strict=True))
         for place, key in enumerate(keys):
             if recent and key:
                 recent.put(key, rows[place])
