@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import pyarrow as pa
+from numpy.typing import NDArray
 
-from facecov._util.arrays import Codes, Texts
+from facecov._util.arrays import Codes, Flags, Texts
 from facecov.evaluation.pairs import TILE, BlockScorer
 from facecov.evaluation.roc.blocks import Block
 from facecov.faces.table import FaceTable
@@ -28,8 +29,10 @@ class PairScores:
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         paths, subjects = _texts(self.table.paths), _texts(self.table.subjects)
+        shown = tuple(each for each in self.scorer.slicings if each.role == "slices" and len(each.factors) == 1)
+        scorer = replace(self.scorer, slicings=shown)
         for a, b, folds in self._blocks():
-            block = self.scorer.listed(a, b)
+            block = scorer.listed(a, b)
             columns = {
                 "a": _taken(paths, a),
                 "b": _taken(paths, b),
@@ -39,10 +42,9 @@ class PairScores:
                 **self._scores(block),
                 **({} if folds is None else {"fold": pa.array(folds + 1)}),
             }
-            for slicing, labels in zip(self.scorer.slicings, block.labels, strict=True):
-                if slicing.role == "slices" and len(slicing.factors) == 1:
-                    codes = pa.array(labels.astype(np.int32), mask=labels == len(slicing.values))
-                    columns.setdefault(slicing.name, pa.DictionaryArray.from_arrays(codes, slicing.values))
+            for slicing, labels in zip(shown, block.labels, strict=True):
+                codes = _with_nulls(labels.view(np.int16), labels == len(slicing.values))
+                columns.setdefault(slicing.name, pa.DictionaryArray.from_arrays(codes, slicing.values, safe=False))
             yield pa.RecordBatch.from_pydict(columns)
 
     def _scores(self, block: Block) -> dict[str, pa.Array]:
@@ -50,7 +52,7 @@ class PairScores:
         names = {self.primary: "score"}
         names |= {at: f"score_{name}" for at, name in enumerate(self.systems) if at != self.primary}
         return {
-            name: pa.array(block.scores[at].astype(np.float64), from_pandas=True)
+            name: _with_nulls(block.scores[at].astype(np.float64), np.isnan(block.scores[at]))
             for at, name in names.items()
         }
 
@@ -66,8 +68,14 @@ class PairScores:
         rows = np.arange(len(self.scorer), dtype=np.int32)
         step = max(1, TILE**2 // len(rows))
         for start in range(0, len(rows) - 1, step):
-            first, second = np.nonzero(rows[start : start + step, None] < rows)
-            yield PairBlock(rows[start + first], rows[second])
+            first = rows[start : start + step]
+            second = np.concatenate([rows[row + 1 :] for row in first.tolist()])
+            yield PairBlock(np.repeat(first, len(rows) - 1 - first), second)
+
+
+def _with_nulls(values: NDArray[np.number], null: Flags) -> pa.Array:
+    """Arrow reads a mask one value at a time."""
+    return pa.array(values, mask=null if null.any() else None)
 
 
 def _texts(values: Texts) -> pa.DictionaryArray:
@@ -80,4 +88,4 @@ def _texts(values: Texts) -> pa.DictionaryArray:
 def _taken(texts: pa.DictionaryArray, rows: Codes) -> pa.DictionaryArray:
     """With only the texts that occur, since Parquet stores a dictionary for each group of rows."""
     codes = texts.indices.take(rows).dictionary_encode()
-    return pa.DictionaryArray.from_arrays(codes.indices, texts.dictionary.take(codes.dictionary))
+    return pa.DictionaryArray.from_arrays(codes.indices, texts.dictionary.take(codes.dictionary), safe=False)
