@@ -19,6 +19,7 @@ import evaluation_files as files
 import evaluation_peers as peers
 import numpy as np
 from evaluation_peers import seconds
+from threadpoolctl import threadpool_info
 
 from facecov import protocols
 from facecov._util.arrays import Flags, Floats, Indices
@@ -66,6 +67,7 @@ def five_networks(folder: Path, scale: float) -> None:
 def all_pairs(folder: Path, scale: float) -> None:
     faces = int(ALL_PAIRS_FACES * scale**0.5)
     blas = peers.blas_rate(_people(faces)[1])
+    print("BLAS:", *(f"{pool['internal_api']} {pool.get('architecture', '')}" for pool in threadpool_info()))
     rate = faces * (faces - 1) / 2 / _apart(f"all pairs of {faces:,} embeddings, with intervals", _all, faces)
     print(f"  {rate / 1e6:.0f} million pairs/s, {rate / blas:.2f} of bare BLAS ({blas / 1e6:.0f} million)")
 

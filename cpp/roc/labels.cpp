@@ -9,9 +9,11 @@ namespace facecov {
 
 void label_categories(const Label* codes, std::size_t faces, const LabelTable& table, const Pairs& pairs,
                       Label* out) {
-  for (std::size_t i = 0; i < pairs.count; ++i) {
-    out[i] = table.at(codes[checked(pairs.a[i], faces)], codes[checked(pairs.b[i], faces)]);
-  }
+  const LabelTable own = table;
+  const auto [a, b, count] = pairs;
+#pragma GCC unroll 4
+  for (std::size_t i = 0; i < count; ++i)
+    out[i] = own.at(codes[checked(a[i], faces)], codes[checked(b[i], faces)]);
 }
 
 void label_numbers(const double* values, std::size_t faces, PairValue kind, const double* edges,
@@ -34,6 +36,7 @@ void label_numbers(const double* values, std::size_t faces, PairValue kind, cons
 
 void cross_labels(const Label* first, const Label* second, std::size_t count, const LabelTable& table,
                   Label* out) {
+#pragma GCC unroll 4
   for (std::size_t i = 0; i < count; ++i) out[i] = table.at(first[i], second[i]);
 }
 

@@ -110,6 +110,19 @@ void list_candidates_wide(const double* scores, const std::uint8_t* genuine, std
   list_by_class(scores, genuine, count, floor, ceiling, impostors, genuines);
 }
 
+void find_steps(const double* scores, std::size_t count, Steps grid, std::uint32_t* steps) {
+  using Doubles = double __attribute__((vector_size(FACECOV_VECTOR_BYTES)));
+  using HalfInts = std::int32_t __attribute__((vector_size(FACECOV_VECTOR_BYTES / 2)));
+  const Doubles highest = Doubles{} + (grid.count - 2), outside = Doubles{} - 1;
+  const auto steps_of = [&](Doubles score) {
+    const Doubles at = (score - grid.low) * grid.per_unit, held = at < highest ? at : highest;
+    return __builtin_convertvector(at >= 0 ? held : outside, HalfInts) + 1;
+  };
+  std::size_t at = 0;
+  for (; at + kLanes / 2 <= count; at += kLanes / 2) store(steps + at, steps_of(load<Doubles>(scores + at)));
+  for (; at < count; ++at) steps[at] = static_cast<std::uint32_t>(steps_of(Doubles{} + scores[at])[0]);
+}
+
 void list_streaks(SubjectRun pairs, const std::uint16_t* labels, std::uint16_t none, RunList& firsts,
                   RunList& lasts) {
   const auto [a, b, genuine, size] = pairs;

@@ -41,6 +41,15 @@ FACECOV_DECLARE_KERNEL(void list_candidates_wide(const double* scores, const std
                                                  std::size_t count, double floor, double ceiling,
                                                  RunList& impostors, RunList& genuines))
 
+// Equal steps over a range of scores, from 1 on. A higher score never has a lower step, and NaN has step 0.
+struct Steps {
+  double low, per_unit;
+  std::uint32_t count;
+};
+
+FACECOV_DECLARE_KERNEL(void find_steps(const double* scores, std::size_t count, Steps grid,
+                                       std::uint32_t* steps))
+
 // From 1 to kRun pairs, by their subjects.
 struct SubjectRun {
   const std::int32_t *a, *b;

@@ -39,9 +39,11 @@ std::vector<Row> rows_of_steps(Steps grid, std::size_t slices, const ThresholdBi
     Row* own = rows.data() + slice * grid.count;
     std::uint32_t from = 1;
     for (std::int64_t above = first; above <= last; ++above) {
-      const std::uint32_t to = grid.of(std::fmin(bins.bottoms[above], bins.tops[above]));
-      if (from < to) std::fill(own + from, own + to, row_below<Genuine>(above, first, last));
-      from = std::max(from, grid.of(bins.tops[above]) + 1);
+      const double window[] = {std::fmin(bins.bottoms[above], bins.tops[above]), bins.tops[above]};
+      std::uint32_t ends[2];
+      FACECOV_KERNEL(find_steps)(window, 2, grid, ends);
+      if (from < ends[0]) std::fill(own + from, own + ends[0], row_below<Genuine>(above, first, last));
+      from = std::max(from, ends[1] + 1);
     }
   }
   rows.resize(rows.size() + grid.count, kNoError);  // for pairs in no slice
@@ -68,8 +70,7 @@ void gather(const Score* scores, const std::uint8_t* genuine, const Sketcher* sk
                  [=](std::uint32_t pair) { return scores[pair]; });
   own.grid = steps_over(own.scores);
   own.steps.resize(count);
-  std::transform(own.scores.begin(), own.scores.end(), own.steps.begin(),
-                 [grid = own.grid](double score) { return grid.of(score); });
+  FACECOV_KERNEL(find_steps)(own.scores.data(), count, own.grid, own.steps.data());
   if (!sketcher) return;
   own.entries.reset(new SketchEntries[(count + kRun - 1) / kRun]);  // make_unique would clear them
   GatheredPairs run;

@@ -27,16 +27,6 @@ struct Tally {
   std::int64_t* sketches;  // (rows, cells), or null
 };
 
-// Equal steps over a range of scores, from 1 on. A higher score never has a lower step, and NaN has step 0.
-struct Steps {
-  double low, per_unit;
-  std::uint32_t count;
-  std::uint32_t of(double score) const {
-    const double at = (score - low) * per_unit;
-    return at >= 0 ? static_cast<std::uint32_t>(at < count - 2 ? at : count - 2) + 1 : 0;
-  }
-};
-
 // The pairs of a block that may be errors: all but impostors below `floor` and genuine pairs above
 // `ceiling`. They are gathered once for each system, and serve all of its partitions.
 struct CandidateErrors {
