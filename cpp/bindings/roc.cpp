@@ -45,7 +45,8 @@ Sketcher sketcher(const Subjects& subjects, py::ssize_t pairs) {
   return {a.data(), b.data(), {salts.data(), extent(salts, 0), subject_cells, pair_cells}};
 }
 
-std::int64_t* sketch_data(std::optional<Counts>& sketches, py::ssize_t rows, std::size_t cells) {
+template <class Cell>
+Cell* sketch_data(std::optional<Array<Cell>>& sketches, py::ssize_t rows, std::size_t cells) {
   if (!sketches) return nullptr;
   if (cells == 0) throw py::value_error("sketches need subjects");
   require_shape(*sketches, "sketches", {rows, static_cast<py::ssize_t>(cells)});
@@ -119,14 +120,16 @@ ThresholdBins threshold_bins(const Counts& starts, const Array<double>& tops, co
   return {first, tops.data(), bottoms.data()};
 }
 
+template <class Cell>
 Array<std::int32_t> add_errors(const CandidateErrors& candidates, const Labels& labels, const Counts& starts,
                                const Array<double>& tops, const Array<double>& bottoms, Counts errors,
-                               std::optional<Counts> sketches) {
+                               std::optional<Array<Cell>> sketches) {
   const ThresholdBins windows = threshold_bins(starts, tops, bottoms);
   const Partition slices =
       partition(labels, static_cast<py::ssize_t>(candidates.block_size), starts.shape(0) - 1);
   require_shape(errors, "errors", {tops.shape(0), 2});
-  const Tally tally{errors.mutable_data(), sketch_data(sketches, tops.shape(0), candidates.sketch_cells)};
+  const Tally<Cell> tally{errors.mutable_data(),
+                          sketch_data(sketches, tops.shape(0), candidates.sketch_cells)};
   std::vector<std::int32_t> undecided;
   {
     py::gil_scoped_release unlocked;
@@ -142,6 +145,13 @@ void add_constructor(py::class_<CandidateErrors>& type) {
            arg("ceiling"), arg("subjects"));
 }
 
+template <class Cell>
+void add_counting(py::class_<CandidateErrors>& type) {
+  using py::arg;
+  type.def("count_errors", &add_errors<Cell>, arg("labels"), arg("starts"), arg("tops"), arg("bottoms"),
+           arg("errors").noconvert(), arg("sketches").noconvert());
+}
+
 }  // namespace
 
 void register_roc(py::module_ module) {
@@ -155,8 +165,8 @@ void register_roc(py::module_ module) {
   auto candidates = unpicklable_class<CandidateErrors>(module, "CandidateErrors");
   add_constructor<float>(candidates);
   add_constructor<double>(candidates);
-  candidates.def("count_errors", &add_errors, arg("labels"), arg("starts"), arg("tops"), arg("bottoms"),
-                 arg("errors").noconvert(), arg("sketches").noconvert());
+  add_counting<std::int64_t>(candidates);
+  add_counting<std::int32_t>(candidates);
 }
 
 }  // namespace facecov::bindings

@@ -88,14 +88,16 @@ struct RunErrors {
   std::size_t size = 0;
 };
 
-template <bool Genuine>
-void add_errors(const RunErrors& found, const SketchEntries* entries, std::size_t cells, Tally tally) {
+template <bool Genuine, class Cell>
+void add_errors(const RunErrors& found, const SketchEntries* entries, std::size_t cells, Tally<Cell> tally) {
   constexpr std::size_t kParts = Genuine ? 1 : SketchEntries::kParts;
   constexpr std::size_t kAhead = 16;  // impostors' cells are scattered beyond the caches, so they are fetched
   const std::size_t size = found.size;
+  using Unsigned = std::make_unsigned_t<Cell>;  // the same sums, and an overflow is defined
+  auto* sketches = reinterpret_cast<Unsigned*>(tally.sketches);
   const auto row = [&](std::size_t k) { return static_cast<std::size_t>(found.rows[k]); };
   const auto cell = [&](std::size_t k, std::size_t part) {
-    return tally.sketches + row(k) * cells + entries->cells[part][found.candidates[k]];
+    return sketches + row(k) * cells + entries->cells[part][found.candidates[k]];
   };
   if (!entries) {
     for (std::size_t k = 0; k < size; ++k) ++tally.errors[2 * row(k) + Genuine];
@@ -109,13 +111,13 @@ void add_errors(const RunErrors& found, const SketchEntries* entries, std::size_
     }
     ++tally.errors[2 * row(k) + Genuine];
     for (std::size_t part = 0; part < kParts; ++part)
-      *cell(k, part) += entries->signs[part][found.candidates[k]];
+      *cell(k, part) += static_cast<Unsigned>(entries->signs[part][found.candidates[k]]);
   }
 }
 
-template <bool Genuine, class SliceOf>
+template <bool Genuine, class SliceOf, class Cell>
 void count_class(const CandidateErrors& candidates, std::size_t slices, SliceOf slice_of, ThresholdBins bins,
-                 Tally tally, std::vector<std::int32_t>& undecided) {
+                 Tally<Cell> tally, std::vector<std::int32_t>& undecided) {
   const CandidateErrors::Class& own = Genuine ? candidates.genuine : candidates.impostor;
   if (own.pairs.empty()) return;
   const std::vector<Row> steps_rows = rows_of_steps<Genuine>(own.grid, slices, bins);
@@ -179,8 +181,9 @@ template CandidateErrors find_candidate_errors(const float*, const std::uint8_t*
 template CandidateErrors find_candidate_errors(const double*, const std::uint8_t*, std::size_t, double,
                                                double, const Sketcher*);
 
+template <class Cell>
 std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition,
-                                       ThresholdBins bins, Tally tally) {
+                                       ThresholdBins bins, Tally<Cell> tally) {
   checked(bins.starts[partition.slices], std::numeric_limits<Row>::max());
   std::vector<std::int32_t> undecided;
   const auto count = [&](auto slice_of) {
@@ -197,5 +200,10 @@ std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partit
   }
   return undecided;
 }
+
+template std::vector<std::int32_t> count_errors(const CandidateErrors&, Partition, ThresholdBins,
+                                                Tally<std::int32_t>);
+template std::vector<std::int32_t> count_errors(const CandidateErrors&, Partition, ThresholdBins,
+                                                Tally<std::int64_t>);
 
 }  // namespace facecov

@@ -22,9 +22,11 @@ struct ThresholdBins {
   const double* bottoms;  // the lowest of this window and those above it; NaN where all are exact
 };
 
+// Cells of 32 bits halve the memory, and suffice for 2^30 pairs.
+template <class Cell>
 struct Tally {
-  std::int64_t* errors;    // (rows, 2): impostor, genuine
-  std::int64_t* sketches;  // (rows, cells), or null
+  std::int64_t* errors;  // (rows, 2): impostor, genuine
+  Cell* sketches;        // (rows, cells), or null
 };
 
 // The pairs of a block that may be errors: all but impostors below `floor` and genuine pairs above
@@ -46,7 +48,8 @@ CandidateErrors find_candidate_errors(const Score* scores, const std::uint8_t* g
                                       double floor, double ceiling, const Sketcher* sketcher);
 
 // Returns the pairs that lie within a window.
+template <class Cell>
 std::vector<std::int32_t> count_errors(const CandidateErrors& candidates, Partition partition,
-                                       ThresholdBins bins, Tally tally);
+                                       ThresholdBins bins, Tally<Cell> tally);
 
 }  // namespace facecov

@@ -60,7 +60,7 @@ void errors_agree_with_counting() {
       find_candidate_errors(sample.scores.data(), sample.genuine.data(), kPairs, -0.25, 0.5, nullptr);
   std::int64_t errors[6][2] = {};
   const auto undecided = count_errors(candidates, {sample.labels.data(), kSlices}, {starts, tops, exact},
-                                      {&errors[0][0], nullptr});
+                                      Tally<std::int32_t>{&errors[0][0], nullptr});
   CHECK(undecided.empty());
   for (std::size_t slice = 0; slice < kSlices; ++slice) {
     const std::int64_t first = starts[slice], failures = starts[slice + 1] - 1;

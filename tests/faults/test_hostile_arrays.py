@@ -56,10 +56,10 @@ class Draw:
     def outputs(self, *widths):
         return [self.reals(2, self.count % 131, width) for width in widths for _ in range(3)]
 
-    def errors(self, dtype):
+    def errors(self, dtype, cells=np.int64):
         tops, bottoms = np.tile([0.1, np.inf], SLICES), np.tile([0.0, np.inf], SLICES)
         threshold_bins = [np.arange(0, 2 * SLICES + 1, 2), tops, bottoms]
-        tables = [counts(2 * SLICES, 2), counts(2 * SLICES, 16)]
+        tables = [counts(2 * SLICES, 2), counts(2 * SLICES, 16).astype(cells)]
         return [[*self.scored(dtype), -0.2, 0.3, self.subjects()], self.labels(), *threshold_bins, *tables]
 
 
@@ -139,7 +139,7 @@ CASES = {
         counts(SLICES + 1, 16)]),
     "count_subjects, unlabelled": (roc.count_subjects, lambda d: [
         d.below(2, bool), None, d.subjects(), np.zeros((2, FACES), bool), counts(2, 16)]),
-    "CandidateErrors": (count_errors, lambda d: d.errors(np.float32)),
+    "CandidateErrors": (count_errors, lambda d: d.errors(np.float32, np.int32)),
     "CandidateErrors, doubles": (count_errors, lambda d: d.errors(float)),
 }
 # fmt: on

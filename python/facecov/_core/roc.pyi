@@ -36,5 +36,5 @@ class CandidateErrors:
         tops: Doubles,
         bottoms: Doubles,
         errors: _Counts,
-        sketches: _Counts | None,
+        sketches: _Counts | NDArray[np.int32] | None,
     ) -> _Rows: ...

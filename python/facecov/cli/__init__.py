@@ -1,5 +1,6 @@
 """Entry points. Commands parse, call the library and print; each is imported only when it is run."""
 
+import gc
 import os
 import signal
 import sys
@@ -61,6 +62,7 @@ def _run(name: str | None) -> NoReturn:
             stream.flush()
         except OSError:  # Python would fail again at exit, and change the status
             os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+    gc.freeze()  # Python would search every object for cycles, only to exit
     sys.exit(status)
 
 

@@ -29,7 +29,9 @@ class PairScores:
 
     def __iter__(self) -> Iterator[pa.RecordBatch]:
         paths, subjects = _texts(self.table.paths), _texts(self.table.subjects)
-        shown = tuple(each for each in self.scorer.slicings if each.role == "slices" and len(each.factors) == 1)
+        shown = tuple(
+            each for each in self.scorer.slicings if each.role == "slices" and len(each.factors) == 1
+        )
         scorer = replace(self.scorer, slicings=shown)
         for a, b, folds in self._blocks():
             block = scorer.listed(a, b)
@@ -44,7 +46,9 @@ class PairScores:
             }
             for slicing, labels in zip(shown, block.labels, strict=True):
                 codes = _with_nulls(labels.view(np.int16), labels == len(slicing.values))
-                columns.setdefault(slicing.name, pa.DictionaryArray.from_arrays(codes, slicing.values, safe=False))
+                columns.setdefault(
+                    slicing.name, pa.DictionaryArray.from_arrays(codes, slicing.values, safe=False)
+                )
             yield pa.RecordBatch.from_pydict(columns)
 
     def _scores(self, block: Block) -> dict[str, pa.Array]:

@@ -129,7 +129,7 @@ Tables = list[NDArray[Any]]
 
 # Every pair passes through partition 0, so threads would queue for a single copy of its tables.
 _COPIES_OF_OVERALL = 4
-_SMALL_BYTES = 600_000  # below it, fresh pages cost more time than they save memory
+_FEW_CELLS = 75_000  # below it, fresh pages cost more time than they save memory
 
 
 def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> NDArray[Any]:
@@ -137,9 +137,9 @@ def zeros(shape: tuple[int, ...], dtype: DTypeLike = np.int64) -> NDArray[Any]:
 
     The heap would keep the first stage's tables, and fill their gaps with those of the second.
     """
-    size = math.prod(shape) * np.dtype(dtype).itemsize
-    if size < _SMALL_BYTES:
+    if math.prod(shape) < _FEW_CELLS:
         return np.zeros(shape, dtype)
+    size = math.prod(shape) * np.dtype(dtype).itemsize
     return np.ndarray(shape, dtype, mmap.mmap(-1, size, access=mmap.ACCESS_COPY))
 
 

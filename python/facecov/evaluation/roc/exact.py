@@ -81,7 +81,9 @@ def measure(
     if not (guesses and isinstance(tally, EarlyTally) and tally.whole and confirm(guesses, plans)):
         del tally
         narrow(source, _windows(plans), [plans[system, 0][0].common for system in range(layout.systems)])
-        tally = source.sweep(partial(Tally, _windows(plans), counted, sampled))
+        roc = plans[0, 0][0].roc
+        sized = replace(counted, pairs=roc.genuine + roc.impostor)
+        tally = source.sweep(partial(Tally, _windows(plans), sized, sampled))
     measured = _conclude(plans, tally, subject_counts, counted, targets, score_type)
     if sampled is not None and tally.sample:
         (overall,) = measured[sampled][0]

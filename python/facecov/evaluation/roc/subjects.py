@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,6 +17,7 @@ from facecov.evaluation.roc.blocks import Block, Counts, Layout, power_of_two_wi
 _SKETCH_BYTES = 180e6  # for all systems and slices together
 _BYTES_PER_CELL = 3 * 8  # a sketch has three parts
 _FEWEST_CELLS, _MOST_PAIR_CELLS, _MOST_SUBJECT_CELLS = 1 << 8, 1 << 14, 1 << 16
+_PAIRS_IN_32_BITS = 1 << 30  # a pair can add 2 to a cell
 _SPARE_ROWS = 2  # beside those of the FARs: the common threshold, and failures to acquire
 
 
@@ -25,6 +27,7 @@ class Sketching:
     subject_cells: int = 1
     pair_cells: int = 1
     wanted: bool = False  # without sketches, subjects are only counted
+    pairs: float = math.inf  # at most
 
     @classmethod
     def within_budget(cls, subjects: int, layout: Layout, fars: int) -> Sketching:
@@ -46,7 +49,7 @@ class Sketching:
 
     def table(self, rows: int) -> Indices:
         cells = 2 * self.subject_cells + self.pair_cells if self.wanted else 0
-        return zeros((rows, cells))
+        return zeros((rows, cells), np.int32 if self.pairs < _PAIRS_IN_32_BITS else np.int64)
 
     def of(self, subjects: tuple[Codes, Codes] | None) -> tuple[Codes, Codes, NDArray[np.uint32], int, int]:
         """The `subjects` argument of the kernels."""
