@@ -73,7 +73,8 @@ def embed(people, address, store=None):
 
 
 def assert_same_table(found, expected):
-    of_the_file = {"root": None, "fingerprints": None}  # only a stored table has fingerprints
+    # Only a stored table has fingerprints, and it lacks what is transient.
+    of_the_file = {"root": None, "fingerprints": None, "transient": None}
     np.testing.assert_equal(vars(replace(found, **of_the_file)), vars(replace(expected, **of_the_file)))
 
 
