@@ -19,8 +19,8 @@ BRIGHT = portraits.collins()
 DIM = BRIGHT // 2
 
 
-@pytest.fixture(scope="module")
-def verifier(tmp_path_factory, default_weights):
+@pytest.fixture
+def verifier(tmp_path_factory, default_weights, monkeypatch):
     """Its liveness network is a stand-in, which calls bright crops live."""
     folder = tmp_path_factory.mktemp("liveness")
     network = graphs.write(
@@ -32,9 +32,8 @@ def verifier(tmp_path_factory, default_weights):
         c=graphs.floats([300, 0, 0]),
     )
     save_card(replace(load_card("minifasnet-v2"), sha256=sha256_of(network), source=None), folder / "a.toml")
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr(liveness, "CARDS", [folder / "a.toml"])
-        yield Verifier(live=True, threads=1)
+    monkeypatch.setattr(liveness, "CARDS", [folder / "a.toml"])
+    return Verifier(live=True, threads=1)
 
 
 def test_only_the_second_photo_must_be_live(verifier):
