@@ -22,5 +22,5 @@ def test_a_name_may_hold_another_delimiter(data, tmp_path, monkeypatch, line):
     names = [shutil.copy(data / "a.png", name) for name in ("Doe, Jo.png", "b;é.png")]
     (tmp_path / "pairs.csv").write_bytes(line.encode())
     (result,) = verify_lines(Verifier(model=data / "small", threshold=0.5), "pairs.csv")
-    assert result.decision == "match"
-    assert [face.path for face in result.faces] == names
+    assert result["decision"] == "match"
+    assert [face["path"] for face in result["faces"]] == names
