@@ -11,6 +11,8 @@ from typing import Literal
 ABSOLUTE_YAW = "absolute_yaw"
 DETECTION_SCORE = "detection_score"
 DIFFERENCE = "_difference"  # after a number's name: the absolute difference between the two faces
+# How a score file names a column of each of a pair's faces: our way, and bob.bio's.
+SIDES = (("{}_a", "{}_b"), ("bio_ref_{}", "probe_{}"))
 
 
 @dataclass(frozen=True)
@@ -131,6 +133,14 @@ DEFAULT_SLICES = (
     *_PAPER_CROSSINGS,
     *(entry.name for entry in _ENTRIES if entry.sliced and entry.origin in ("photo", "detector")),
 )
+
+
+def base_column(name: str) -> str:
+    """`age` for `age_difference`, `age_a` and `probe_age`."""
+    for before, after in (side.split("{}") for both in SIDES for side in both):
+        if name.startswith(before) and name.endswith(after):
+            return name.removeprefix(before).removesuffix(after)
+    return name.removesuffix(DIFFERENCE)
 
 
 def describe(name: str) -> Covariate:

@@ -137,6 +137,49 @@ def test_a_loss_needs_two_systems(results):
     assert verdict(results, "fnmr_loss<=0.5").outcome == "inconclusive"
 
 
+def test_a_fusion_is_no_baseline_for_a_loss(tmp_path):
+    both = {"old": vectors(100, 0.5, 0), "new": vectors(100, 0.5, 1)}
+    results = facecov.evaluate(people(tmp_path, 100), embeddings=both, threshold=0.38)
+    (check,) = verdict(results, "fnmr_loss<=0.5").checks
+    assert (check.outcome, "not fused" in check.reason) == ("inconclusive", True)
+
+
+def releases(change):
+    """At THRESHOLD the old one has FNMR 1% and FMR 0.5%."""
+    protocol = counted({"north": (20, 10), "south": (20, 10)})
+    (block,) = protocol.blocks()
+    both = replace(block, scores=np.stack([block.scores, change(block.scores)]))
+    return replace(protocol, blocks=lambda: iter([both]), systems=("old", "new"))
+
+
+@pytest.mark.parametrize("distances", [False, True])
+@pytest.mark.parametrize(("shift", "outcome"), [(0, "fail"), (0.2, "pass")])
+def test_beside_a_loss_the_limits_are_on_the_new_release(shift, outcome, distances):
+    protocol = replace(releases(lambda scores: scores + 0.2), distances=distances)
+    thresholds = np.array([THRESHOLD, THRESHOLD + shift]) * (-1 if distances else 1)
+    report = facecov.audit(protocol, threshold=thresholds, require=["fmr[site]<=2%", "fnmr_loss<=1%"])
+    assert (report.verdict.outcome, report.verdict.checks[0].system) == (outcome, "new")
+    assert any("share a threshold" in note for note in report.results.run.notes) == (not shift)
+
+
+def test_thresholds_are_one_or_one_for_each_system():
+    with pytest.raises(InputError, match="one for each of the 2 systems, not 3"):
+        facecov.evaluate(releases(np.copy), threshold=[0.1, 0.2, 0.3])
+    with pytest.raises(InputError, match="give one threshold, not 2"):
+        facecov.evaluate(protocols.demo(40), threshold=[0.1, 0.2])
+
+
+def test_a_loss_is_unknown_in_a_group_that_the_new_release_never_scored():
+    protocol = releases(lambda scores: np.where(np.arange(len(scores)) < 4000, np.nan, scores))
+    (check,) = facecov.audit(protocol, threshold=THRESHOLD, require="fmr_loss[site]<=5%").verdict.checks
+    assert (check.outcome, check.group) == ("inconclusive", "site is north")
+
+
+def test_a_second_system_whose_scores_run_backwards_gets_a_note():
+    notes = facecov.evaluate(releases(np.negative)).run.notes
+    assert "new does no better than chance. Are its scores distances?" in notes
+
+
 def test_the_worst_group_over_the_best_has_a_limit_of_its_own():
     protocol = counted({"a": (100, 950), "b": (100, 400), "c": (100, 50)})
     results = facecov.evaluate(protocol, by="site", threshold=THRESHOLD)
@@ -171,6 +214,15 @@ def test_a_pack_does_not_pass_on_the_people_that_it_was_fitted_on():
     for subject, outcome in (("s0001", "inconclusive"), ("somebody else", "pass")):
         pack = replace(load_pack("default"), fitted_subjects=subject_hashes([subject]))
         assert verdict(results, "fnmr<=1", pack=pack).outcome == outcome
+
+
+def test_nor_does_a_new_release():
+    results = facecov.evaluate(protocols.demo(40), threshold=0.3, fuse=False)
+    results = replace(results, run=replace(results.run, threshold_from="pack"))
+    other = load_pack("default")
+    fitted = replace(other, fitted_subjects=subject_hashes(["s0001"]))
+    assert verdict(results, "fnmr_loss<=1", pack=[other, fitted]).outcome == "inconclusive"
+    assert verdict(results, "fnmr_loss<=1", pack=[fitted, other]).outcome == "pass"
 
 
 def as_sface(faces):

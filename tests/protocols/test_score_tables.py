@@ -3,6 +3,7 @@
 import csv
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 from facecov import InputError, audit, evaluate, protocols
@@ -71,10 +72,19 @@ def test_folds_give_accuracy_by_slice(tmp_path):
     scores = np.where(GENUINE & (PAIR % 8 != 0), 1.0, 0.0)  # a quarter of the even genuine pairs fail
     folds = PAIR % 5
     file = write(tmp_path / "s.csv", label=GENUINE, score=scores, split=folds, odd=PAIR % 2)
-    for protocol in protocols.scores(file, columns={"fold": "split"}), protocols.scores(file, folds=5):
-        assert protocol.folds.tolist() == folds.tolist()
-        slices = evaluate(protocol, by="odd").systems["scores"].slices
-        assert {each.value: each.accuracy.mean for each in slices} == {"0": 0.875, "1": 1.0}
+    protocol = protocols.scores(file, columns={"fold": "split"})
+    assert protocol.folds.tolist() == folds.tolist()
+    slices = evaluate(protocol, by="odd").systems["scores"].slices
+    assert {each.value: each.accuracy.mean for each in slices} == {"0": 0.875, "1": 1.0}
+
+
+def test_folds_of_a_sorted_table_differ_as_samples_do():
+    genuine, noise = np.repeat([True, False], 3000), np.sort(np.random.default_rng(0).normal(size=(2, 3000)))
+    protocol = protocols.scores(pa.table({"label": genuine, "score": 2 * genuine + noise.ravel()}), folds=10)
+    assert np.bincount(2 * protocol.folds + genuine).tolist() == [300] * 20
+    accuracy = evaluate(protocol).overall.accuracy
+    assert accuracy.mean == pytest.approx(0.841, abs=0.01)  # Φ(1)
+    assert accuracy.std == pytest.approx(np.sqrt(0.841 * 0.159 / 600), rel=0.5)
 
 
 @pytest.mark.parametrize("column", ["colour=x", "score", "fold=absent", "score=absent"])

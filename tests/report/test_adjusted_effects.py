@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pyarrow as pa
 import pytest
 
 import facecov
@@ -36,6 +37,23 @@ def confounded(tmp_path, real=0.0):
 
 def about(findings, covariate, metric="fnmr"):
     return next(found for found in findings if (found.covariate, found.metric) == (covariate, metric))
+
+
+@pytest.mark.parametrize("kind", ["status", "error", "correct"])
+def test_a_column_that_records_the_errors_explains_nothing(kind):
+    random = np.random.default_rng(0)
+    genuine, female = random.random((2, 8000)) < 0.5
+    scores = random.normal(genuine * (0.6 - 0.1 * female), 0.15)
+    if kind != "correct":
+        scores[female & (random.random(8000) < 0.3)] = np.nan
+    outcomes = {
+        "status": np.where(np.isnan(scores), random.choice(["no face", "blurred"], 8000), "ok"),
+        "error": np.where(np.isnan(scores), "E17", ""),
+        "correct": (scores >= 0.32) == genuine,
+    }
+    columns = {"label": genuine, "score": scores, "gender": np.where(female, "f", "m"), kind: outcomes[kind]}
+    gap = about(facecov.audit(protocols.scores(pa.table(columns)), threshold=0.3).findings, "gender")
+    assert (gap.value, gap.adjusted) == ("f", None)
 
 
 @pytest.mark.parametrize("by", ["view", ()])

@@ -6,6 +6,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
+import numpy as np
+
 from facecov._util.arrays import Floats
 from facecov._util.files import StrPath
 from facecov._util.threads import usable_cores
@@ -51,7 +53,7 @@ def evaluate(
     faces: StrPath | None = None,
     fars: Sequence[float] = FARS,
     fmr: float | None = None,
-    threshold: float | None = None,
+    threshold: float | Sequence[float] | None = None,
     pack_threshold: bool = False,
     sensitivity: bool = False,
     worst: int = 0,
@@ -75,7 +77,7 @@ def evaluate(
         faces: A face table to keep the embeddings in, and to reuse.
         fars: The false accept rates at which to give the true accept rate.
         fmr: Sets the common threshold on these pairs; by default 1e-3.
-        threshold: The common threshold, instead of `fmr`.
+        threshold: The common threshold, instead of `fmr`; or one for each system that is compared.
         pack_threshold: Take the pack's calibrated threshold for `fmr` (by default 1e-4) instead.
         sensitivity: Add the paper's table over `thr` and `alpha`.
         worst: How many of the worst false matches, and false non-matches, to name.
@@ -106,7 +108,7 @@ def evaluate(
     targets = Targets(
         tuple(dict.fromkeys(map(float, fars))),
         float(rate),
-        None if threshold is None else (float(threshold),),
+        None if threshold is None else tuple(map(float, np.ravel(threshold))),
     )
     threads = usable_cores(settings.get("threads"))
     own_embeddings = named_embeddings(embeddings)
@@ -132,6 +134,7 @@ def evaluate(
             "--no-fuse": not fuse,
         }
         _refuse(unusable | {"a pack's threshold": pack_threshold, "faces to show": worst}, "a score file")
+        _check_thresholds(targets, len(protocol.systems))
         return evaluate_scores(protocol, request)
 
     table = protocol.faces
@@ -148,6 +151,7 @@ def evaluate(
         _refuse(own_rules, "a run of a pack, which has its own rules,")
     elif not fuse:
         _refuse({"TPE matrices": tpe, "a fusion rule": fusion}, "a comparison of embeddings")
+    _check_thresholds(targets, len(packs) or (1 if fuse else len(own_embeddings or table.embeddings)))
     if pack_threshold:
         if not packs:
             raise InputError("only a pack has a calibrated threshold; give one with --threshold")
@@ -178,6 +182,12 @@ def _require_subjects(table: FaceTable, *, impostors: bool) -> None:
             f"all faces are of one subject, {table.subjects[0]}, so no impostor pair can set a threshold: "
             "add other people, or give --threshold"
         )
+
+
+def _check_thresholds(targets: Targets, systems: int) -> None:
+    if targets.thresholds is not None and len(targets.thresholds) not in (1, systems):
+        each = f", or one for each of the {systems} systems" if systems > 1 else ""
+        raise InputError(f"give one threshold{each}, not {len(targets.thresholds)}")
 
 
 def _refuse(options: Mapping[str, object], subject: str) -> None:

@@ -6,11 +6,13 @@ import math
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from itertools import product
 from typing import Literal
 
 from facecov.errors import InputError
 from facecov.evaluation.results import (
     CROSS,
+    Difference,
     Interval,
     Rates,
     Ratio,
@@ -99,19 +101,28 @@ class Verdict:
     system: str = ""  # the primary one, which is also the baseline of a loss
 
 
-def judge(results: Results, requirements: Sequence[Requirement], *, pack: Pack | None = None) -> Verdict:
+def judge(
+    results: Results, requirements: Sequence[Requirement], *, pack: Pack | Sequence[Pack] | None = None
+) -> Verdict:
     """Of the primary system; for a pack, of what a verifier would decide with it.
 
-    Give the `pack` so that a threshold fitted on these people cannot pass.
+    Beside a limit on a loss, the primary system is only the baseline, and every limit is on the others.
+    Give the `pack`, or each system's, so that a threshold fitted on these people cannot pass.
     """
     if results.run.threshold_from == "data":
         raise InputError("a gate needs the pack's threshold or a given one, not one chosen on the same pairs")
     if not requirements:
         raise InputError("a gate needs at least one limit")
-    overlap = _overlap(results, pack) if pack and results.run.threshold_from == "pack" else None
+    candidates = results.compared if any(each.loss for each in requirements) else ()
+    judged = candidates or (results.primary,)
+    packs = [pack] if isinstance(pack, Pack) else list(pack or ())
+    overlap = None
+    if results.run.threshold_from == "pack":
+        overlaps = (_overlap(results, each) for each in (packs[1:] if candidates else packs[:1]))
+        overlap = next(filter(None, overlaps), None)
     checks = []
     for requirement in requirements:
-        check = _worst(requirement, _checks(results.decided or results, requirement))
+        check = _worst(requirement, _checks(results.decided or results, requirement, judged))
         check = replace(check, system=check.system or results.primary)
         if overlap and check.outcome == "pass":
             check = replace(check, outcome="inconclusive", reason=overlap)
@@ -135,9 +146,9 @@ def _overlap(results: Results, pack: Pack) -> str | None:
     if pack.fitted_subjects or pack.keyed_subjects:
         return None
     # A shipped pack lists no people, but its calibration names the data set.
-    calibration = faces.signature and pack.calibration(faces.signature)
-    if calibration and results.run.protocol.upper() in calibration.description.split():
-        return f"the pack's threshold comes from {calibration.description}; test it on other people"
+    for calibration in pack.calibrations:
+        if results.run.protocol.upper() in calibration.description.split():
+            return f"the pack's threshold comes from {calibration.description}; test it on other people"
     return None
 
 
@@ -148,14 +159,21 @@ def _worst(requirement: Requirement, checks: Iterable[Check]) -> Check:
 
     lacking = "there are no groups to compare; name a label in [ ] or --by"
     if requirement.loss:
-        lacking = "a loss needs intervals, and a second system to compare with this one"
+        lacking = "a loss needs intervals, and a second system that is compared with this one, not fused"
     return max(checks, key=badness, default=Check(requirement, "inconclusive", lacking))
 
 
-def _checks(results: Results, requirement: Requirement) -> Iterator[Check]:
+def _checks(results: Results, requirement: Requirement, systems: Sequence[str]) -> Iterator[Check]:
     if requirement.loss:
         yield from _losses(results, requirement)
-    elif requirement.ratio or requirement.max_over_min:
+        return
+    for name in systems:
+        for check in _of_primary(replace(results, primary=name), requirement):
+            yield replace(check, system=name)
+
+
+def _of_primary(results: Results, requirement: Requirement) -> Iterator[Check]:
+    if requirement.ratio or requirement.max_over_min:
         yield from _ratios(results, requirement)
     elif requirement.by is None:
         yield _compare_rate(requirement, results.overall)
@@ -191,13 +209,21 @@ def _ratios(results: Results, requirement: Requirement) -> Iterator[Check]:
 
 
 def _losses(results: Results, requirement: Requirement) -> Iterator[Check]:
-    names = _covariates(results, requirement)
-    rows = [*results.differences, *(row for row in results.slice_differences if row.covariate in names)]
-    for row in rows:
-        if row.metric == requirement.rate:
-            interval = row.simultaneous_interval[0], row.interval[1]
-            group = _group_name(row) if isinstance(row, SliceDifference) else None
-            yield replace(_compare(requirement, row.difference, interval, group), system=row.system)
+    """A slice in which two systems could not be compared leaves the loss unknown."""
+    if results.run.intervals is None:
+        return
+    rate = requirement.rate
+    parts = [part for own in _covariates(results, requirement).values() for part in _judged(own, rate)]
+    rows: dict[tuple[str, str | None], Difference] = {
+        (row.system, _group_name(row) if isinstance(row, SliceDifference) else None): row
+        for row in (*results.differences, *results.slice_differences)
+        if row.metric == rate
+    }
+    for name, group in product(results.compared, [None, *map(_group_name, parts)]):
+        loss, interval = None, None
+        if row := rows.get((name, group)):
+            loss, interval = row.difference, (row.simultaneous_interval[0], row.interval[1])
+        yield replace(_compare(requirement, loss, interval, group), system=name)
 
 
 def _covariates(results: Results, requirement: Requirement) -> dict[str, tuple[Slice, ...]]:

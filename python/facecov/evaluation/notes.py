@@ -8,7 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
-from facecov.evaluation.results import RELIABLE_ERRORS, Result, Run
+from facecov.covariates import base_column
+from facecov.evaluation.results import RELIABLE_ERRORS, Result, Results, Run
 from facecov.evaluation.slicing.slices import Slicing
 from facecov.faces.table import FaceTable
 
@@ -21,11 +22,18 @@ _MOST_NAMED = 8  # columns in one sentence
 _log = logging.getLogger(__name__)
 
 
-def notes_on_results(run: Run, overall: Result) -> Iterator[str]:
-    """Of the primary system."""
+def notes_on_results(results: Results) -> Iterator[str]:
+    run, overall = results.run, results.overall
     if not overall.genuine:
         yield "There is no genuine pair, so nothing is known of FNMR or TAR."
     yield from _of_direction(run, overall)
+    if overall.auc is not None and overall.auc >= _NEARLY_CHANCE_AUC:
+        yield from _of_other_systems(results)
+    if run.threshold_from == "given" and results.compared and _share_a_threshold(results):
+        yield (
+            "These systems share a threshold, though each has a scale of its own. "
+            "Compare them by TAR, or give --threshold once for each."
+        )
     yield from _of_threshold(run, overall)
     if run.intervals == "independent pairs":
         yield (
@@ -38,7 +46,7 @@ def notes_on_results(run: Run, overall: Result) -> Iterator[str]:
 
 def notes_on_labels(labels: Iterable[str], slicings: Sequence[Slicing]) -> Iterator[str]:
     sliced = {factor.column for slicing in slicings for factor in slicing.factors}
-    if unused := [name for name in labels if name not in sliced]:
+    if unused := [name for name in labels if sliced.isdisjoint((name, base_column(name)))]:
         more = f" and {len(unused) - _MOST_NAMED} more" if len(unused) > _MOST_NAMED else ""
         named = ", ".join(unused[:_MOST_NAMED])
         yield f"These columns were not tested, since no --by names them: {named}{more}."
@@ -76,9 +84,21 @@ def _of_direction(run: Run, overall: Result) -> Iterator[str]:
         yield "The embeddings do no better than chance. Are their rows in the order of --list-faces?"
 
 
+def _of_other_systems(results: Results) -> Iterator[str]:
+    cause = "Are its rows in the order of --list-faces?"
+    if not results.run.sources:
+        cause = f"Are its scores {'similarities' if results.run.distances else 'distances'}?"
+    for name, system in results.systems.items():
+        overall = system.overall
+        if overall.auc is not None and overall.auc < _NEARLY_CHANCE_AUC and not overall.failed_to_acquire:
+            yield f"{name} does no better than chance. {cause}"
+
+
+def _share_a_threshold(results: Results) -> bool:
+    return len({system.overall.at_threshold.threshold for system in results.systems.values()}) == 1
+
+
 def _of_threshold(run: Run, overall: Result) -> Iterator[str]:
-    if run.threshold_from == "given" and len(run.sources) > 1:
-        yield "These models share a threshold, though each has a scale of its own. Compare them by TAR."
     if run.threshold_from != "data" or run.fmr is None:
         return
     allowed, matches = int(run.fmr * overall.impostor_acquired), overall.at_threshold.false_matches

@@ -72,9 +72,8 @@ class Request:
             **run,
         )
         few_people = notes_on_few_people(Estimates(overall[primary], intervals=False))
-        record = replace(
-            record, notes=(*notes, *few_people, *notes_on_results(record, systems[primary].overall))
-        )
+        cautions = notes_on_results(Results(primary, systems, record))
+        record = replace(record, notes=(*notes, *few_people, *cautions))
         by_system = dict(zip(names, rocs, strict=True))
         by_slice = slice_differences(by_system, primary, slicings) if self.intervals else ()
         return Results(primary, systems, record, paired, slice_differences=by_slice, samples=samples)

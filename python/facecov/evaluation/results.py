@@ -382,6 +382,12 @@ class Results:
     def overall(self) -> Result:
         return self.systems[self.primary].overall
 
+    @property
+    def compared(self) -> tuple[str, ...]:
+        """The systems that are compared with the primary one. A fusion comes last, and has none."""
+        first, *others = self.systems
+        return tuple(others) if first == self.primary else ()
+
     def to_json(self) -> dict[str, Any]:
         return {"format": FORMAT, **plain(self)}
 

@@ -48,8 +48,8 @@ def evaluate_scores(protocol: ScoreProtocol, request: Request) -> Results:
 
     targets = request.targets
     if targets.thresholds:
-        threshold = -targets.thresholds[0] if protocol.distances else targets.thresholds[0]
-        targets = replace(targets, thresholds=(threshold,) * len(protocol.systems))
+        signed = tuple(-each if protocol.distances else each for each in targets.thresholds)
+        targets = replace(targets, thresholds=signed * (len(protocol.systems) // len(signed)))
     sketching = None if protocol.subjects is None else request.sketching(len(protocol.subjects), layout)
     measured, _ = measure(
         Replay(blocks, request.threads),

@@ -6,9 +6,18 @@ from dataclasses import replace
 import numpy as np
 
 from facecov._util.arrays import Codes, Doubles, Texts
+from facecov.covariates import DIFFERENCE
 from facecov.errors import InputError
 from facecov.faces.table import FaceTable
-from facecov.protocols.protocol import BLOCK_PAIRS, ListedPairs, PairBlock, Protocol, ScoreProtocol
+from facecov.protocols.pair_covariates import MIXED
+from facecov.protocols.protocol import (
+    BLOCK_PAIRS,
+    ListedPairs,
+    PairBlock,
+    Protocol,
+    ScoreBlock,
+    ScoreProtocol,
+)
 from facecov.tables.rows import column_name
 
 NO_KIND = -1
@@ -48,9 +57,9 @@ def pairs_across(kinds: Codes) -> ListedPairs:
     return ListedPairs(blocks)
 
 
-def only_across(protocol: Protocol | ScoreProtocol, column: str) -> Protocol:
+def only_across(protocol: Protocol | ScoreProtocol, column: str) -> Protocol | ScoreProtocol:
     if isinstance(protocol, ScoreProtocol):
-        raise InputError(f"--across needs the {column} of each face, and a score file has no faces: use --by")
+        return _scores_across(protocol, column_name(column))
     kinds, listed, items = kinds_of(protocol.faces, column), protocol.pairs, "faces"
     if templates := protocol.templates:
         shared = np.full(templates.count, NO_KIND, np.int32)
@@ -60,10 +69,44 @@ def only_across(protocol: Protocol | ScoreProtocol, column: str) -> Protocol:
     pairs = _differing(listed, kinds) if isinstance(listed, ListedPairs) else pairs_across(kinds)
     if next(pairs.blocks(), None) is None:
         raise InputError(f"none of the protocol's pairs differs in {column}")
-    note = f"Only pairs that differ in {column} are compared."
-    if unknown := np.count_nonzero(kinds == NO_KIND):
-        note += f" {unknown:,} {items} have no {column}, and are left out."
+    note = _note(column, int(np.count_nonzero(kinds == NO_KIND)), items)
     return replace(protocol, pairs=pairs, notes=(*protocol.notes, note))
+
+
+def _note(column: str, unknown: int, items: str) -> str:
+    left_out = f" {unknown:,} {items} have no {column}, and are left out." if unknown else ""
+    return f"Only pairs that differ in {column} are compared.{left_out}"
+
+
+def _scores_across(protocol: ScoreProtocol, column: str) -> ScoreProtocol:
+    if MIXED not in protocol.categories.get(column, ()) and column + DIFFERENCE not in protocol.numbers:
+        raise InputError(
+            f"--across needs the {column} of both faces: give the scores the columns {column}_a and "
+            f"{column}_b, or a column {column} that says '{MIXED}' where they differ"
+        )
+
+    def differences(block: ScoreBlock) -> Doubles:
+        """Above 0 where the faces differ, and NaN where that is unknown."""
+        if column not in protocol.categories:
+            return np.asarray(block.covariates[column + DIFFERENCE], np.float64)
+        values = protocol.categories[column]
+        return np.where(values == "", np.nan, values == MIXED)[np.asarray(block.covariates[column], np.intp)]
+
+    def blocks() -> Iterator[ScoreBlock]:
+        for block in protocol.blocks():
+            if (kept := differences(block) > 0).any():
+                a, b = (None if side is None else side[kept] for side in (block.subject_a, block.subject_b))
+                covariates = {name: values[kept] for name, values in block.covariates.items()}
+                yield ScoreBlock(block.scores[..., kept], block.genuine[kept], a, b, covariates)
+
+    if next(blocks(), None) is None:
+        raise InputError(f"none of the scored pairs differs in {column}")
+    folds = protocol.folds
+    if folds is not None:
+        folds = folds[np.concatenate([differences(block) > 0 for block in protocol.blocks()])]
+    unknown = sum(int(np.isnan(differences(block)).sum()) for block in protocol.blocks())
+    notes = (*protocol.notes, _note(column, unknown, "pairs"))
+    return replace(protocol, blocks=blocks, folds=folds, notes=notes)
 
 
 def _differing(listed: ListedPairs, kinds: Codes) -> ListedPairs:

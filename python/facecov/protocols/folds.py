@@ -24,16 +24,18 @@ def folds_by_order(genuine: Flags, count: int = FOLDS, *, deal: bool = False) ->
     """Consecutive parts. Where one would hold a single kind of pair, each kind is cut on its own.
 
     That gives the benchmark's folds for a list with all its genuine pairs first, such as CPLFW's.
-    With `deal`, each kind is dealt out in turn instead: a table of scores may be sorted by them too.
+    With `deal`, each kind is dealt out at random instead: a table of scores may be sorted by them too,
+    and parts, or rows in turn, would then differ too much or too little.
     None where a kind has too few pairs, or the list too many.
     """
     if min(genuine.sum(), (~genuine).sum()) < count or len(genuine) > MAX_FOLDED_PAIRS:
         return None
     folds = consecutive_folds(len(genuine), count)
     if any(len(np.unique(folds[kind])) < count for kind in (genuine, ~genuine)):
+        random = np.random.default_rng(0)
         for kind in (genuine, ~genuine):
-            size = int(kind.sum())
-            folds[kind] = np.arange(size) % count if deal else consecutive_folds(size, count)
+            parts = consecutive_folds(int(kind.sum()), count)
+            folds[kind] = random.permutation(parts) if deal else parts
     return folds
 
 

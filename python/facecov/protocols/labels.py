@@ -2,7 +2,6 @@
 
 import os
 import posixpath
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, TypeVar, cast
@@ -12,7 +11,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 from numpy.typing import NDArray
 
-from facecov._util.arrays import Codes, Doubles, Indices, Texts
+from facecov._util.arrays import Doubles, Indices, Texts
 from facecov.covariates import CATEGORIES
 from facecov.errors import InputError, short_errors
 from facecov.faces.table import FaceTable, blank_like
@@ -20,8 +19,9 @@ from facecov.faces.table_io import text_array
 from facecov.protocols.columns import Columns, first_names
 from facecov.protocols.face_lists import read_rows
 from facecov.protocols.label_columns import read_covariates
+from facecov.protocols.pair_covariates import with_subject_covariates
 from facecov.protocols.paths import plain_path, plain_paths
-from facecov.protocols.protocol import Protocol, ScoreBlock, ScoreProtocol
+from facecov.protocols.protocol import Protocol, ScoreProtocol
 from facecov.protocols.sources import (
     Data,
     files_among,
@@ -30,44 +30,6 @@ from facecov.protocols.sources import (
 )
 from facecov.tables.rows import Rows, column_name
 from facecov.tables.text_file import read_lines
-
-_UNKNOWN, _MIXED = 0, 1
-
-
-def with_subject_covariates(protocol: ScoreProtocol, columns: dict[str, Texts | Doubles]) -> ScoreProtocol:
-    """Each column has a value for each of `protocol.subjects`.
-
-    A pair gets the shared category, `mixed` or none; for a number, the mean and `NAME_difference`.
-    """
-    numbers = {name: values.astype(np.float64) for name, values in columns.items() if values.dtype != object}
-    categories, codes = {}, {}
-    for name in columns.keys() - numbers.keys():
-        known = {"": _UNKNOWN, "mixed": _MIXED}
-        codes[name] = np.array([known.setdefault(value, len(known)) for value in columns[name]], np.int32)
-        categories[name] = np.array(list(known), object)
-
-    def blocks() -> Iterator[ScoreBlock]:
-        for block in protocol.blocks():
-            added: dict[str, Codes | Doubles] = {}
-            for name, values in numbers.items():
-                a, b = values[block.subject_a], values[block.subject_b]
-                added |= {name: (a + b) / 2, f"{name}_difference": np.abs(a - b)}
-            for name, coded in codes.items():
-                first, second = coded[block.subject_a], coded[block.subject_b]
-                shared = np.where(first == second, first, np.int32(_MIXED))
-                added[name] = np.where((first == _UNKNOWN) | (second == _UNKNOWN), np.int32(_UNKNOWN), shared)
-            yield replace(block, covariates=block.covariates | added)
-
-    new_numbers = [each for name in numbers for each in (name, f"{name}_difference")]
-    replaced = {*new_numbers, *categories}
-    kept = {name: values for name, values in protocol.categories.items() if name not in replaced}
-    return replace(
-        protocol,
-        blocks=blocks,
-        categories=kept | {name: categories[name] for name in columns if name in categories},
-        numbers=(*(name for name in protocol.numbers if name not in replaced), *new_numbers),
-    )
-
 
 AnyProtocol = TypeVar("AnyProtocol", bound=Protocol | ScoreProtocol)
 

@@ -31,6 +31,7 @@ from facecov.protocols.label_columns import (
     holds_numbers,
     subject_names,
 )
+from facecov.protocols.pair_covariates import with_side_covariates
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
 from facecov.protocols.score_counts import COUNT_NAMES, expand, may_be_counts
 from facecov.protocols.score_systems import file_names, joined
@@ -180,6 +181,7 @@ def _read(sources: list[_Source], *, systems: list[str], distances: bool, folds:
         systems=tuple(systems) if len(systems) > 1 else ("scores",),
         files=files,
     )
+    protocol = with_side_covariates(protocol)
     if folds:
         return with_folds_by_order(protocol, folds, reader.lengths)
     return with_fold_column(protocol, sum(reader.lengths)) if "fold" in table.names else protocol

@@ -134,13 +134,13 @@ def audit(
         options.setdefault("worst", _WORST_PAIRS)
     stress = stress or stress_pairs is not None
     needs_threshold = bool(requirements) and options.get("threshold") is None
-    pack = _first_pack(protocol, options) if stress or needs_threshold else None
-    if stress and pack is None:
+    packs = _packs(protocol, options) if stress or needs_threshold else []
+    if stress and not packs:
         raise InputError(
             "--stress changes photos and embeds them again, so it needs photos and their --model"
         )
     if needs_threshold:
-        if pack is None:
+        if not packs:
             raise InputError(
                 "--require needs --threshold here: no known pack made these scores, and a gate must not "
                 "judge at a threshold chosen on the same data"
@@ -148,15 +148,15 @@ def audit(
         options["pack_threshold"] = True
 
     results = evaluate(protocol, **options)
-    verdict = judge(results, requirements, pack=pack) if requirements else None
+    verdict = judge(results, requirements, pack=packs) if requirements else None
     report = Audit(results, verdict, command=command, title=title, files=_input_files(protocol, options))
     try:
         if scores is not None and results.pair_scores is not None:
             export_scores(results.pair_scores, scores)
         if label_errors is not None and results.faces is not None:
             export_label_errors(results.faces, label_errors, usable_cores(options.get("threads")))
-        if stress and pack is not None and isinstance(protocol, Protocol):
-            report = replace(report, stress=_stress_test(protocol, results, pack, stress_pairs, options))
+        if stress and isinstance(protocol, Protocol):
+            report = replace(report, stress=_stress_test(protocol, results, packs[0], stress_pairs, options))
     finally:
         _deliver(report, out, on_result)  # a stress test that is interrupted does not cost the evaluation
     return report
@@ -185,12 +185,12 @@ def _input_files(protocol: Protocol | ScoreProtocol, options: Mapping[str, Any])
     return tuple(dict.fromkeys(file.absolute() for file in files))
 
 
-def _first_pack(protocol: Protocol | ScoreProtocol, options: Mapping[str, Any]) -> Pack | None:
-    """None where no known pack is behind the scores."""
+def _packs(protocol: Protocol | ScoreProtocol, options: Mapping[str, Any]) -> list[Pack]:
+    """Empty where no known pack is behind the scores."""
     own_embeddings = named_embeddings(options.get("embeddings", ()))
     if not isinstance(protocol, Protocol) or protocol.synthetic or own_embeddings:
-        return None
-    return next(iter(choose_packs(options.get("model"), protocol.faces).values()), None)
+        return []
+    return list(choose_packs(options.get("model"), protocol.faces).values())
 
 
 def _stress_test(

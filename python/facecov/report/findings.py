@@ -72,7 +72,7 @@ def in_words(covariate: str) -> str:
 
 
 def _quoted(covariate: str, value: str) -> str:
-    return value + describe(covariate).unit if _BIN.fullmatch(value) else f"“{value}”"
+    return value + describe(covariate).unit if _BIN.fullmatch(value) else f"“{value.strip('“”')}”"
 
 
 def _about_groups(results: Results, metric: Metric) -> list[Finding]:

@@ -27,6 +27,11 @@ report_options = options.together(
         help="Slice by a column, or by a crossing of columns. Repeats.",
     ),
     click.option(
+        "--across",
+        metavar="COLUMN",
+        help="Compare only pairs that differ in this column, such as ID photo against selfie.",
+    ),
+    click.option(
         "--default-slices/--no-default-slices",
         default=True,
         help="Without them only --by is tested, and a finding needs less data.  [default: on]",
@@ -50,7 +55,12 @@ report_options = options.together(
         type=click.FloatRange(0, 1, min_open=True, max_open=True),
         help="Set the common threshold to give this false match rate.  [default: 1e-3]",
     ),
-    click.option("--threshold", type=float, help="The common threshold, instead of --fmr."),
+    click.option(
+        "--threshold",
+        type=float,
+        multiple=True,
+        help="The common threshold, instead of --fmr. Repeat it to give each compared system its own.",
+    ),
     click.option(
         "--require",
         multiple=True,
@@ -62,11 +72,6 @@ report_options = options.together(
 )
 
 _face_options = options.together(
-    click.option(
-        "--across",
-        metavar="COLUMN",
-        help="Compare only pairs that differ in this column, such as ID photo against selfie.",
-    ),
     click.option(
         "--embeddings",
         multiple=True,

@@ -21,6 +21,7 @@ _STATUSES = {"pass": 0, "fail": 1, "inconclusive": 3}
 
 def run(read: Callable[[], Protocol | ScoreProtocol], *, list_faces: bool = False, **options: Any) -> None:
     """Each of the `options` is a keyword of `facecov.audit` or of `facecov.evaluate`, by the same name."""
+    options["threshold"] = options["threshold"] or None
     if options["fmr"] is not None and options["threshold"] is not None:
         raise click.UsageError("give --fmr or --threshold, not both")
     if options.get("show_faces") and options["out"] is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from facecov._util.arrays import Doubles, Indices, Texts
-from facecov.covariates import DETECTION_SCORE
+from facecov.covariates import DETECTION_SCORE, base_column
 from facecov.evaluation.results import UNKNOWN, PairSample, Rates
 from facecov.evaluation.roc.sample import Drawn
 from facecov.evaluation.roc.summary import ExactRoc
@@ -24,6 +24,7 @@ _MEASURED_CONDITIONS = ("yaw", "roll", "face_size", "sharpness")
 _MOST_CATEGORIES = 50  # of a column that is not sliced; more are ids
 _FACE_BINS, _PAIR_BINS = 10, 32  # finer than a slice's, or a number would still vary within its stratum
 _SEPARATION = 0.8  # a column that tells genuine from impostor pairs this well is a score or a decision
+_RECORDED_SHARE = 0.1  # of the errors; a rarer value may mark them by chance
 
 
 def sample_faces(overall: ExactRoc, slicings: Sequence[Slicing], table: FaceTable) -> dict[Rates, PairSample]:
@@ -61,8 +62,12 @@ def sample_scores(
             codes = _binned(numbers(name, values), _PAIR_BINS)
         strata_of_class = np.split(codes, [len(impostor.wrong)])
         right = strata_of_class[0][~impostor.wrong], strata_of_class[1][~genuine.wrong]
-        unfit = len(categories.get(name, ())) > _MOST_CATEGORIES or _separation(*right) > _SEPARATION
-        if name != DETECTION_SCORE and (name in sliced or not unfit):
+        unfit = (
+            len(categories.get(name, ())) > _MOST_CATEGORIES
+            or _separation(*right) > _SEPARATION
+            or _records_errors(impostor, genuine, *strata_of_class)
+        )
+        if base_column(name) != DETECTION_SCORE and (name in sliced or not unfit):
             strata["fmr"][name], strata["fnmr"][name] = strata_of_class
     return {rate: _sample(drawn, slicings, strata[rate]) for rate, drawn in overall.sample.items()}
 
@@ -106,6 +111,21 @@ def _binned(values: Doubles, bins: int) -> Indices:
     edges, repeats = np.unique(quantiles, return_counts=True)
     edges = np.union1d(edges, np.nextafter(edges[repeats > 1], np.inf))
     return np.where(np.isnan(values), -1, np.searchsorted(edges, values, side="right"))
+
+
+def _records_errors(impostor: Drawn, genuine: Drawn, of_impostors: Indices, of_genuine: Indices) -> bool:
+    """As a column `status` or `correct` does, which would explain every gap.
+
+    Its value marks exactly the lowest genuine scores, and no low impostor score. A condition marks both.
+    """
+    scores, failed = genuine.fields["scores", 0], genuine.failed
+    values, errors = np.unique(of_genuine[genuine.wrong], return_counts=True)
+    for value in values[(errors >= _RECORDED_SHARE * errors.sum()) & (values >= 0)]:
+        marked = of_genuine == value
+        others = np.append(scores[~marked & ~failed], impostor.fields["scores", 0][of_impostors == value])
+        if scores[marked & ~failed].max(initial=-np.inf) < others.min(initial=np.inf):
+            return True
+    return False
 
 
 def _separation(first: Indices, second: Indices) -> float:

@@ -14,6 +14,7 @@ from functools import cached_property
 import numpy as np
 
 from facecov._util.arrays import Doubles, Indices
+from facecov.covariates import base_column
 from facecov.evaluation.results import CROSS, Interval, PairSample, Rates, Slice, in_one_group
 from facecov.evaluation.slicing.slices import source_column
 from facecov.evaluation.stats.contrasts import fieller_interval
@@ -48,7 +49,10 @@ class Adjuster:
     def adjust(self, part: Slice, parts: Sequence[Slice], *, higher: bool) -> Adjustment:
         """`parts` are all slices of the covariate. `higher` says on which side of the others `part` lies."""
         own = {source_column(name, self._sample.strata) for name in part.covariate.split(CROSS)}
-        others = {name: strata for name, strata in self._sample.strata.items() if name not in own}
+        bases = {base_column(name) for name in own if name}
+        others = {
+            name: codes for name, codes in self._sample.strata.items() if base_column(name) not in bases
+        }
         rest = [each for each in parts if in_one_group(each.value) and each is not part]
         gap = self._gap(*(([part], rest) if higher else (rest, [part]))) if others else None
         found = gap.explain(others) if gap else Adjustment()
