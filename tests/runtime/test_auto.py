@@ -17,6 +17,7 @@ from facecov.runtime.graph_spec import Normalisation
 from facecov.runtime.int8 import equivalent
 from facecov.runtime.int8.ranges import Ranges
 from facecov.runtime.int8.rounding import round_keeping_sums
+from facecov.runtime.ort import session_options
 from support import graphs, portraits, scenes
 from support.crops import portrait_crops
 from support.graphs import floats, images, unit
@@ -45,11 +46,27 @@ def test_a_network_runs_in_integers_from_its_pixels(tmp_path, stride):
     spec, file, prepared, ranges = small_network(tmp_path, stride)
     graph = ranges.apply(prepared.graph)
     assert not graph.find("Conv", "QuantizeLinear")
-    assert graph.constants[graph.find("QLinearConv")[0].input[3]].shape == (64 // stride, 12, 3, 3)
+    assert graph.constants[graph.find("QLinearConv")[0].input[3]].shape == (32 // stride, 12, 3, 1)
     rounded, exact = (open_uncached(spec, file, ranges=each) for each in (ranges.content(), None))
     assert (rounded.precision, exact.precision) == ("int8", "float")
     crops = images(8, seed=5)
     assert (unit(rounded.run(crops)) * unit(exact.run(crops))).sum(axis=1).min() > 0.998
+
+
+@pytest.mark.parametrize("stride", [1, 2])
+def test_the_brightest_pixels_saturate_no_sum(tmp_path, stride):
+    """The oracle has the same weights as unsigned bytes, whose kernels sum in 32 bits on any processor."""
+    _, _, prepared, ranges = small_network(tmp_path, stride)
+    signed = ranges.apply(prepared.graph)
+    unsigned = signed.copy()
+    for node in unsigned.find("QLinearConv"):
+        for index in (3, 5):
+            node.input[index] = unsigned.constant(
+                signed.constants[node.input[index]] + np.int16(128), np.uint8
+            )
+    pixels = {signed.input.name: np.where(images(32) < 64, 0, 255).astype(np.uint8)}
+    found, expected = (graph.on_cpu(session_options()).run(None, pixels) for graph in (signed, unsigned))
+    np.testing.assert_equal(found, expected)
 
 
 def test_a_form_that_fails_its_proof_gives_way_to_float(tmp_path):

@@ -66,6 +66,18 @@ def test_each_pass_is_right_by_itself_so_that_no_fallback_is_needed(file, caplog
     assert not caplog.records
 
 
+@pytest.mark.parametrize(("stride", "convolutions"), [(1, 2), (2, 4)])
+def test_heads_are_joined_where_they_have_one_geometry(file, stride, convolutions):
+    body = f"""
+        a = Conv(x, w1, b1) y = Conv<pads=[1,1,1,1], strides=[1,1]>(a, d1)
+        b = Conv(x, w2) z = Conv<pads=[1,1,1,1], strides=[{stride},{stride}], group=4>(b, d2, b2)
+    """
+    weights = {"w1": (1, 3, 1, 1), "d1": (1, 1, 3, 3), "w2": (4, 3, 1, 1), "d2": (4, 1, 3, 3)}
+    graphs.write(file, body, outputs="float[] y, float[] z", b1=(1,), b2=(4,), **weights)
+    assert operators(file)["Conv"] == convolutions
+    assert_same(open_uncached(spec_of(file), file).run(images(3)), stock(file, images(3)))
+
+
 def test_a_pass_that_changes_the_numbers_is_dropped(file):
     def wrong(graph):
         graph.find("Relu")[0].op_type = "Abs"

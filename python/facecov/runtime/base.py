@@ -20,7 +20,7 @@ from facecov.runtime.ort import ERRORS, ort
 GRAPH_FILE = "graph.onnx"
 
 # Raise it with any change to a pass, so that graphs prepared by the old one are not used.
-_PREPARATION_VERSION = 3
+_PREPARATION_VERSION = 4
 
 
 @dataclass(frozen=True)

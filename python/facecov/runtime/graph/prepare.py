@@ -13,6 +13,7 @@ from facecov.runtime.graph.axes import free_reshapes, free_resizes
 from facecov.runtime.graph.channel_means import add_channel_means, pool_before_scaling
 from facecov.runtime.graph.constants import drop_identities
 from facecov.runtime.graph.editor import Graph
+from facecov.runtime.graph.heads import join_heads
 from facecov.runtime.graph.pixels import SourceInput, give_batches_of_floats, take_pixels
 from facecov.runtime.graph.prelu import rewrite_prelu, take_integer_maxima
 from facecov.runtime.graph.source import Reference, blaming, read_graph
@@ -28,6 +29,7 @@ CPU_PASSES: tuple[Pass, ...] = (
     pool_before_scaling,
     fold_affine,
     take_integer_maxima,
+    join_heads,
 )
 
 # A relative error of 1e-3 is a cosine of 0.9999995.

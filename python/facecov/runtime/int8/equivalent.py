@@ -39,16 +39,17 @@ def equivalent_form(prepared: Prepared, ranges: Ranges) -> Graph | None:
 
 
 def sums_exactly() -> bool:
-    """False on x86 without VNNI, which saturates. Generated crops need not show that: the worst case does."""
+    """False where kernels saturate on other pairs than neighbours. Generated crops need not show that."""
     shape = (1, _PROBE_CHANNELS, 1, 1)
     graph = Graph(helper.make_tensor_value_info("x", TensorProto.UINT8, shape), [], [], {}, {"": 13}, [])
-    exact = 255 * FULL_LIMIT * _PROBE_CHANNELS
-    weight = np.full((_PROBE_CHANNELS, _PROBE_CHANNELS), FULL_LIMIT)
+    pairs = np.tile([FULL_LIMIT, 1], (_PROBE_CHANNELS, _PROBE_CHANNELS // 2, 1))
+    weight = np.random.default_rng(0).permuted(pairs, axis=2).reshape(_PROBE_CHANNELS, -1)
+    exact = 255 * weight[0].sum()
     one, zero = graph.constant(1), graph.constant(0, np.uint8)
     kernel = [graph.constant(weight[..., None, None], np.int8), one, graph.constant(0, np.int8)]
     graph.outputs = [
         graph.add("QLinearConv", ["x", one, zero, *kernel, graph.constant(exact / 200), zero]),
-        graph.add("MatMulInteger", [graph.add("Flatten", ["x"]), graph.constant(weight, np.int8)]),
+        graph.add("MatMulInteger", [graph.add("Flatten", ["x"]), graph.constant(weight.T, np.int8)]),
     ]
     convolved, product = graph.on_cpu(session_options()).run(None, {"x": np.full(shape, 255, np.uint8)})
     return bool((convolved == 200).all() and (product == exact).all())

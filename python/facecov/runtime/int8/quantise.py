@@ -23,9 +23,9 @@ from facecov.runtime.int8.plan import ConvStep, HeadStep, Plan, only_layers_read
 from facecov.runtime.int8.rounding import round_keeping_sums, round_with_feedback
 from facecov.runtime.int8.statistics import Statistics, observe
 
-FULL_LIMIT = 127  # of a weight
-# Without VNNI, x86 sums two products in 16 bits: 2 × 255 × 64 just fits, so all processors agree.
-_SAFE_LIMIT = 64
+# Without VNNI, x86 sums the products of two neighbouring inputs in 16 bits, which hold 255 × 128.
+FULL_LIMIT = 127  # of a weight, and of the sum of two neighbours before they are rounded
+_SAFE_LIMIT = 64  # of a weight that is rounded with feedback, which moves it further
 
 _HEADROOM = 1.15  # for faces unlike the calibration's: saturating costs more than coarser steps
 _TOP = 255
@@ -55,7 +55,7 @@ def quantise(file: Path, spec: GraphSpec, crops: Pixels, threads: int = 1) -> by
         layers = [step for step in planned.steps if not isinstance(step, NodeProto)]
         dense = {step.source for step in layers if step.layer.groups == 1}
         statistics = observe(graph, planned.tensors, dense, crops, threads, _HEADROOM)
-        write_integers(graph, planned, statistics, _SAFE_LIMIT)  # the file must run on any processor
+        write_integers(graph, planned, statistics, _SAFE_LIMIT)
         return graph.to_bytes()
 
 
@@ -80,6 +80,13 @@ def _grid(low: Array, high: Array, flipped: Array | bool = False) -> tuple[Array
     best = int(np.argmin((scales**2).sum(axis=1)))
     scale = np.maximum(scales[best], _LEAST_SCALE * scales[best].mean() or 1.0)
     return np.where(flipped, -scale, scale), int(zeros[best, 0])
+
+
+def _largest_pair(layer: Layer) -> Array:
+    """For each output, the largest sum of two weights that x86 may pair. onnxruntime keeps channels last."""
+    rows = np.moveaxis(layer.weight, 1, -1).reshape(len(layer.weight), -1)
+    step = 1 if layer.weight.shape[1] % 2 else 2
+    return np.asarray(np.abs(rows[:, :-1:step] + rows[:, 1::step]).max(axis=1, initial=0))
 
 
 class _Writer:
@@ -149,6 +156,8 @@ class _Writer:
         exact = layer.weight.reshape(outputs, channels, -1)
         limit = FULL_LIMIT if layer.depthwise else self._dense_limit
         scale = np.maximum(np.abs(exact).max(axis=(1, 2)) / limit, np.abs(layer.bias) / _BIAS_LIMIT)
+        if not layer.depthwise:
+            scale = np.maximum(scale, _largest_pair(layer) / FULL_LIMIT)
         scale = np.where(scale > 0, scale, 1).astype(np.float32)
         exact = exact / scale[:, None, None]
         if layer.groups == 1 and statistics.covariance is not None:

@@ -7,8 +7,7 @@ import numpy as np
 
 from facecov._util.arrays import Pixels
 from facecov.runtime.graph.editor import Array, Graph
-from facecov.runtime.graph.prelu import take_integer_maxima
-from facecov.runtime.graph.prepare import Prepared
+from facecov.runtime.graph.prepare import CPU_PASSES, Prepared
 from facecov.runtime.int8.plan import plan
 from facecov.runtime.int8.quantise import FULL_LIMIT, write_integers
 from facecov.runtime.int8.statistics import Statistics, observe
@@ -35,13 +34,14 @@ class Ranges:
         return cls(tensors, float(np.linalg.norm(rounded - exact, axis=1).mean()))
 
     def apply(self, source: Graph) -> Graph:
-        """The int8 form of a float graph, for a processor whose sums do not saturate."""
+        """The int8 form of a float graph."""
         graph = source.copy()
         if graph.opsets[""] == _BYTE_MAX_OPSET - 1:  # the step changes only Dropout, which is gone
             graph.opsets[""] = _BYTE_MAX_OPSET
         planned = plan(graph, from_pixels=True)
         write_integers(graph, planned, dict(zip(planned.tensors, self.tensors, strict=True)), FULL_LIMIT)
-        take_integer_maxima(graph)
+        for rewrite in CPU_PASSES:
+            rewrite(graph)
         return graph
 
     def content(self) -> bytes:
