@@ -36,7 +36,7 @@ def faces(tmp_path_factory):
     )
 
 
-def best_trial(faces, file, right, down):
+def trials(faces, file, right, down):
     corner = (SIDE - SQUARE) // 2 + np.array([down, right])
     body = "a = Slice(x, starts, ends, axes) "
     body += "b = AveragePool<kernel_shape=[2,2], strides=[2,2]>(a) y = Flatten(b)"
@@ -44,12 +44,18 @@ def best_trial(faces, file, right, down):
     graphs.write(file, body, image=image, starts=corner, ends=corner + SQUARE, axes=np.array([2, 3]))
     centred = replace(graphs.SKEWED, mean=(128, 128, 128))
     card = replace(graphs.card_of(file), crop=framed_crop((SIDE, SIDE)))
-    return PreprocessingSearch(file, faces, threads=1).run(card, [centred], 0, any_template=True)[0]
+    return PreprocessingSearch(file, faces, threads=1).run(card, [centred], 0, any_template=True)
 
 
 @pytest.mark.parametrize(("right", "down"), [(0, 13), (-9, -11)])
 def test_a_shifted_template_is_found(faces, tmp_path, right, down):
-    best = best_trial(faces, tmp_path / "net.onnx", right, down)
+    best = trials(faces, tmp_path / "net.onnx", right, down)[0]
     shift = np.mean(best.card.crop.template, axis=0) - np.mean(framed_crop((SIDE, SIDE)).template, axis=0)
     np.testing.assert_allclose(shift, (right, down), atol=4)
     assert best.eer < 0.01
+
+
+def test_clearly_worse_choices_are_tried_on_few_photos(faces, tmp_path):
+    best, *others = trials(faces, tmp_path / "net.onnx", 0, 0)
+    assert (best.card.crop, best.photos) == (framed_crop((SIDE, SIDE)), PEOPLE * EACH)
+    assert [(other.photos, best.clearly_beats(other)) for other in others] == [(24, True)] * 2

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, lru_cache, partial
+from functools import lru_cache, partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -42,9 +42,10 @@ USUAL_NORMALISATIONS = (
 )
 _CHANCE_EER = 0.25  # a working face network is far below it
 _MOST_DIMENSIONS = 4096  # of a usual embedding: VGG-Face's
-_STEPS, _FINEST_FIRST_STEP = (0.2, 0.1, 0.05, 0.025), 0.05
+_STEPS = (0.2, 0.1, 0.05, 0.025)
 _FARTHEST_SHIFT, _SCALES = 0.3, (0.4, 1.6)
 _LEAST_TEMPLATE_GAIN = 0.05
+_SCREENING_FACES, _SCREENING_FACES_EACH = 24, 3
 
 
 class Placement(NamedTuple):
@@ -73,13 +74,17 @@ class Placement(NamedTuple):
 FRAMINGS = {"arcface": Placement(), "loose": Placement(0.8), "tight": Placement(1.2)}
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Trial:
     card: Card
     separation: MetricByPerson
     eer: float
+    photos: int
 
     def clearly_beats(self, other: "Trial") -> bool:
+        """A trial stays on few photos only where it was clearly beaten on them."""
+        if self.photos != other.photos:
+            return self.photos > other.photos
         return self.separation.gain_over(other.separation).clear
 
     @property
@@ -116,8 +121,26 @@ def open_embedders(card: Card, file: Path, output: int | None, threads: int | No
     return [Embedder.of(replace(card, output=index), session) for index in outputs]
 
 
+class _Photos:
+    """A sample of labelled faces on which to try a network."""
+
+    def __init__(self, faces: FaceTable, people: People) -> None:
+        self._pairs = ValidationPairs(people, np.random.default_rng(0))
+        self._pixels = lru_cache(maxsize=1)(partial(aligned_crops, faces.take(self._pairs.rows)))
+
+    def trial(self, embedder: Embedder, crop: Crop) -> Trial:
+        vectors, pairs = embedder.embed(self._pixels(crop), 1).vectors, self._pairs
+        scores = np.nan_to_num(pairs.scores(Scorer({embedder.card.name: vectors}, threads=1))[0])
+        eer = exact_roc(lambda: [Block.of(scores, pairs.genuine)], fars=(), threads=1)[0][0][0].roc.eer
+        assert eer is not None, "the validation pairs are of both kinds"
+        return Trial(replace(embedder.card, crop=crop), pairs.separation(scores), eer, len(vectors))
+
+
 class PreprocessingSearch:
-    """Tries ways to feed and read one file, on a sample of labelled faces."""
+    """Tries ways to feed and read one file.
+
+    Each is screened on a few of the faces. Only those that are not clearly worse there are tried on all.
+    """
 
     def __init__(self, file: Path, faces: FaceTable, threads: int | None = None) -> None:
         people = People.of(faces)
@@ -126,10 +149,13 @@ class PreprocessingSearch:
                 f"{faces.root}: trying a network needs {FEWEST_PEOPLE} people with 2 usable photos each, "
                 f"and there are {people.with_pairs}"
             )
-        self._trials: list[Trial] = []
-        self._file, self._threads = file, threads
-        self._validation = ValidationPairs(people, np.random.default_rng(0))
-        self._pixels = lru_cache(maxsize=1)(partial(aligned_crops, faces.take(self._validation.rows)))
+        self._screened: dict[str, Trial] = {}  # by the card's digest
+        self._tried: dict[str, Trial] = {}
+        self._shown: dict[str, Trial] = {}
+        self._open = lru_cache(maxsize=1)(partial(open_embedders, file=file, threads=threads))
+        self._all = _Photos(faces, people)
+        few = people.sample(_SCREENING_FACES, _SCREENING_FACES_EACH, np.random.default_rng(0))
+        self._few = _Photos(faces, few) if 2 * len(few.rows) <= len(people.rows) else self._all
 
     def run(
         self, card: Card, normalisations: Sequence[Normalisation], output: int | None, *, any_template: bool
@@ -138,54 +164,79 @@ class PreprocessingSearch:
         self._try_normalisations(card, normalisations, output)
         if any_template and self._try_templates() and len(normalisations) > 1:
             # They were ranked on misplaced faces.
-            self._try_normalisations(self._trials[0].card, normalisations, output)
-        return self._trials
+            self._try_normalisations(self._ranked()[0].card, normalisations, output)
+        return self._ranked()
 
     def _try_normalisations(
         self, card: Card, normalisations: Sequence[Normalisation], output: int | None
     ) -> None:
+        screened: list[Trial] = []
         faults: list[InputError] = []
         for normalisation in tqdm(normalisations, desc="Trying", disable=None, leave=False):
             try:
-                guess = replace(card, normalisation=normalisation)
-                for embedder in open_embedders(guess, self._file, output, self._threads):
-                    self._keep(self._trial(embedder, card.face_crop))
+                embedders = self._open(replace(card, normalisation=normalisation), output=output)
+                screened += [self._screen(embedder, card.face_crop) for embedder in embedders]
             except InputError as fault:  # a network may overflow on a wrong scale, and work on the right one
                 faults.append(fault)
-        if not self._trials:
+        if not screened:
             raise faults[0]
+        self._show(screened)
 
     def _try_templates(self) -> bool:
         """The named framings, and then shifts and scales of the best. True where one of those wins."""
-        best = self._trials[0].card
-        embedder = open_embedders(best, self._file, best.output, self._threads)[0]
-        size = best.face_crop.size
+        card = self._ranked()[0].card
+        embedder, size = self._open(card, output=card.output)[0], card.face_crop.size
         with tqdm(desc="Trying templates", disable=None, leave=False) as bar:
 
-            @cache
-            def trial(placement: Placement) -> Trial:
+            def screen(placement: Placement) -> Trial:
                 bar.update()
-                return self._trial(embedder, placement.crop(size))
+                return self._screen(embedder, placement.crop(size))
 
-            start = max(FRAMINGS.values(), key=lambda placement: trial(placement).separation.mean)
-            found = trial(_climb(start, lambda placement: trial(placement).separation.mean))
-        for placement in FRAMINGS.values():
-            self._keep(trial(placement))
-        if moved := found.clearly_beats(trial(start)) and _worthwhile(found, trial(start)):
-            self._keep(found)
+            def tried(placement: Placement) -> Trial:
+                return self._try(screen(placement), embedder)
+
+            def best_of(placements: Sequence[Placement]) -> Placement:
+                trials = {placement: screen(placement) for placement in placements}
+                left = _contenders(list(trials.values()))
+                return max(
+                    (each for each in placements if trials[each] in left),
+                    key=lambda each: tried(each).separation.mean,
+                )
+
+            start = best_of(list(FRAMINGS.values()))
+            self._show([screen(placement) for placement in FRAMINGS.values()])
+            named = tried(start)
+            found = tried(_climb(start, best_of, lambda placement: _worthwhile(tried(placement), named)))
+        if moved := found.clearly_beats(named) and _worthwhile(found, named):
+            self._shown[card_digest(found.card)] = found
         return moved
 
-    def _keep(self, trial: Trial) -> None:
-        others = [other for other in self._trials if card_digest(other.card) != card_digest(trial.card)]
-        self._trials = sorted([*others, trial], key=lambda each: -each.separation.mean)
+    def _screen(self, embedder: Embedder, crop: Crop) -> Trial:
+        key = card_digest(replace(embedder.card, crop=crop))
+        if key not in self._screened:
+            self._screened[key] = self._few.trial(embedder, crop)
+        return self._screened[key]
 
-    def _trial(self, embedder: Embedder, crop: Crop) -> Trial:
-        embedded, validation = embedder.embed(self._pixels(crop), 1), self._validation
-        scorer = Scorer({embedder.card.name: embedded.vectors}, threads=1)
-        scores = np.nan_to_num(validation.scores(scorer)[0])
-        eer = exact_roc(lambda: [Block.of(scores, validation.genuine)], fars=(), threads=1)[0][0][0].roc.eer
-        assert eer is not None, "the validation pairs are of both kinds"
-        return Trial(replace(embedder.card, crop=crop), validation.separation(scores), eer)
+    def _try(self, screened: Trial, embedder: Embedder | None = None) -> Trial:
+        card, key = screened.card, card_digest(screened.card)
+        if self._few is not self._all and key not in self._tried:
+            embedder = embedder or self._open(card, output=card.output)[0]
+            self._tried[key] = self._all.trial(embedder, card.face_crop)
+        return self._tried.get(key, screened)
+
+    def _show(self, screened: Sequence[Trial]) -> None:
+        for trial in _contenders(screened):
+            self._try(trial)
+        self._shown |= {card_digest(trial.card): trial for trial in screened}
+
+    def _ranked(self) -> list[Trial]:
+        trials = (self._tried.get(key, trial) for key, trial in self._shown.items())
+        return sorted(trials, key=lambda trial: (-trial.photos, -trial.separation.mean))
+
+
+def _contenders(trials: Sequence[Trial]) -> list[Trial]:
+    leader = max(trials, key=lambda trial: trial.separation.mean)
+    return [trial for trial in trials if not leader.clearly_beats(trial)]
 
 
 def _worthwhile(found: Trial, named: Trial) -> bool:
@@ -193,12 +244,17 @@ def _worthwhile(found: Trial, named: Trial) -> bool:
     return found.separation.mean > (1 + _LEAST_TEMPLATE_GAIN) * named.separation.mean
 
 
-def _climb(start: Placement, separation: Callable[[Placement], float]) -> Placement:
-    """Compass search. The fine steps are taken only where the coarse ones left `start`."""
-    best = start
+def _climb(
+    start: Placement,
+    best_of: Callable[[Sequence[Placement]], Placement],
+    worthwhile: Callable[[Placement], bool],
+) -> Placement:
+    """Compass search. The finest step only refines a placement that is already worth taking."""
+    best, seen = start, {start}
     for step in _STEPS:
-        if best == start and step < _FINEST_FIRST_STEP:
+        if step == _STEPS[-1] and not worthwhile(best):
             break
-        while separation(moved := max(best.neighbours(step), key=separation)) > separation(best):
+        while (moved := best_of([best, *best.neighbours(step)])) not in seen:
             best = moved
+            seen.add(best)
     return best

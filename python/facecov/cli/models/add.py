@@ -174,10 +174,14 @@ def _show(trials: Sequence["Trial"], unnamed: str) -> None:
             else "too close to call"
         )
         figures = f"{trial.separation.mean:.2f}", f"{trial.eer:.1%}"
+        if trial.photos < trials[0].photos:
+            figures = "-", "-"
         return verdict, normalisation.channels, mean, std, framing, str(trial.card.output), *figures
 
     header = ("", "Channels", "Mean", "Std", "Template", "Output", "Separation", "EER")
     click.echo("\n".join(columns([header, *map(row, trials)], header.index("Separation"))))
+    if trials[-1].photos < trials[0].photos:
+        click.echo(f"Those without figures were clearly worse on {trials[-1].photos} of the photos.")
     if row(trials[0])[header.index("Template")] == "found":
         click.echo(
             "The template found: "
