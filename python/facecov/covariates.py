@@ -143,6 +143,11 @@ def base_column(name: str) -> str:
     return name.removesuffix(DIFFERENCE)
 
 
+def is_score(name: str) -> bool:
+    """A column of the detector's scores, or of another system's as `--scores` writes them."""
+    return base_column(name) == DETECTION_SCORE or name.partition("_")[0] == "score"
+
+
 def describe(name: str) -> Covariate:
     """The entry of any name. An `X_difference` that has none takes the bins and the unit of `X`."""
     if name in COVARIATES:

@@ -295,6 +295,31 @@ def test_files_of_embeddings_are_named_by_their_stems(table, tmp_path):
     assert files.to_json() == arrays.to_json()
 
 
+def test_files_of_one_name_show_no_more_of_their_paths_than_tells_them_apart(table, tmp_path):
+    files = [tmp_path / "client" / name for name in ("old/e.npy", "new/e.npy", "new/fusion.npy", "new/x.npy")]
+    for file in files:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        np.save(file, table.embeddings["x"])
+    results = evaluate(Protocol("test", table), embeddings=files, default_slices=False, intervals=False)
+    assert list(results.systems) == ["old/e.npy", "new/e.npy", "fusion.npy", "x", "fusion"]
+    assert "client" not in json.dumps(results.to_json())
+
+
+def test_what_a_notebook_has_at_hand_is_taken_or_named(table):
+    class Tensor:
+        def __array__(self, dtype=None, copy=None):
+            return table.embeddings["x"]
+
+    options = {"fars": 0.01, "default_slices": False}
+    found = evaluate(Protocol("test", table), embeddings=Tensor(), **options).overall
+    expected = evaluate(Protocol("test", table), embeddings=table.embeddings["x"], **options).overall
+    assert (found.tar_at_far, found.tar_at_far[0].far) == (expected.tar_at_far, 0.01)
+    with pytest.raises(InputError, match="not list"):
+        evaluate(Protocol("test", table), embeddings=table.embeddings["x"].tolist())
+    with pytest.raises(InputError, match=r"facecov\.protocols\.scores"):
+        evaluate("scores.csv")
+
+
 @pytest.mark.parametrize(
     ("content", "message"),
     [

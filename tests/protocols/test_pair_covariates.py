@@ -94,3 +94,13 @@ def test_the_command_takes_across_and_a_threshold_for_each_system(tmp_path):
     done = commands.run("facecov-eval", "scores", tmp_path / "s.csv", "--across", "source", *systems)
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("{:,}/{:,}".format(*counts(ACROSS))) == 2
+
+
+def test_other_systems_scores_are_no_sides_and_no_causes():
+    table = scores(score_a=RANDOM.random(PAIRS), score_b=ACROSS * 20, source=np.where(ACROSS, "mixed", "id"))
+    protocol = protocols.scores(
+        table.drop_columns("score").append_column("own", [SCORES]), columns="score=own"
+    )
+    assert protocol.numbers == ("score_a", "score_b")
+    (finding,) = facecov.audit(protocol, by="source", threshold=THRESHOLD).findings
+    assert finding.adjusted is None

@@ -120,3 +120,8 @@ def test_the_published_lists(shared):
     assert np.bincount(2 * folds + [genuine for *_, genuine in pairs]).tolist() == [300] * 20
     mfr2 = protocols.pairs(shared / "data/mfr2/pairs.txt").faces
     assert all(mfr2.file(row).is_file() for row in range(len(mfr2)))
+
+
+def test_labels_that_the_names_show_to_be_reversed_are_refused(tmp_path):
+    with pytest.raises(InputError, match="labels are reversed"):
+        read(tmp_path, "".join(f"p{n}/1.jpg p{n}/2.jpg 0\np{n}/1.jpg q{n}/3.jpg 1\n" for n in range(10)))

@@ -101,12 +101,13 @@ def evaluate(
     """
     if unknown := sorted(settings.keys() - SETTING_NAMES):
         raise TypeError(f"evaluate() got an unexpected keyword argument {unknown[0]!r}")
+    check_protocol(protocol)
     if threshold is not None and (fmr is not None or pack_threshold):
         raise InputError("give a threshold or an FMR, not both")
     default_rate = VERIFYING_FMR if pack_threshold else DEFAULT_FMR
     rate = default_rate if fmr is None else fmr
     targets = Targets(
-        tuple(dict.fromkeys(map(float, fars))),
+        tuple(dict.fromkeys(map(float, np.ravel(fars)))),
         float(rate),
         None if threshold is None else tuple(map(float, np.ravel(threshold))),
     )
@@ -170,6 +171,14 @@ def evaluate(
             for system in systems:
                 system.require_faces()
         return run.results(systems, sensitivity=sensitivity, worst=worst, pair_scores=pair_scores)
+
+
+def check_protocol(protocol: object) -> None:
+    if not isinstance(protocol, Protocol | ScoreProtocol):
+        raise InputError(
+            f"a {type(protocol).__name__} is no protocol: read it with facecov.protocols.scores, "
+            "table, pairs or folder"
+        )
 
 
 def _require_subjects(table: FaceTable, *, impostors: bool) -> None:

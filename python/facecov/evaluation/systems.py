@@ -25,6 +25,7 @@ from facecov.models.pack import PAPER_FUSION, Fusion, Pack
 from facecov.models.pack_io import load_pack
 from facecov.models.signature import ModelSignature
 from facecov.protocols.protocol import Protocol
+from facecov.protocols.score_systems import file_names
 from facecov.scoring import FUSION
 from facecov.scoring.scorer import Scorer, Vectors
 
@@ -214,22 +215,34 @@ def _screened(table: FaceTable, threads: int) -> FaceTable:
 
 
 def named_embeddings(embeddings: Embeddings) -> dict[str, Embedding]:
-    """A file is named by its stem, or by its path where stems repeat."""
+    """A file is named by the end of its path, since a report shows the name and folders may name people."""
     if isinstance(embeddings, Mapping):
-        return dict(embeddings)
-    items = [embeddings] if isinstance(embeddings, str | os.PathLike | np.ndarray) else list(embeddings)
-    stems = [
-        f"embeddings_{n}" if isinstance(item, np.ndarray) else Path(item).stem
-        for n, item in enumerate(items, 1)
+        return {name: _file_or_array(item) for name, item in embeddings.items()}
+    single = isinstance(embeddings, str | os.PathLike) or hasattr(embeddings, "__array__")
+    given: Any = [embeddings] if single else embeddings
+    items = list(map(_file_or_array, given))
+    paths = [
+        Path(f"embeddings_{n}" if isinstance(item, np.ndarray) else item) for n, item in enumerate(items, 1)
     ]
-    names = [
-        stem if isinstance(item, np.ndarray) or [*stems, FUSION].count(stem) == 1 else str(item)
-        for stem, item in zip(stems, items, strict=True)
-    ]
-    for name in names:
-        if names.count(name) > 1:
-            raise InputError(f"{name} is given twice as embeddings")
-    return dict(zip(names, items, strict=True))
+    if twice := [path for path in paths if paths.count(path) > 1]:
+        raise InputError(f"{twice[0]} is given twice as embeddings")
+
+    def name(path: Path) -> str:
+        alike = [other for other in paths if other.stem == path.stem]
+        return path.name if alike == [path] and path.stem == FUSION else file_names(alike)[alike.index(path)]
+
+    return dict(zip(map(name, paths), items, strict=True))
+
+
+def _file_or_array(item: object) -> Embedding:
+    """A data frame or a tensor becomes an array."""
+    if isinstance(item, str | os.PathLike):
+        return item
+    if not hasattr(item, "__array__"):
+        raise InputError(
+            f"embeddings are .npy files or arrays, not {type(item).__name__}: use np.array(rows)"
+        )
+    return np.asarray(item)
 
 
 def with_embeddings(table: FaceTable, embeddings: Mapping[str, Embedding]) -> FaceTable:

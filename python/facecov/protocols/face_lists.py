@@ -24,14 +24,7 @@ from facecov.protocols.label_columns import NO_SUBJECT, read_covariates, subject
 from facecov.protocols.pair_files import read_pairs
 from facecov.protocols.paths import is_photo, plain_paths
 from facecov.protocols.protocol import AllPairs, Protocol
-from facecov.protocols.sources import (
-    Data,
-    Source,
-    files_among,
-    open_source,
-    path_of,
-    with_header,
-)
+from facecov.protocols.sources import Data, Source, files_among, open_source, path_of, with_header
 from facecov.tables.frames import FrameTable
 from facecov.tables.rows import Rows, encode, unescape_formulas
 from facecov.tables.writing import write_csv

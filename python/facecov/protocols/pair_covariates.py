@@ -11,7 +11,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from facecov._util.arrays import Codes, Doubles, Texts
-from facecov.covariates import DETECTION_SCORE, DIFFERENCE, SIDES, base_column, describe
+from facecov.covariates import DIFFERENCE, SIDES, base_column, describe, is_score
 from facecov.protocols.label_columns import Categories
 from facecov.protocols.protocol import ScoreBlock, ScoreProtocol
 
@@ -40,10 +40,9 @@ def with_side_covariates(protocol: ScoreProtocol) -> ScoreProtocol:
     """`gender` from the columns `gender_a` and `gender_b`, unless the file has that too."""
     names = (*protocol.categories, *protocol.numbers)
     columns, categories, recoded = {}, {}, {}
-    # A pair's detection score is the lower one, not the mean.
-    for name in dict.fromkeys(
-        base for base in map(base_column, names) if base not in (*names, DETECTION_SCORE)
-    ):
+    for name in dict.fromkeys(map(base_column, names)):
+        if name in names or is_score(name):
+            continue
         for a, b in ([side.format(name) for side in both] for both in SIDES):
             if a in protocol.categories and b in protocol.categories:
                 first, second = protocol.categories[a], protocol.categories[b]

@@ -31,14 +31,7 @@ from facecov.protocols.lfw_pairs import LFW_RULE, NamedPairs, is_lfw_style, read
 from facecov.protocols.linking import link
 from facecov.protocols.paths import find_photos, is_photo, sorted_photos
 from facecov.protocols.protocol import ListedPairs, Protocol
-from facecov.protocols.sources import (
-    Data,
-    Source,
-    files_among,
-    open_source,
-    path_of,
-    with_header,
-)
+from facecov.protocols.sources import Data, Source, files_among, open_source, path_of, with_header
 from facecov.tables.frames import FrameTable
 from facecov.tables.rows import Rows, column_name, encode
 from facecov.tables.text_table import FirstRow, TextTable, head_lines
@@ -169,6 +162,8 @@ def _named_pairs(rows: Rows, notes: list[str]) -> NamedPairs:
         subjects, evidence = _given_subjects(rows, codes, len(photos)), "subject_a and subject_b"
     elif (named := _subjects_in_names(photos, a, b, read_labels(rows))) is not None:
         subjects, evidence = named, "the names of its photos; columns subject_a and subject_b overrule names"
+    elif _subjects_in_names(photos, a, b, ~read_labels(rows)) is not None and len(set(read_labels(rows))) > 1:
+        raise rows.error(0, "by the photos' names, the labels are reversed: 1 must mean the same person")
     else:
         linked = read_labels(rows)
         subjects, evidence = photos[link([(a[linked], b[linked])], len(photos))], "a chain of genuine pairs"

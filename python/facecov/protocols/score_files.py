@@ -329,9 +329,8 @@ class _Reader:
         ]
         if self._unscored.any():
             impostor, genuine = self._unscored
-            notes.append(
-                f"{genuine:,} genuine and {impostor:,} impostor rows have no score: failures to acquire."
-            )
+            lack = "have no score" if len(self._systems) == 1 else "lack one system's score or more"
+            notes.append(f"{genuine:,} genuine and {impostor:,} impostor rows {lack}: failures to acquire.")
         return tuple(notes)
 
     def read(self) -> Iterator[ScoreBlock]:

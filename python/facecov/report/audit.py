@@ -12,7 +12,7 @@ from facecov._util.choices import Device
 from facecov._util.files import StrPath
 from facecov._util.threads import usable_cores
 from facecov.errors import InputError, short_errors
-from facecov.evaluation.evaluate import evaluate
+from facecov.evaluation.evaluate import check_protocol, evaluate
 from facecov.evaluation.gate import Requirement, judge
 from facecov.evaluation.results import Results
 from facecov.evaluation.stress_results import Stress
@@ -168,6 +168,7 @@ def _prepared(
     columns: Columns,
     face: Policy | None,
 ) -> Protocol | ScoreProtocol:
+    check_protocol(protocol)
     for file in one_or_several(labels):
         protocol = with_labels(protocol, file, columns=columns)
     if face is None:

@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping, Sequence
 import numpy as np
 
 from facecov._util.arrays import Doubles, Indices, Texts
-from facecov.covariates import DETECTION_SCORE, base_column
+from facecov.covariates import is_score
 from facecov.evaluation.results import UNKNOWN, PairSample, Rates
 from facecov.evaluation.roc.sample import Drawn
 from facecov.evaluation.roc.summary import ExactRoc
@@ -67,7 +67,7 @@ def sample_scores(
             or _separation(*right) > _SEPARATION
             or _records_errors(impostor, genuine, *strata_of_class)
         )
-        if base_column(name) != DETECTION_SCORE and (name in sliced or not unfit):
+        if not is_score(name) and (name in sliced or not unfit):
             strata["fmr"][name], strata["fnmr"][name] = strata_of_class
     return {rate: _sample(drawn, slicings, strata[rate]) for rate, drawn in overall.sample.items()}
 
