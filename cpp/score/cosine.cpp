@@ -2,7 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
-#include <vector>
+#include <memory>
 
 #include "common/parallel.hpp"
 #include "score/dot_kernel.hpp"
@@ -12,9 +12,6 @@ namespace {
 
 constexpr std::size_t kPairsPerTask = 4096;
 constexpr std::size_t kRowsPerTask = 1024;
-// The right side of a tile stays in the second-level cache while strips of the left pass over it.
-constexpr std::size_t kStripRows = 32;
-constexpr std::size_t kPanelRows = 128;
 
 template <class Work>
 void for_spans(std::size_t count, std::size_t step, std::size_t threads, const Work& work) {
@@ -23,46 +20,30 @@ void for_spans(std::size_t count, std::size_t step, std::size_t threads, const W
   });
 }
 
-std::size_t padded(std::size_t size) { return (size + kTilePadding - 1) / kTilePadding * kTilePadding; }
+Matrix part(const Matrix& matrix, std::size_t start, std::size_t most, std::size_t stop) {
+  return {matrix.data + start * matrix.columns, std::min(most, stop - start), matrix.columns};
+}
 
-// A copy of some rows, aligned to cache lines and padded as dot_tile needs.
-class Panel {
- public:
-  Matrix pack(const Matrix& source, Span rows) {
-    const std::size_t width = padded(source.columns), height = padded(rows.size());
-    lines_.resize(height * width / kTilePadding);
-    auto* data = reinterpret_cast<float*>(lines_.data());
-    for (std::size_t i = 0; i < rows.size(); ++i) {
-      std::copy_n(source.data + (rows.start + i) * source.columns, source.columns, data + i * width);
-    }
-    return {data, height, width};
-  }
-
- private:
-  struct alignas(kTilePadding * sizeof(float)) Line {
-    float values[kTilePadding];
-  };
-  std::vector<Line> lines_;
-};
-
-// Calls take(row, first column, dots, count) until each row has met each column.
+// Calls take(row, first column, dots, count) until each row has met each column. A panel of the right
+// side stays in the second-level cache while strips of the left pass over it.
 template <class Take>
 void multiply(const Matrix& left, Span rows, const Matrix& right, Span columns, const Take& take) {
-  Panel left_panel, right_panel;
+  struct alignas(64) Padding {
+    float numbers[kPanelPadding];
+  };
+  const std::size_t paddings = (std::min(kPanelRows, columns.size()) + kPanelPadding - 1) / kPanelPadding;
+  const std::unique_ptr<Padding[]> room(new Padding[paddings * right.columns]);
+  auto* packed = reinterpret_cast<float*>(room.get());
+  const auto dot_tile = FACECOV_KERNEL(dot_tile);
   float dots[kStripRows * kPanelRows];
   for (std::size_t column = columns.start; column < columns.stop; column += kPanelRows) {
-    const Span across{column, std::min(columns.stop, column + kPanelRows)};
-    const Matrix panel = right_panel.pack(right, across);
+    const Matrix across = part(right, column, kPanelRows, columns.stop);
+    FACECOV_KERNEL(pack_panel)(across, packed);
     for (std::size_t row = rows.start; row < rows.stop; row += kStripRows) {
-      const Span down{row, std::min(rows.stop, row + kStripRows)};
-      const Matrix next{left.data + down.stop * left.columns, std::min(kStripRows, rows.stop - down.stop),
-                        left.columns};
-      // Left rows are read from the nearest cache, where their alignment costs less than a copy.
-      const Matrix strip{left.data + row * left.columns, down.size(), left.columns};
-      const bool whole = padded(strip.rows) == strip.rows && padded(strip.columns) == strip.columns;
-      FACECOV_KERNEL(dot_tile)(whole ? strip : left_panel.pack(left, down), panel, next, dots);
-      for (std::size_t i = 0; i < down.size(); ++i)
-        take(row + i, column, dots + i * panel.rows, across.size());
+      const Matrix strip = part(left, row, kStripRows, rows.stop);
+      const Matrix next = part(left, row + strip.rows, kStripRows, rows.stop);
+      dot_tile(strip, {packed, across.rows, across.columns}, next, dots);
+      for (std::size_t i = 0; i < strip.rows; ++i) take(row + i, column, dots + i * kPanelRows, across.rows);
     }
   }
 }

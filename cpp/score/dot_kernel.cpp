@@ -69,6 +69,52 @@ inline void dot_group(const float* const* left, const float* const* right, std::
   for (std::size_t k = 0; k < kGroup; ++k) out[k] = sums[k];
 }
 
+// A tile's vectors hold one sum for each of kLanes rows of the panel. So what are the lanes of dot_pairs
+// are passes here, over every kLanes-th number, and no sum ever crosses a vector.
+constexpr std::size_t kVectors = 2, kWidth = kVectors * kLanes, kSums = kStripRows * kVectors;
+static_assert(kPanelPadding % kWidth == 0 && kPanelRows % kPanelPadding == 0);
+
+// Passes run in the order in which `totals` joins the lanes: 0, 4, 2, 6, 1 and so on for eight.
+constexpr std::size_t lane_of(std::size_t pass) {
+  std::size_t lane = 0;
+  for (std::size_t bit = 1; bit < kLanes; bit *= 2) lane = 2 * lane + ((pass & bit) != 0);
+  return lane;
+}
+
+// `count` rows from `first` on. The last row stands in for any that are lacking.
+inline void repeat_last(const Matrix& matrix, std::size_t first, std::size_t count, const float** rows) {
+  for (std::size_t k = 0; k < count; ++k)
+    rows[k] = matrix.data + (first + k < matrix.rows ? first + k : matrix.rows - 1) * matrix.columns;
+}
+
+inline void dot_strip(const float* const* rows, std::size_t size, const float* panel, float* out) {
+  Floats waiting[__builtin_ctz(kLanes)][kSums];  // the totals of 1, 2, 4... passes
+  for (std::size_t pass = 0;; ++pass) {
+    Floats sums[kSums] = {};
+#pragma GCC unroll 4
+    for (std::size_t at = lane_of(pass); at < size; at += kLanes, panel += kWidth) {
+#pragma GCC unroll 12
+      for (std::size_t k = 0; k < kSums; ++k) {
+        const Floats number = rows[k / kVectors][at] - Floats{};
+        sums[k] = multiply_add(number, load<Floats>(panel + k % kVectors * kLanes), sums[k]);
+      }
+    }
+    std::size_t level = 0;
+    for (; pass >> level & 1; ++level) {
+#pragma GCC unroll 12
+      for (std::size_t k = 0; k < kSums; ++k) sums[k] += waiting[level][k];
+    }
+    if (pass + 1 == kLanes) {
+#pragma GCC unroll 12
+      for (std::size_t k = 0; k < kSums; ++k)
+        store(out + k / kVectors * kPanelRows + k % kVectors * kLanes, sums[k]);
+      return;
+    }
+#pragma GCC unroll 12
+    for (std::size_t k = 0; k < kSums; ++k) waiting[level][k] = sums[k];
+  }
+}
+
 }  // namespace
 
 void dot_pairs(const Matrix& vectors, const std::int32_t* a, const std::int32_t* b, std::size_t count,
@@ -107,30 +153,25 @@ void dot_pairs(const Matrix& vectors, const std::int32_t* a, const std::int32_t*
   }
 }
 
-void dot_tile(const Matrix& left, const Matrix& right, const Matrix& next, float* out) {
-  constexpr std::size_t kRows = kLanes / kGroup;
-  const std::size_t size = left.columns, wanted = next.rows * next.columns;
-  const std::size_t steps = left.rows / kRows * (right.rows / kGroup);
-  const std::size_t share = (wanted / kFloatsPerLine / steps + 1) * kFloatsPerLine;
-  std::size_t fetched = 0;
-  for (std::size_t i = 0; i < left.rows; i += kRows) {
-    for (std::size_t j = 0; j < right.rows; j += kGroup) {
-      const float *rows = left.data + i * size, *columns = right.data + j * size;
-      if (fetched + share <= wanted) fetch(next.data + fetched, share), fetched += share;
-      Floats sums[kLanes] = {};
-      for (std::size_t at = 0; at < size; at += kLanes) {
-#pragma GCC unroll 16
-        for (std::size_t k = 0; k < kLanes; ++k) {
-          sums[k] = multiply_add(load<Floats>(rows + k / kGroup * size + at),
-                                 load<Floats>(columns + k % kGroup * size + at), sums[k]);
-        }
-      }
-      float dots[kLanes];
-      store(dots, totals<kLanes>(sums));
-      for (std::size_t row = 0; row < kRows; ++row) {
-        __builtin_memcpy(out + (i + row) * right.rows + j, dots + row * kGroup, kGroup * sizeof(float));
+void pack_panel(const Matrix& rows, float* panel) {
+  for (std::size_t first = 0; first < rows.rows; first += kWidth) {
+    const float* own[kWidth];
+    repeat_last(rows, first, kWidth, own);
+    for (std::size_t pass = 0; pass < kLanes; ++pass) {
+      for (std::size_t at = lane_of(pass); at < rows.columns; at += kLanes) {
+        for (const float* row : own) *panel++ = row[at];
       }
     }
+  }
+}
+
+void dot_tile(const Matrix& strip, const Matrix& panel, const Matrix& next, float* out) {
+  const float* rows[kStripRows];
+  repeat_last(strip, 0, kStripRows, rows);
+  const std::size_t wanted = next.rows * next.columns, share = wanted * kWidth / kPanelRows;
+  for (std::size_t first = 0; first < panel.rows; first += kWidth) {
+    fetch(next.data + first / kWidth * share, share);
+    dot_strip(rows, strip.columns, panel.data + first * panel.columns, out + first);
   }
 }
 
@@ -144,15 +185,16 @@ void scale_dots(const float* dots, float scale, const float* scales, std::size_t
   for (; at + kLanes <= count; at += kLanes) {
     store(out + at, cosines(load<Floats>(dots + at), load<Floats>(scales + at)));
   }
+  if (at == count) return;
   const Floats rest = cosines(load_part(dots + at, count - at), load_part(scales + at, count - at));
   __builtin_memcpy(out + at, &rest, (count - at) * sizeof(float));
 }
 
 double squared_norm(const float* vector, std::size_t size) {
-  double sums[kTilePadding] = {}, total = 0;
+  double sums[kFloatsPerLine] = {}, total = 0;
   std::size_t at = 0;
-  for (; at + kTilePadding <= size; at += kTilePadding) {
-    for (std::size_t k = 0; k < kTilePadding; ++k) sums[k] += double{vector[at + k]} * vector[at + k];
+  for (; at + kFloatsPerLine <= size; at += kFloatsPerLine) {
+    for (std::size_t k = 0; k < kFloatsPerLine; ++k) sums[k] += double{vector[at + k]} * vector[at + k];
   }
   for (; at < size; ++at) total += double{vector[at]} * vector[at];
   for (const double sum : sums) total += sum;
