@@ -14,7 +14,7 @@ struct Pass {
   int side, span;
 };
 constexpr Pass kPasses[]{{160, 136}, {384, 368}, {800, 784}};
-constexpr Pass kCloseUp{160, 80}, kGlance{64, 56};
+constexpr Pass kCloseUp{160, 80}, kGlance{64, 56}, kCounting{256, 240};
 constexpr int kLargestStride = 32;
 using Rolls = std::initializer_list<int>;
 
@@ -23,6 +23,8 @@ constexpr double kSureSize = 30, kSureSizeUpsideDown = 44, kSureSizeInEmptyPhoto
                  kSureSizeAtAGlance = 25;
 // A face this small in the first pass may be a portrait behind one that fills the frame.
 constexpr double kBackgroundSize = 20;
+// A card that someone holds up shows a portrait of about this share of their own face's size.
+constexpr double kCardPortrait = 0.2, kCountedSize = 16;
 constexpr double kBoxContext = 2, kLargestBox = 1e7;
 
 constexpr double kCandidateScore = 0.25;
@@ -74,7 +76,9 @@ class Cascade {
   }
 
   Survey run() {
+    const Pass* finest = kPasses;
     for (const Pass& pass : kPasses) {
+      finest = &pass;
       const double shrink = pass.span / extent_;
       scan(pass, {0});
       if (&pass == kPasses && glance_suffices()) {
@@ -98,7 +102,7 @@ class Cascade {
       if (task_.box || smallest_rival() * shrink >= (is_empty() ? kSureSizeInEmptyPhoto : kSureSize)) break;
     }
     if (!rule_.assume_face) examine_again();
-    return outcome();
+    return outcome(finest == kPasses && may_hide_portrait() ? detect(kCounting, {0}).front() : Detections{});
   }
 
  private:
@@ -167,6 +171,13 @@ class Cascade {
     if (to_the_left) scan(pass, {270});
   }
 
+  // Such a face changes no outcome, but a verification should count it.
+  bool may_hide_portrait() const {
+    if (rule_.policy != Policy::kDominant || faces_.empty()) return false;
+    const double smallest = std::max<double>(kSmallestFace, kCardPortrait * rule_.leader(faces_).size());
+    return smallest * kPasses[0].span / extent_ < kCountedSize;
+  }
+
   bool could_matter(const Detection& candidate) const {
     const auto failed_already = [&](const Detection& each) {
       return same_face(candidate, each) && candidate.score <= each.score;
@@ -222,7 +233,7 @@ class Cascade {
     return !box || (box->x <= x && x <= box->x + box->width && box->y <= y && y <= box->y + box->height);
   }
 
-  Survey outcome() const {
+  Survey outcome(const Detections& only_counted) const {
     Detections faces = faces_;
     if (faces.empty() && rule_.assume_face && !doubtful_.empty()) {
       const auto worse = [](const Detection& a, const Detection& b) { return a.score < b.score; };
@@ -232,8 +243,10 @@ class Cascade {
     sort_by(faces, [](const Detection& face) { return -face.area(); });
     const Detections others = unclear();
     Detections counted = faces;
-    for (const Detection& each : others) {
-      if (is_likely(each) && !overlaps(counted, each)) counted.push_back(each);
+    for (const Detections* seen : {&others, &only_counted}) {
+      for (const Detection& each : *seen) {
+        if (is_likely(each) && !overlaps(counted, each)) counted.push_back(each);
+      }
     }
     return {rule_.judge(faces, others), rule_.leader(faces), faces, counted.size()};
   }

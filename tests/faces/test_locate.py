@@ -103,6 +103,14 @@ def test_a_ghost_portrait_on_an_id_card_is_no_ambiguity(verifier, hopper):
     assert verifier.verify(card, hopper).score > 0.9
 
 
+@pytest.mark.parametrize("x", [450, 463, 476])
+def test_the_portrait_on_a_held_card_is_counted(verifier, hopper, x):
+    selfie = paste(page(640, 480), scenes.head(HOPPER, HOPPER_BOX, 250), 20, 20)
+    assert verifier.verify(selfie, hopper).faces[0].other_faces == 0
+    paste(selfie, scenes.head(COLLINS, COLLINS_BOX, 48), x, 300)
+    assert verifier.verify(selfie, hopper).faces[0].other_faces == 1
+
+
 def test_a_tiny_face_is_refused(verifier, hopper):
     assert verifier.verify(scenes.head(HOPPER, HOPPER_BOX, 26), hopper).reason == "face-too-small"
     assert verifier.verify(scenes.head(HOPPER, HOPPER_BOX, 40), hopper)
