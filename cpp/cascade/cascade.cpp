@@ -14,7 +14,7 @@ struct Pass {
   int side, span;
 };
 constexpr Pass kPasses[]{{160, 136}, {384, 368}, {800, 784}};
-constexpr Pass kCloseUp{160, 80}, kGlance{64, 56}, kCounting{256, 240};
+constexpr Pass kCloseUp{160, 80}, kGlance{64, 56};
 constexpr int kLargestStride = 32;
 using Rolls = std::initializer_list<int>;
 
@@ -102,7 +102,7 @@ class Cascade {
       if (task_.box || smallest_rival() * shrink >= (is_empty() ? kSureSizeInEmptyPhoto : kSureSize)) break;
     }
     if (!rule_.assume_face) examine_again();
-    return outcome(finest == kPasses && may_hide_portrait() ? detect(kCounting, {0}).front() : Detections{});
+    return outcome(finest == kPasses && may_hide_portrait() ? detect(kPasses[1], {0}).front() : Detections{});
   }
 
  private:
