@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -25,7 +26,7 @@ _COPY = 0.08  # of the usual distance between two photos of one person
 _ROUNDING = 1e-5
 _WIDEST_SPREAD = 0.4  # of strangers' likeness; beyond it the network cannot tell a wrong label
 _SAMPLE = 256  # photos, and subjects, that show how strangers score
-_BLOCK = 1 << 21  # numbers in memory at once
+_BLOCK, _CACHED = 1 << 21, 1 << 19  # numbers in memory, and in the processor's cache, at once
 _JOINING = (0.5, 0.4, 0.4)  # the likeness that adds a photo to its subject's main person, round by round
 
 
@@ -53,8 +54,12 @@ class UnitVectors:
 
     def of(self, rows: Indices) -> Floats:
         share = np.float32(len(self._networks) ** -0.5)
-        parts = [values[rows] * (share * scales[rows])[..., None] for values, scales in self._networks]
-        return parts[0] if len(parts) == 1 else np.concatenate(parts, axis=-1)
+        joined, start = np.empty((*rows.shape, self.size), np.float32), 0
+        for values, scales in self._networks:
+            part = joined[..., start : start + values.shape[1]]
+            np.multiply(values[rows], (share * scales[rows])[..., None], out=part)
+            start += values.shape[1]
+        return joined
 
 
 class LabelCheck:
@@ -114,17 +119,25 @@ class LabelCheck:
 
     def _compare_within_subjects(self) -> None:
         """Subjects of equal size go together, which spares a loop over each."""
-        for size in np.unique(self._sizes).tolist():
-            equal = np.flatnonzero(self._sizes == size)
-            step = max(1, _BLOCK // (size * self._vectors.size))
-            for subjects in np.split(equal, range(step, len(equal), step)):
-                rows = self._order[self._starts[subjects, None] + np.arange(size)]
-                vectors = self._vectors.of(rows)
-                sums = vectors.sum(axis=1)
-                self._means[subjects] = sums / size
-                if size > 1:
-                    self._own[rows] = (np.einsum("spd,sd->sp", vectors, sums) - 1) / (size - 1)
-                    self._within[subjects] = self._own[rows].mean(axis=1)
+
+        def groups() -> Iterator[Indices]:
+            for size in np.unique(self._sizes).tolist():
+                equal = np.flatnonzero(self._sizes == size)
+                step = max(1, _CACHED // (size * self._vectors.size))
+                yield from np.split(equal, range(step, len(equal), step))
+
+        def compare(subjects: Indices) -> None:
+            size = int(self._sizes[subjects[0]])
+            rows = self._order[self._starts[subjects, None] + np.arange(size)]
+            vectors = self._vectors.of(rows)
+            sums = vectors.sum(axis=1)
+            self._means[subjects] = sums / size
+            if size > 1:
+                self._own[rows] = (np.einsum("spd,sd->sp", vectors, sums) - 1) / (size - 1)
+                self._within[subjects] = self._own[rows].mean(axis=1)
+
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(pool.map(compare, groups()))
 
     def _read_scale(self) -> bool:
         """Medians and quartiles, since some of these strangers may be one person."""

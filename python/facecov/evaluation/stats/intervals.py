@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, lru_cache
 from statistics import NormalDist
 
 import numpy as np
@@ -166,6 +166,7 @@ def _wilson_upper(rate: float, size: float, z: float) -> float:
     return (rate + pull / 2 + math.sqrt(pull * (rate * (1 - rate) + pull / 4))) / (1 + pull)
 
 
+@lru_cache(maxsize=1024)  # a rate enters several ratios
 def _clopper_pearson_lower(count: float, size: float, z: float) -> float:
     """The quantile of Beta(count, size - count + 1) at the normal tail beyond z. Counts need not be whole.
 
