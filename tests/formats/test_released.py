@@ -118,4 +118,5 @@ def test_a_checkpoint_of_format_1(sample):
 
 def test_a_report_has_every_key_of_its_format(tmp_path):
     version, keys = report_keys(tmp_path)
-    assert set((SAMPLES / f"report-{version}.txt").read_text("utf-8").splitlines()) - keys == set()
+    samples = [SAMPLES / f"report-{version}.txt", *SAMPLES.glob(f"report-{version}-*.txt")]
+    assert {line for file in samples for line in file.read_text("utf-8").splitlines()} - keys == set()

@@ -91,7 +91,9 @@ def test_across_needs_pairs_that_differ(columns, message):
 def test_the_command_takes_across_and_a_threshold_for_each_system(tmp_path):
     pa.csv.write_csv(scores(new=SCORES + 1, source_a=SOURCES[0], source_b=SOURCES[1]), tmp_path / "s.csv")
     systems = "--column", "score=score", "--column", "score=new", "--threshold", 0.3, "--threshold", 1.3
-    done = commands.run("facecov-eval", "scores", tmp_path / "s.csv", "--across", "source", *systems)
+    done = commands.run(
+        "facecov-eval", "scores", tmp_path / "s.csv", "--across", "source", "--threads", 1, *systems
+    )
     assert done.returncode == 0, done.stderr
     assert done.stdout.count("{:,}/{:,}".format(*counts(ACROSS))) == 2
 

@@ -3,6 +3,7 @@
 import csv
 import hashlib
 import json
+import pickle
 
 import numpy as np
 import pyarrow.parquet as pq
@@ -92,3 +93,23 @@ def test_only_an_unchanged_export_is_replaced(vectors, tmp_path, option, name):
     assert (tmp_path / name).read_text() == "checked"
     with pytest.raises(InputError, match="must end in"):
         run(option, "e.npy")
+
+
+@pytest.mark.parametrize("kind", ["list", "bin"])
+def test_a_protocol_that_names_nobody_has_nobody_under_two_names(tmp_path, kind):
+    """Each person is in two genuine pairs that share no photo. One photo is of someone else."""
+    found = population(pack_of("net"), people=30, each=4, noise=0.7).embeddings["net"]
+    found[0] = np.random.default_rng(0).normal(size=found.shape[1])
+    genuine, impostor = np.arange(120).reshape(-1, 2), np.arange(120).reshape(2, -1).T
+    rows, flags = np.concatenate([genuine, impostor]), [1] * 60 + [0] * 60
+    if kind == "bin":
+        (tmp_path / "p.bin").write_bytes(pickle.dumps(([b"%d" % row for row in rows.ravel()], flags)))
+        protocol, found = protocols.bin(tmp_path / "p.bin"), found[rows.ravel()]
+    else:
+        lines = (f"{a:03}.jpg {b:03}.jpg {flag}\n" for (a, b), flag in zip(rows, flags, strict=True))
+        (tmp_path / "p.txt").write_text("".join(lines))
+        protocol = protocols.pairs(tmp_path / "p.txt")
+    report = facecov.audit(protocol, embeddings=found, threshold=0.3, label_errors=tmp_path / "l.csv")
+    with (tmp_path / "l.csv").open(encoding="utf-8-sig") as file:
+        assert {row["kind"] for row in csv.DictReader(file)} == {"wrong-name"}
+    assert "two names" not in " ".join(report.results.run.notes)

@@ -129,7 +129,7 @@ class FaceRun:
                 results = replace(results, decided=decided)
         del measured  # its sketches are large
         suspects = notes_on_suspects(
-            labelled, scorer, self._batches, primary, results.overall, request.threads
+            labelled, scorer, self._batches, primary, results.overall, request.threads, linked=protocol.linked
         )
         results = replace(results, run=replace(results.run, notes=(*suspects, *results.run.notes)))
         if pair_scores:

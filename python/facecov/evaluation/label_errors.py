@@ -80,14 +80,17 @@ class LabelCheck:
         self._compare_within_subjects()
         self.possible = bool(len(codes) > 1 and np.isfinite(self._own).any() and self._read_scale())
 
-    def names(self) -> list[LabelError]:
-        """Photos under the wrong name, then people under two names; the surest of each first."""
+    def names(self, *, linked: bool = False) -> list[LabelError]:
+        """Photos under the wrong name, then people under two names; the surest of each first.
+
+        Where subjects are only `linked` by genuine pairs, that two are one person is no error.
+        """
         if not self.possible:
             return []
         tied = self._set_outsiders_aside()
         aliases = self._aliases()
         errors = self._wrong_names(tied, {frozenset((a, b)) for a, b, _ in aliases})
-        for a, b, score in aliases:
+        for a, b, score in () if linked else aliases:
             for one, other in ((a, b), (b, a)):
                 within = float(self._within[one])
                 errors.append(

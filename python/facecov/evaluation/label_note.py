@@ -30,13 +30,15 @@ def notes_on_suspects(
     system: int,
     overall: Result,
     threads: int,
+    *,
+    linked: bool,
 ) -> Iterator[str]:
     """`table` holds the rows of `scorer`. Without `batches`, all of their pairs were scored."""
     subjects, pairs = int(scorer.subjects.max()) + 1, overall.genuine + overall.impostor
     if subjects > _FREE_SUBJECTS and subjects**2 > _SEARCHED_PER_PAIR * pairs:
         yield "With so many subjects, the labels are checked only by --label-errors."
         return
-    errors = LabelCheck(table, threads).names()
+    errors = LabelCheck(table, threads).names(linked=linked)
     if not errors:
         return
     corrected = _corrected(scorer.subjects, errors)

@@ -73,6 +73,7 @@ def pairs(file: Data, root: StrPath | None = None, *, columns: Columns = ()) -> 
         rule=LFW_RULE if like_lfw else FaceRule(),
         notes=tuple(notes),
         files=files_among(file),
+        linked=_LINKED in notes,
     )
 
 

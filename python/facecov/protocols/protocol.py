@@ -71,6 +71,7 @@ class Protocol:
     synthetic: bool = False
     notes: tuple[str, ...] = ()  # what a reader of the results must know
     files: tuple[Path, ...] = ()  # the lists and tables that it was read from
+    linked: bool = False  # it names nobody: subjects are chains of genuine pairs, and a person may be several
 
 
 @dataclass(frozen=True)

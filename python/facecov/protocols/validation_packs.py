@@ -45,4 +45,5 @@ def bin(file: StrPath) -> Protocol:
         replace(pairs, threshold_step=_THRESHOLD_STEP),
         rule=FaceRule("center", assume_face=True, aligned=True),
         notes=tuple(notes),
+        linked=True,
     )

@@ -153,8 +153,9 @@ def audit(
     try:
         if scores is not None and results.pair_scores is not None:
             export_scores(results.pair_scores, scores)
-        if label_errors is not None and results.faces is not None:
-            export_label_errors(results.faces, label_errors, usable_cores(options.get("threads")))
+        if label_errors is not None and results.faces is not None and isinstance(protocol, Protocol):
+            threads = usable_cores(options.get("threads"))
+            export_label_errors(results.faces, label_errors, threads, linked=protocol.linked)
         if stress and isinstance(protocol, Protocol):
             report = replace(report, stress=_stress_test(protocol, results, packs[0], stress_pairs, options))
     finally:

@@ -25,16 +25,20 @@ def check_export(path: StrPath, suffix: str) -> None:
     check_folder(file.parent, [file.name], _kind(file))
 
 
-def export_label_errors(table: FaceTable, path: StrPath, threads: int) -> None:
+def export_label_errors(table: FaceTable, path: StrPath, threads: int, *, linked: bool) -> None:
     check = LabelCheck(table, threads)
     if not check.possible:
         raise InputError(
             f"{path} is not written: to check labels, some subjects need several photos, and the model "
             "must score these well above strangers"
         )
-    names = check.names()
+    names = check.names(linked=linked)
+    # A protocol may use one photo many times.
+    copies = [
+        each for each in check.duplicates(names) if table.paths[each.row] != table.paths[each.other_row]
+    ]
     with _private_file(Path(path)) as file:
-        write_csv(file, label_error_rows(table, [*names, *check.duplicates(names)]))
+        write_csv(file, label_error_rows(table, [*names, *copies]))
 
 
 def label_error_rows(table: FaceTable, errors: Sequence[LabelError]) -> Iterator[Row]:

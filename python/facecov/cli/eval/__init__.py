@@ -9,6 +9,7 @@ import click
 from facecov import protocols
 from facecov.cli.eval.options import FILE, demo_options, photo_options, report_options
 from facecov.cli.eval.run import run
+from facecov.cli.options import threads
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 
@@ -123,6 +124,7 @@ def table(file: Path, pairs: Path | None, **options: Any) -> None:
 @click.option("--stack", is_flag=True, help="The files hold different pairs. --by file then compares them.")
 @click.option("--folds", type=int, help="Cut each file into this many folds, by the order of its rows.")
 @report_options
+@threads
 def scores(files: tuple[Path, ...], **options: Any) -> None:
     """Scores from any system: CSV, bob.measure, bob.bio or pyeer.
 

@@ -73,6 +73,7 @@ def read(root: Path) -> Protocol:
         FaceRule("center", assume_face=True),
         notes=(_NOTE,),
         files=(face_file, landmark_file, pair_file),
+        linked=True,
     )
 
 
