@@ -50,6 +50,10 @@ def test_a_tight_crop_fails_closed(verifier):
     assert "cannot be checked" in result.message
 
 
+def test_a_gray_photo_fails_closed(verifier):
+    assert "cannot be checked" in verifier.verify(BRIGHT, BRIGHT[..., 0]).message
+
+
 def test_an_enrolled_face_fails_closed_although_its_photo_was_live(verifier, tmp_path):
     face = verifier.embed(BRIGHT)
     face.save(tmp_path / "face.parquet")

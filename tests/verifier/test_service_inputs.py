@@ -3,6 +3,7 @@
 import base64
 import io
 import json
+import shutil
 import zlib
 from dataclasses import replace
 
@@ -74,6 +75,10 @@ def test_an_upload_is_never_taken_for_an_enrolment(verifier, holder, tmp_path):
     for data in (holder.to_bytes(), (tmp_path / "face.parquet").read_bytes()):
         for form in (data, io.BytesIO(data), as_uri(data)):
             assert verifier.verify(holder, form).reason == "unreadable"
+    for name in ("tmp4f9k", "selfie.jpg", "selfie.mp4", "selfie.jpg.tmp"):
+        saved = shutil.copy(tmp_path / "face.parquet", tmp_path / name)
+        assert verifier.verify(holder, saved).reason == "unreadable"
+        assert verifier.verify(holder, EnrolledFace.load(saved))
 
 
 def test_an_enrolment_whose_nuisance_has_the_wrong_size_cannot_be_compared(verifier, holder):

@@ -1,6 +1,9 @@
 """A clip, a camera or a session gives one decision for each person."""
 
+import base64
+import io
 import json
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from itertools import islice
 
@@ -8,6 +11,7 @@ import numpy as np
 import pytest
 
 from facecov import InputError, Verifier, Video
+from facecov.faces.image.decode import read_photo
 from facecov.faces.pipeline.batch import BatchWorker
 from support import manual, scenes, videos
 from support.commands import run
@@ -51,9 +55,61 @@ def test_a_match_ends_with_the_frame_in_which_the_person_changes_or_leaves(verif
 
 
 def test_two_people_are_never_pooled(verifier, holder, photos, tmp_path):
-    face = verifier.embed(videos.write_clip(tmp_path / "two.avi", HOPPER[:12] + COLLINS[12:24]))
-    assert verifier.verify(face, photos / "other.jpg").score > 0.8
-    assert verifier.verify(face, holder).score < 0.3
+    two = videos.write_clip(tmp_path / "two.avi", HOPPER[:12] + COLLINS[12:24])
+    assert verifier.verify(two, holder).reason == "different-people"
+    for frames in (HOPPER[:3] + COLLINS[3:15], COLLINS[:12] + HOPPER[12:15]):  # someone passes by
+        face = verifier.embed(videos.write_clip(tmp_path / "passing.avi", frames))
+        assert verifier.verify(face, photos / "other.jpg").score > 0.8
+        assert verifier.verify(face, holder).score < 0.3
+
+
+def test_a_clip_that_ends_in_profile_enrols_the_front_of_the_face(verifier, shared, tmp_path):
+    folder = shared / "data/pointing04/Person02"
+    pans = [next(folder.glob(f"*[0-9]+0+{pan}.jpg")) for pan in range(0, 91, 15)]
+    frames = [read_photo(pan).pixels() for pan in pans for _ in range(9)]
+    face = verifier.embed(videos.write_clip(tmp_path / "turn.mp4", frames))
+    assert verifier.verify(face, next(folder.glob("*[0-9]+0-15.jpg"))).score > 0.7
+
+
+def test_every_form_of_a_clip_gets_the_same_answer(verifier, holder, tmp_path):
+    clip = videos.write_clip(tmp_path / "two.mp4", HOPPER[:9] + COLLINS[9:18])
+    content = clip.read_bytes()
+    results = [verifier.verify(holder, form) for form in (clip, io.BytesIO(content))]
+    results += verifier.verify_many([(holder, content)])
+    assert {(result.decision, result.score) for result in results} == {("match", results[0].score)}
+
+
+def test_seconds_bound_the_clips_of_a_list(photos, tmp_path):
+    clip = videos.write_clip(tmp_path / "late.mp4", [videos.WALL] * 9 + HOPPER[:21])
+    uri = f"data:video/mp4;base64,{base64.b64encode(clip.read_bytes()).decode()}"
+    lines = f"id.jpg,{clip}\n" + json.dumps({"a": "id.jpg", "b": uri})
+    done = run("facecov-verify", "--pairs", "-", "--seconds", 0.2, input=lines, cwd=photos)
+    assert [json.loads(line)["reason"] for line in done.stdout.splitlines()] == ["no-face"] * 2
+
+
+def test_clips_count_against_the_threads_and_the_memory(verifier, holder, monkeypatch):
+    following, counts = [], []
+
+    def frames(video):
+        following.append(video)
+        for frame in HOPPER[:4]:
+            counts.append(len(following))
+            yield frame
+        following.pop()
+        if video.source == 3:
+            raise MemoryError
+
+    monkeypatch.setattr(Video, "__iter__", frames)
+    with ThreadPoolExecutor(4) as callers:
+        results = callers.map(lambda number: verifier.verify(holder, Video(number)), range(4))
+    assert [result.reason for result in results] == [None, None, None, "too-large"]
+    assert set(counts) == {1}
+
+
+def test_a_clip_of_a_still_is_the_same_picture(verifier, tmp_path):
+    clip = videos.write_clip(tmp_path / "still.mp4", HOPPER[:1] * 9)
+    assert verifier.verify(HOPPER[0], clip).same_picture
+    assert not verifier.verify(HOPPER[0][:, ::-1], clip).same_picture
 
 
 def test_a_stranger_gets_one_chance_however_long_the_stream(photos, holder, monkeypatch):

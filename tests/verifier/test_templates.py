@@ -102,3 +102,5 @@ def test_the_command_enrols_a_template_and_loses_no_other_face(verifier, photos,
     before = out.read_bytes()
     assert run("facecov", "embed", "id.jpg", "--out", out, cwd=photos).returncode == 2
     assert out.read_bytes() == before
+    assert "names no photo" in run("facecov", "embed", out, "--out", out, "--replace").stderr
+    assert out.read_bytes() == before

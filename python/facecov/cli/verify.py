@@ -11,10 +11,11 @@ import click
 from facecov.cli import ERROR, options
 from facecov.errors import short_name
 from facecov.faces.detection.policy import Policy
-from facecov.faces.image.video import SECONDS, Video, is_clip
+from facecov.faces.image.video import SECONDS, Video
 from facecov.report.plot_file import check_plot
 from facecov.runtime.session import device_for_one_pair
 from facecov.verifier import Verification, Verifier
+from facecov.verifier.inputs import Photo, within_seconds
 
 _STATUS = {"match": 0, "no-match": 1, "cannot-compare": ERROR}
 
@@ -84,7 +85,7 @@ def command(
         settings["device"] = device_for_one_pair(settings["device"])
     verifier = Verifier(face=(face, face_b or face), **settings)
     if pairs is not None:
-        ctx.exit(_answer_lines(verifier, pairs))
+        ctx.exit(_answer_lines(verifier, pairs, seconds))
 
     result = verifier.verify(*(_source(name, seconds) for name in photos))
     if plot is not None:
@@ -99,17 +100,17 @@ def command(
     ctx.exit(_STATUS[result.decision])
 
 
-def _source(name: str, seconds: float) -> str | Video:
+def _source(name: str, seconds: float) -> Photo:
     if camera := re.fullmatch(r"camera:([0-9]{1,9})", name):
         return Video(int(camera[1]), seconds)
-    return Video(name, seconds) if is_clip(name) else name
+    return within_seconds(name, seconds)
 
 
-def _answer_lines(verifier: Verifier, file: str) -> int:
+def _answer_lines(verifier: Verifier, file: str, seconds: float) -> int:
     from facecov.verifier.pair_lines import BAD_LINE, verify_lines
 
     status = 0
-    for answer in verify_lines(verifier, file):
+    for answer in verify_lines(verifier, file, seconds):
         click.echo(json.dumps(answer))
         if answer["reason"] == BAD_LINE:
             click.echo(f"Error: {answer['message']}", err=True)

@@ -83,7 +83,7 @@ def train(
 
 
 def _claim_folder(folder: Path, data: Path) -> None:
-    """The history is written first, and vouches that the other files are a run's and not the user's."""
+    """The history is written first, and shows that the other files are a run's and not the user's."""
     if data.resolve() in (folder.resolve() / name for name in (VALIDATION, _VALIDATION_LANDMARKS)):
         raise InputError(f"{data} would be replaced by this run; choose another --out")
     history = folder / HISTORY

@@ -26,8 +26,7 @@ _SAME_PICTURE_SCORE = 0.99  # an enrolled face has no hash
 
 
 def same_picture(a: FaceTable, b: FaceTable, score: float, threshold: float) -> bool:
-    if RESULTANT_LENGTH in a.measured or RESULTANT_LENGTH in b.measured:
-        return False
+    """A template has the hash of its best face, so a clip that shows only a still is found too."""
     if not (a.transient and b.transient):
         return score >= _SAME_PICTURE_SCORE
     return score >= threshold and same_hash(a.transient[PICTURE_HASH][0], b.transient[PICTURE_HASH][0])

@@ -13,7 +13,7 @@ import numpy as np
 
 from facecov._util.arrays import Floats
 from facecov._util.files import StrPath
-from facecov.errors import InputError, short_errors
+from facecov.errors import InputError, PhotoError, short_errors
 from facecov.faces.table import OK, RESULTANT_LENGTH, FaceTable, usable_embeddings
 from facecov.models.signature import ModelSignature
 
@@ -132,16 +132,21 @@ def _row_of(record: dict[str, Any]) -> FaceTable:
 
 
 def check_destination(path: StrPath) -> None:
+    import mimetypes
+
     from facecov.faces.table_io import is_face_table, read_table
 
     if Path(path).exists() and not (is_face_table(path) and len(read_table(path)) == 1):
         raise InputError(f"{path}: this file exists and is not an enrolled face")
-    if _named_as_photo(Path(path)):
+    if (mimetypes.guess_type(Path(path).name)[0] or "").startswith("image/"):
         raise InputError(f"{path}: an enrolled face cannot have a photo's name; end it in .parquet")
 
 
 def is_enrolled_file(path: Path) -> bool:
-    """A face table under a photo's name does not count: an upload must show its face."""
+    """Raises PhotoError for a table under another name, such as an upload's temporary one.
+
+    A sender could otherwise give a vector in place of a face, and the mean of all faces matches many.
+    """
     try:
         if not path.is_file():
             return False
@@ -150,10 +155,6 @@ def is_enrolled_file(path: Path) -> bool:
                 return False
     except OSError:
         return False  # reading it as a photo will say why
-    return not _named_as_photo(path)
-
-
-def _named_as_photo(path: Path) -> bool:
-    import mimetypes
-
-    return (mimetypes.guess_type(path.name)[0] or "").startswith("image/")
+    if path.suffix.lower() != ".parquet":
+        raise PhotoError("unreadable", "it is no photo, and an enrolled face's name must end in .parquet")
+    return True

@@ -1,6 +1,7 @@
 """The forms in which a caller may give a photo, and what results may repeat of them."""
 
 import os
+from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -14,18 +15,28 @@ from facecov.faces.table import FaceTable
 from facecov.verifier.enrolment import EnrolledFace, is_enrolled_file
 
 Photo = PhotoSource | Image | BinaryIO | Video | EnrolledFace  # an enrolled face stands in for its photo
-Content = FaceTable | PhotoSource  # a photo to embed, or a row that is finished
+Ready = FaceTable | Video  # a row that is finished, or frames that are still to be followed
+Content = Ready | PhotoSource
 
 _NOT_A_PATH = "no such file; a string is a path or a data: URI, so decode plain base64 and pass the bytes"
 _CHUNK_BYTES = 1 << 24
 
 
-def open_photo(source: Photo) -> Content | EnrolledFace | Video:
+def open_photo(source: Photo) -> Content | EnrolledFace:
     """A photo as bytes or an array, an enrolled face, a video, or the row of what cannot be read."""
-    return as_video(source) or as_video(content := _read(source)) or content
+    return _as_video(source) or _as_video(content := _read(source)) or content
 
 
-def as_video(source: object) -> Video | None:
+def within_seconds(text: str, seconds: float) -> str | bytes | Video:
+    """A path or a data: URI, of which only `seconds` are read if it is a clip."""
+    source: str | bytes = text
+    if _is_data_uri(text):
+        with suppress(PhotoError):  # opening it will say why
+            source = _read_data_uri(text)
+    return Video(source, seconds) if is_clip(source) else source
+
+
+def _as_video(source: object) -> Video | None:
     """A string is never a camera, since a service may be passing on a stranger's."""
     if isinstance(source, Video):
         return source
@@ -34,7 +45,7 @@ def as_video(source: object) -> Video | None:
     return Video(source) if isinstance(source, str | os.PathLike) and is_clip(source) else None
 
 
-def _read(source: Photo) -> Content | EnrolledFace | Video:
+def _read(source: Photo) -> Content | EnrolledFace:
     if isinstance(source, FaceTable):  # it would pass for a finished row, unchecked
         raise InputError("a photo is a path, bytes, a uint8 RGB array or an enrolled face, not FaceTable")
     try:

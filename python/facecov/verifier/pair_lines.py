@@ -10,8 +10,9 @@ from pathlib import Path
 from typing import Any, Final, NamedTuple, TextIO
 
 from facecov.errors import LONGEST_NAME, short_name
+from facecov.faces.image.video import SECONDS
 from facecov.tables.text_file import DELIMITERS, SPACES, split_line
-from facecov.verifier.inputs import Photo
+from facecov.verifier.inputs import Photo, within_seconds
 from facecov.verifier.verifier import Verifier
 
 BAD_LINE: Final = "bad-line"
@@ -32,7 +33,7 @@ class _Question(NamedTuple):
     fault: str
 
 
-def verify_lines(verifier: Verifier, file: str) -> Iterator[dict[str, Any]]:
+def verify_lines(verifier: Verifier, file: str, seconds: float = SECONDS) -> Iterator[dict[str, Any]]:
     """The answers as JSON. A line that is no pair gets one too, to keep them in step. Blank ones get none."""
     asked: deque[tuple[dict[str, Any], str | None]] = deque()
     name = "standard input" if file == STANDARD_INPUT else file
@@ -46,7 +47,8 @@ def verify_lines(verifier: Verifier, file: str) -> Iterator[dict[str, Any]]:
                     continue
                 pair, echo, fault = _question(line)
                 asked.append((echo, None if pair else f"{name}, line {number}: {fault}"))
-                yield pair or (b"", b"")
+                a, b = (within_seconds(each, seconds) for each in pair) if pair else (b"", b"")
+                yield a, b
 
     for result in verifier.verify_many(pairs()):
         echo, fault = asked.popleft()

@@ -16,7 +16,7 @@ from facecov.faces.pipeline.batch import BatchWorker
 from facecov.faces.pipeline.liveness import LIVENESS, liveness_fault
 from facecov.faces.quality.problems import problems_of
 from facecov.faces.table import OK, FaceTable
-from facecov.verifier.comparison import Comparer
+from facecov.verifier.comparison import ONE_PERSON, Comparer
 from facecov.verifier.every_face import only_person
 from facecov.verifier.inputs import failure
 from facecov.verifier.template import pooled, weight
@@ -28,6 +28,9 @@ _POOLED = 5
 _ENOUGH_SOUND_SAMPLES = 10
 _MOST_SAMPLES = 40
 _LONGEST_ABSENCE = 15  # frames
+_SAMPLES_OF_A_RIVAL = 3
+# With these, a person may well fail to match their own frames.
+_HIDING = frozenset({"turned", "tilted", "cut-off", "eyes-covered", "mouth-covered"})
 # A cut can leave another face in the same place. Thumbnails that correlate less than this are embedded.
 _STEADY = 0.85
 _THUMBNAIL_SIDE = 16
@@ -106,15 +109,31 @@ class Track:
         return row
 
     def template_of(self, frames: Iterable[Pixels]) -> FaceTable:
-        """Of the first person who stays long enough, or else of the last."""
+        """Of the best run of samples, since a turn of the head can start another. Two people are refused."""
+        runs: dict[int, tuple[list[FaceTable], FaceTable]] = {}
         try:
             for frame in frames:
                 self.add(Photo.of_pixels(frame))
+                if self.samples:
+                    runs[self.person] = self.samples, self.template
+                else:  # a bystander has voided them
+                    runs.clear()
                 if self.complete:
                     break
         except PhotoError as error:
             return failure(error.code, error.cause)
-        return self.template
+        if not runs:
+            return self.template
+        _, best = max(runs.values(), key=lambda run: sum(map(weight, _best(run[0]))))
+        for samples, other in runs.values():
+            if other is not best and len(samples) >= _SAMPLES_OF_A_RIVAL and self._is_rival(best, other):
+                return failure("different-people", "it shows one person and then another")
+        return best
+
+    def _is_rival(self, template: FaceTable, other: FaceTable) -> bool:
+        comparer = self._comparer
+        outcome = comparer.outcome(template, other, comparer.score(template, other), comparer.threshold)
+        return outcome not in ONE_PERSON and _HIDING.isdisjoint(problems_of(other))
 
     def add_sample(self, row: FaceTable) -> None:
         known = bool(self.samples) and self._absent <= _LONGEST_ABSENCE
@@ -135,9 +154,13 @@ class Track:
             self.template = _template(self.samples)
 
 
+def _best(samples: list[FaceTable]) -> list[FaceTable]:
+    """By quality alone: to choose by the score would give each frame a chance to match."""
+    return sorted(samples, key=weight, reverse=True)[:_POOLED]
+
+
 def _template(samples: list[FaceTable]) -> FaceTable:
-    # By quality alone: to choose by the score would give each frame a chance to match.
-    best = sorted(samples, key=weight, reverse=True)[:_POOLED]
+    best = _best(samples)
     template = pooled(best)
     if LIVENESS not in template.measured:
         return template

@@ -27,7 +27,7 @@ from facecov.models.pack_io import load_pack
 from facecov.verifier.comparison import Comparer
 from facecov.verifier.enrolment import EnrolledFace
 from facecov.verifier.every_face import every_face, only_person
-from facecov.verifier.inputs import Content, Photo, as_video, copied, failure, open_photo, path_of
+from facecov.verifier.inputs import Content, Photo, Ready, copied, failure, open_photo, path_of
 from facecov.verifier.result import Verification
 from facecov.verifier.session import Session
 from facecov.verifier.template import MOST_PHOTOS, template_of
@@ -162,13 +162,29 @@ class Verifier:
 
         A photo without a usable face gives "cannot-compare". An argument of the wrong type raises InputError.
         """
-        paths = path_of(a), path_of(b)
-        if (video := as_video(b)) is None:
-            return self._comparer.decide(paths, self._rows([a, b], self._rules))
-        [row] = self._rows([a], self._rules[:1])
-        if row.statuses[0] != OK:  # then no camera need be turned on
-            return self._comparer.decide(paths, [row, failure("unreadable", "it was left unread")])
-        return Session(row, self._track(self._rules[1]), self._comparer, paths).first_decision(video)
+        return self._decide((path_of(a), path_of(b)), *self._rows([a, b], self._rules))
+
+    def _decide(self, paths: tuple[str | None, str | None], first: Ready, second: Ready) -> Verification:
+        reference = self._as_row(first)
+        if isinstance(second, FaceTable):
+            return self._comparer.decide(paths, [reference, second])
+        if reference.statuses[0] != OK:  # then no camera need be turned on
+            return self._comparer.decide(paths, [reference, failure("unreadable", "it was left unread")])
+
+        def follow(videos: Sequence[Video]) -> list[Verification]:
+            session = Session(reference, self._track(self._rules[1]), self._comparer, paths)
+            return [session.first_decision(*videos)]
+
+        [result] = self._within_memory(follow, [second])
+        return self._comparer.decide(paths, [reference, result]) if isinstance(result, FaceTable) else result
+
+    def _as_row(self, ready: Ready) -> FaceTable:
+        """A clip that is enrolled, or is the first of a pair, becomes a template."""
+        if isinstance(ready, FaceTable):
+            return ready
+        return self._within_memory(
+            lambda videos: [self._track(self._rules[0]).template_of(*videos)], [ready]
+        )[0]
 
     def session(self, photo: Photo) -> Session:
         """Compare frames, one at a time, with the face in `photo`. Raises PhotoError where it has none."""
@@ -183,19 +199,24 @@ class Verifier:
         """`verify` each of `pairs`, in order and on all cores. A photo that recurs is embedded once."""
         worker, recent = self._pipeline.worker(), _RecentFaces()
 
-        def take(pair: tuple[Photo, Photo]) -> tuple[Sequence[Photo], list[Content]]:
+        def verify(paths: tuple[str | None, str | None], opened: list[Content]) -> Verification:
+            ruled = list(zip(opened, self._rules, strict=True))
+            return self._decide(
+                paths, *self._within_memory(lambda some: self._faces(some, worker, recent), ruled)
+            )
+
+        def take(pair: tuple[Photo, Photo]) -> Callable[[], Verification]:
             """Before the next pair is asked for, which may overwrite this one's buffer or file."""
             if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
                 raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
-            return tuple(pair), [self._copy(each, rule) for each, rule in zip(pair, self._rules, strict=True)]
+            a, b = pair
+            paths, opened = (path_of(a), path_of(b)), [self._copy(a), self._copy(b)]
+            if not any(isinstance(each, Video) for each in opened):
+                return partial(verify, paths, opened)
+            result = verify(paths, opened)  # frames are not copied, so they are followed now
+            return lambda: result
 
-        def verify(taken: tuple[Sequence[Photo], list[Content]]) -> Verification:
-            sources, opened = taken
-            ruled = list(zip(opened, self._rules, strict=True))
-            rows = self._within_memory(lambda some: self._faces(some, worker, recent), ruled)
-            return self._comparer.decide([path_of(source) for source in sources], rows)
-
-        return self._pool.map(verify, map(take, pairs))
+        return self._pool.map(lambda job: job(), map(take, pairs))
 
     def embed(self, photo: Photo | Sequence[Photo]) -> EnrolledFace:
         """The face in `photo`, which `verify` takes in its place. A list of photos gives one template.
@@ -205,7 +226,8 @@ class Verifier:
         photos = list(photo) if isinstance(photo, list | tuple) else [cast(Photo, photo)]
         if not 1 <= len(photos) <= MOST_PHOTOS:
             raise InputError(f"a template takes 1 to {MOST_PHOTOS} photos, not {len(photos):,}")
-        rows, paths = self._rows(photos, self._rules[:1] * len(photos)), [path_of(each) for each in photos]
+        rows = [self._as_row(each) for each in self._rows(photos, self._rules[:1] * len(photos))]
+        paths = [path_of(each) for each in photos]
         names = [path or f"photo {number}" for number, path in enumerate(paths, 1)]
         for row, name in zip(rows, names if photos[1:] else paths, strict=True):
             if row.statuses[0] != OK:
@@ -240,7 +262,7 @@ class Verifier:
             raise PhotoError(rows[0].statuses[0], rows[0].messages[0], path)
         return [EnrolledFace(replace(row, paths=np.array([path or ""], object))) for row in rows]
 
-    def _rows(self, sources: Sequence[Photo], rules: Sequence[FaceRule]) -> list[FaceTable]:
+    def _rows(self, sources: Sequence[Photo], rules: Sequence[FaceRule]) -> Sequence[Ready]:
         enrolled = [self._enrolled(each.table) for each in sources if isinstance(each, EnrolledFace)]
         if len(enrolled) == len(sources):  # handing them to a thread would take longer than comparing them
             return enrolled
@@ -254,17 +276,17 @@ class Verifier:
         rows = dict(zip(distinct, (row for each in futures for row in each.result()), strict=True))
         return [rows[id(source), rule] for source, rule in ruled]
 
-    def _read_faces(self, ruled: Sequence[tuple[Photo, FaceRule]]) -> list[FaceTable]:
-        def read(some: Sequence[tuple[Photo, FaceRule]]) -> list[FaceTable]:
-            distinct = {id(source): (source, rule) for source, rule in some}
-            opened = {key: self._open(source, rule) for key, (source, rule) in distinct.items()}
+    def _read_faces(self, ruled: Sequence[tuple[Photo, FaceRule]]) -> list[Ready]:
+        def read(some: Sequence[tuple[Photo, FaceRule]]) -> list[Ready]:
+            distinct = {id(source): source for source, _ in some}
+            opened = {key: self._open(source) for key, source in distinct.items()}
             return self._faces([(opened[id(source)], rule) for source, rule in some], self._pair_worker)
 
         return self._within_memory(read, ruled)
 
-    def _copy(self, source: Photo, rule: FaceRule) -> Content:
+    def _copy(self, source: Photo) -> Content:
         def copies(some: Sequence[Photo]) -> list[Content]:
-            return [copied(self._open(each, rule)) for each in some]
+            return [copied(self._open(each)) for each in some]
 
         with suppress(MemoryError):
             return copies([source])[0]
@@ -289,8 +311,8 @@ class Verifier:
         ruled: Sequence[tuple[Content, FaceRule]],
         worker: BatchWorker,
         recent: "_RecentFaces | None" = None,
-    ) -> list[FaceTable]:
-        """A row for each. The photos that are new and share a rule make one batch."""
+    ) -> list[Ready]:
+        """A row for each still photo. The photos that are new and share a rule make one batch."""
         keys = [
             hashlib.sha256(each).digest() + rule.policy.encode()
             if recent and isinstance(each, bytes)
@@ -298,12 +320,12 @@ class Verifier:
             for each, rule in ruled
         ]
         opened = [(recent and recent.get(key)) or each for (each, _), key in zip(ruled, keys, strict=True)]
-        rows = {place: each for place, each in enumerate(opened) if isinstance(each, FaceTable)}
+        rows = {place: each for place, each in enumerate(opened) if isinstance(each, Ready)}
         for rule in dict.fromkeys(rule for _, rule in ruled):
             photos = {
                 place: each
                 for place, each in enumerate(opened)
-                if not isinstance(each, FaceTable) and ruled[place][1] == rule
+                if not isinstance(each, Ready) and ruled[place][1] == rule
             }
             if photos:
                 rows.update(zip(photos, self._embed(list(photos.values()), rule, worker), strict=True))
@@ -323,11 +345,9 @@ class Verifier:
                 row = only_person(worker, read_photo(photo), row, self._comparer)
             yield row
 
-    def _open(self, source: Photo, rule: FaceRule) -> Content:
-        """The photo to embed, or else its finished row: an enrolled face, or a file that cannot be read."""
+    def _open(self, source: Photo) -> Content:
+        """The photo or video, or else its finished row: an enrolled face, or a file that cannot be read."""
         content = open_photo(source)
-        if isinstance(content, Video):
-            return self._track(rule).template_of(content)
         return self._enrolled(content.table) if isinstance(content, EnrolledFace) else content
 
     def _enrolled(self, row: FaceTable) -> FaceTable:
@@ -354,13 +374,13 @@ class _RecentFaces:
     """Keyed by content, since a camera may write its next frame under the same name."""
 
     def __init__(self) -> None:
-        self._rows: OrderedDict[bytes, FaceTable] = OrderedDict()
+        self._rows: OrderedDict[bytes, Ready] = OrderedDict()
         self._lock = threading.Lock()
 
-    def get(self, key: bytes | None) -> FaceTable | None:
+    def get(self, key: bytes | None) -> Ready | None:
         return self._rows.get(key) if key else None
 
-    def put(self, key: bytes, row: FaceTable) -> None:
+    def put(self, key: bytes, row: Ready) -> None:
         with self._lock:
             self._rows[key] = row
             self._rows.move_to_end(key)

@@ -28,6 +28,9 @@ THRESHOLD = 0.5
 # The photo's short side, in faces. In a tighter crop the edges of a print are out of view, and some pass.
 _LEAST_ROOM = 1.5
 _SMALLEST_FACE = 48  # pixels; below it, the texture of a print is lost
+_LEAST_COLOUR = (
+    8  # levels between a pixel's channels. The networks know only colour, and pass some gray prints
+)
 _LEAST_LIVE_SHARE = 0.8  # of a clip's frames
 
 
@@ -54,6 +57,8 @@ class LivenessCheck:
             crop = card.face_crop
             assert crop.box_scale is not None
             square = _square(pixels, centre, min(crop.box_scale * face, room), crop.size[0])
+            if np.ptp(square, axis=-1).max() < _LEAST_COLOUR:
+                return math.nan
             upright = np.ascontiguousarray(np.rot90(square, round(roll / 90)))
             scores.append(class_probabilities(card, session, upright[None])[0, card.classes.index("live")])
         return float(np.mean(scores))
@@ -81,8 +86,8 @@ def liveness_fault(scores: Sequence[float] | Doubles) -> str | None:
         return None
     if np.isnan(values).all():
         return (
-            f"liveness cannot be checked: it needs a photo with a face of at least {_SMALLEST_FACE} pixels "
-            "and room around the head"
+            "liveness cannot be checked: it needs a colour photo with room around the head and "
+            f"a face of at least {_SMALLEST_FACE} pixels"
         )
     return "the face does not look live; show it to the camera in person, in even light"
 

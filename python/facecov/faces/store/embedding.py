@@ -52,6 +52,8 @@ def embed_table(
     mode: Mode = "add",
 ) -> FaceTable:
     """`table`, embedded. Nothing is written without `store`, the face table to reuse and bring up to date."""
+    if len(table) and not any(table.paths):
+        raise InputError("this enrolled face names no photo to embed again; enrol its photos or clip instead")
     files = map(table.file, range(len(table)))
     if not any(os.path.isfile(file) or is_packed(file) for file in files):  # noqa: PTH113
         example = f", such as {table.file(0)}" if len(table) else ""
