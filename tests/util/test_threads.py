@@ -1,10 +1,11 @@
 import itertools
 import os
+import threading
 
 import pytest
 
 from facecov._util import threads as cores
-from facecov._util.threads import map_in_order
+from facecov._util.threads import SharedPool, map_in_order
 
 
 @pytest.mark.parametrize(
@@ -40,3 +41,9 @@ def test_mapping_reads_no_further_ahead_than_asked():
     endless = itertools.count()
     assert list(itertools.islice(map_in_order(abs, endless, 8, ahead=2), 10)) == list(range(10))
     assert next(endless) <= 13
+
+
+def test_at_exit_a_pool_works_on_the_callers_thread_and_never_on_a_daemon():
+    pool = SharedPool(1)
+    pool._executor.shutdown()  # as Python does when the main thread ends
+    assert list(pool.map(lambda _: threading.current_thread(), range(9))) == [threading.current_thread()] * 9

@@ -79,6 +79,11 @@ def test_every_form_of_a_clip_gets_the_same_answer(verifier, holder, tmp_path):
     assert {(result.decision, result.score) for result in results} == {("match", results[0].score)}
 
 
+def test_a_list_may_reuse_the_file_of_a_clip(verifier, holder, tmp_path):
+    pairs = ((holder, videos.write_clip(tmp_path / "clip.mp4", each[:7])) for each in (COLLINS, HOPPER))
+    assert [result.decision for result in verifier.verify_many(pairs)] == ["no-match", "match"]
+
+
 def test_seconds_bound_the_clips_of_a_list(photos, tmp_path):
     clip = videos.write_clip(tmp_path / "late.mp4", [videos.WALL] * 9 + HOPPER[:21])
     uri = f"data:video/mp4;base64,{base64.b64encode(clip.read_bytes()).decode()}"

@@ -61,6 +61,22 @@ def _notify() -> None:
 os.register_at_fork(after_in_child=_notify)
 
 
+class _Deferred(Future[_Result]):
+    """Runs on the thread that asks for the result.
+
+    The one that submits may be a daemon, and a daemon that is in a network at exit aborts the process.
+    """
+
+    def __init__(self, work: Callable[[], _Result]) -> None:
+        super().__init__()
+        self._work = work
+
+    def result(self, timeout: float | None = None) -> _Result:
+        if not self.done():
+            self.set_result(self._work())
+        return super().result(timeout)
+
+
 class SharedPool:
     """Threads that do the work of any number of callers.
 
@@ -81,9 +97,7 @@ class SharedPool:
         try:
             return self._executor.submit(work, item)
         except RuntimeError:  # no thread can start, as when a server's threads outlive the main one
-            done: Future[_Result] = Future()
-            done.set_result(work(item))
-            return done
+            return _Deferred(partial(work, item))
 
     def map(self, work: Callable[[_Item], _Result], items: Iterable[_Item]) -> Iterator[_Result]:
         return _in_order(partial(self.submit, work), items, self._threads, _AHEAD * self._threads)

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence, Sized
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any, TypeVar, cast
+from typing import Any, NamedTuple, TypeVar, cast
 
 import numpy as np
 
@@ -38,6 +38,12 @@ _Outcome = TypeVar("_Outcome")
 
 _REMEMBERED_PHOTOS = 4096
 _NO_MEMORY = "there is not enough memory for this photo"
+
+
+class _Pair(NamedTuple):
+    paths: tuple[str | None, str | None]
+    opened: list[Content]
+    done: threading.Event
 
 
 class Verifier:
@@ -199,24 +205,26 @@ class Verifier:
         """`verify` each of `pairs`, in order and on all cores. A photo that recurs is embedded once."""
         worker, recent = self._pipeline.worker(), _RecentFaces()
 
-        def verify(paths: tuple[str | None, str | None], opened: list[Content]) -> Verification:
-            ruled = list(zip(opened, self._rules, strict=True))
-            return self._decide(
-                paths, *self._within_memory(lambda some: self._faces(some, worker, recent), ruled)
-            )
+        def take() -> Iterator[_Pair]:
+            """Each before the next pair is asked for, which may overwrite this one's buffer or file."""
+            for pair in pairs:
+                if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
+                    raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
+                a, b = pair
+                taken = _Pair((path_of(a), path_of(b)), [self._copy(a), self._copy(b)], threading.Event())
+                yield taken
+                if any(isinstance(each, Video) for each in taken.opened):  # frames are not copied
+                    taken.done.wait()
 
-        def take(pair: tuple[Photo, Photo]) -> Callable[[], Verification]:
-            """Before the next pair is asked for, which may overwrite this one's buffer or file."""
-            if isinstance(pair, str | bytes) or not isinstance(pair, Sized) or len(pair) != 2:
-                raise InputError("verify_many takes pairs of photos, as in [(a, b), (c, d)]")
-            a, b = pair
-            paths, opened = (path_of(a), path_of(b)), [self._copy(a), self._copy(b)]
-            if not any(isinstance(each, Video) for each in opened):
-                return partial(verify, paths, opened)
-            result = verify(paths, opened)  # frames are not copied, so they are followed now
-            return lambda: result
+        def verify(pair: _Pair) -> Verification:
+            ruled = list(zip(pair.opened, self._rules, strict=True))
+            try:
+                rows = self._within_memory(lambda some: self._faces(some, worker, recent), ruled)
+                return self._decide(pair.paths, *rows)
+            finally:
+                pair.done.set()
 
-        return self._pool.map(lambda job: job(), map(take, pairs))
+        return self._pool.map(verify, take())
 
     def embed(self, photo: Photo | Sequence[Photo]) -> EnrolledFace:
         """The face in `photo`, which `verify` takes in its place. A list of photos gives one template.
