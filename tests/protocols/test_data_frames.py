@@ -24,11 +24,11 @@ class StreamOnly:
     """As Polars gives itself: by the stream interface alone, with text as views."""
 
     def __init__(self, columns):
-        table = pa.table(columns)
         views = [
-            each.with_type(pa.string_view()) if each.type == pa.string() else each for each in table.schema
+            each.with_type(pa.string_view()) if each.type == pa.string() else each
+            for each in pa.table(columns).schema
         ]
-        self._table = table.cast(pa.schema(views))
+        self._table = pa.table(columns, pa.schema(views))  # pyarrow 23 crashes in exporting what it has cast
 
     def __arrow_c_stream__(self, requested_schema=None):
         return self._table.__arrow_c_stream__(requested_schema)

@@ -6,9 +6,11 @@ import json
 import shutil
 import zlib
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
+from fastapi import UploadFile
 from PIL import Image
 
 import facecov
@@ -44,6 +46,14 @@ def test_every_form_of_a_photo_gives_the_same_answer(verifier, holder):
     assert upright.score == pytest.approx(expected.score, abs=0.005)
     assert upright.faces[1].box == pytest.approx(expected.faces[1].box, abs=1)
     assert verifier.verify(used, used).score == pytest.approx(1)
+
+
+def test_a_file_needs_only_to_be_readable(verifier, holder, photos):
+    """Python 3.10's SpooledTemporaryFile, which holds a web framework's uploads, has no `seekable`."""
+    content = (photos / "id.jpg").read_bytes()
+    assert verifier.verify(holder, SimpleNamespace(read=io.BytesIO(content).read))
+    with pytest.raises(InputError, match="not UploadFile"):
+        verifier.verify(holder, UploadFile(io.BytesIO(content)))
 
 
 def test_a_bad_form_cannot_be_compared(verifier, holder, photos):

@@ -16,6 +16,7 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from facecov import _core
 from facecov._util.arrays import Floats
 from facecov.models.card import Card
 from facecov.models.card_io import CATALOGUE
@@ -51,11 +52,15 @@ class Perceptron:
     biases: tuple[Floats, ...]
 
     def __call__(self, inputs: Floats) -> Floats:
-        # Each row is a product of its own, so its rounding does not depend on the rows beside it.
-        values = ((inputs - self.mean) / self.spread).astype(np.float32)[:, None]
-        for depth, (weight, bias) in enumerate(zip(self.weights, self.biases, strict=True)):
-            values = (np.maximum(values, 0) if depth else values) @ weight + bias
-        return values[:, 0]
+        # Not BLAS, whose rounding depends on the rows beside a face and on the number of threads.
+        values = ((inputs - self.mean) / self.spread).astype(np.float32)
+        for depth, (projection, bias) in enumerate(zip(self._projections, self.biases, strict=True)):
+            values = _core.score.project(np.maximum(values, 0) if depth else values, projection) + bias
+        return values
+
+    @cached_property
+    def _projections(self) -> list[Floats]:
+        return [np.ascontiguousarray(weight.T, np.float32) for weight in self.weights]
 
     def arrays(self, name: str) -> dict[str, NDArray[Any]]:
         arrays: dict[str, NDArray[Any]] = {f"{name}.inputs": np.stack([self.mean, self.spread])}

@@ -2,6 +2,7 @@
 
 import os
 from contextlib import suppress
+from inspect import iscoroutinefunction
 from pathlib import Path
 from typing import BinaryIO
 
@@ -88,14 +89,14 @@ def _read_data_uri(uri: str) -> bytes:
 
 def _read_file(file: BinaryIO) -> bytes:
     """From its start, as Pillow does: an upload has often been read already."""
-    if not hasattr(file, "read") or not hasattr(file, "seekable"):
+    if not hasattr(file, "read") or iscoroutinefunction(file.read):
         raise InputError(
             "a photo is a path, bytes, a uint8 RGB array, a PIL image or a binary file, "
             f"not {type(file).__name__}"
         )
     content = bytearray()
     try:
-        if file.seekable():
+        with suppress(AttributeError, OSError):  # a pipe or a response has no start to return to
             file.seek(0)
         if isinstance(file.read(0), str):
             raise PhotoError("unreadable", "the file is open as text; open it with 'rb'")
