@@ -47,7 +47,7 @@ class FrameTable(TextTable):
     def read(self) -> Rows:
         whole = pa.Table.from_batches(self.batches(self.stored, _BATCH_ROWS))
         for name, column in zip(self.names, whole.columns, strict=True):
-            if column.nbytes >= MAX_COLUMN_BYTES:
+            if column.get_total_buffer_size() >= MAX_COLUMN_BYTES:
                 limit = MAX_COLUMN_BYTES >> 30
                 raise InputError(f"{self.path}: {name} is larger than the limit of {limit} GiB")
         return self._rows([column.combine_chunks() for column in whole.columns], 0)
