@@ -21,7 +21,8 @@ FACECOV_DECLARE_KERNEL(void dot_pairs(const Matrix& vectors, const std::int32_t*
 FACECOV_DECLARE_KERNEL(void pack_panel(const Matrix& rows, float* panel))
 
 // out[i * kPanelRows + j] = strip[i] · the panel's row j. Meanwhile `next` is fetched into the cache.
-FACECOV_DECLARE_KERNEL(void dot_tile(const Matrix& strip, const Matrix& panel, const Matrix& next, float* out))
+FACECOV_DECLARE_KERNEL(void dot_tile(const Matrix& strip, const Matrix& panel, const Matrix& next,
+                                     float* out))
 
 // out[j] = dots[j] * (scale * scales[j]), held within [-1, 1]. NaN stays NaN.
 FACECOV_DECLARE_KERNEL(void scale_dots(const float* dots, float scale, const float* scales, std::size_t count,
