@@ -182,7 +182,8 @@ def price(data):
 def cpu_time(data):
     """Turn by turn, so that other work on the machine slows both alike."""
     guarded, table = data.pipeline.worker(), data.table("lfw")
-    bare = Embedder.of(data.card, open_model(data.card, folders=data.pipeline.folders, device="cpu"))
+    session = open_model(data.card, folders=data.pipeline.folders, device="cpu", fastest=True)
+    bare = Embedder.of(data.card, session)
     workers, seconds = (replace(guarded, embedders=(bare,)), guarded), np.zeros((200, 2))
     for row, turn in np.ndindex(seconds.shape):
         column, start = (row + turn) % 2, time.process_time()

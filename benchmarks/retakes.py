@@ -25,6 +25,7 @@ CASES = (
     ("mask", 64, "mouth-covered"),
     ("eyewear", 1.2, "eyes-covered"),
     ("bulge", 0.4, "distorted"),
+    ("JPEG loss", 4, "distorted"),
 )
 
 

@@ -33,14 +33,17 @@ def inputs(embeddings, flawed):
     return np.column_stack([embeddings, np.zeros(len(embeddings)), flawed]).astype(np.float32)
 
 
+def examples_of(clean, flawed_rows):
+    rows = np.concatenate([np.arange(len(clean)), flawed_rows])
+    flawed = np.arange(len(rows)) >= len(clean)
+    embeddings = unit(clean[rows] + 0.8 * np.outer(flawed, FLAW))
+    return Examples(rows, np.tile(flawed[:, None], len(KINDS)), inputs(embeddings, flawed), clean[rows])
+
+
 @pytest.fixture(scope="module")
 def guard():
-    clean, flawed = people(2000, 0), np.arange(2000) % 2 == 0
-    kinds = np.tile(flawed[:, None], len(KINDS))
-    examples = Examples(
-        np.arange(2000), kinds, inputs(unit(clean + 0.8 * np.outer(flawed, FLAW)), flawed), clean
-    )
-    guard = fit_guard(examples, ("layer",), np.random.default_rng(0))
+    clean = people(1000, 0)
+    guard = fit_guard(examples_of(clean, np.arange(1000)), ("layer",), np.random.default_rng(0))
     return with_children(guard, people(200, 1, 0.8 * CHILDHOOD), np.full(200, 3.0), clean)
 
 
@@ -78,6 +81,16 @@ def test_faces_stored_without_a_nuisance_are_guarded_by_their_embeddings(guard):
     assert np.mean(found == Outcome.SHARED_FLAW) > 0.7
 
 
+def test_a_flaw_seen_on_one_group_is_not_taken_for_the_group():
+    group = np.eye(SIZE, dtype=np.float32)[2]
+    clean = np.concatenate([people(20, 7, group), people(500, 8, -group)])
+    guard = fit_guard(examples_of(clean, np.arange(20)), ("layer",), np.random.default_rng(0))
+    sound, flawed = people(100, 9, group), unit(people(100, 10, -group) + 0.8 * FLAW)
+    # The flaw's part of such an embedding has a squared length of about 0.8² / (1 + 0.8²) = 0.39.
+    assert guard.from_embedding(flawed)[:, 0].mean() > 0.2
+    assert guard.from_layers(inputs(sound, np.zeros(100)))[:, 0].mean() < 0.1
+
+
 def test_clean_genuine_pairs_still_match(guard):
     first = people(300, 3)
     both = np.concatenate([first, unit(first + people(300, 4))])
@@ -94,8 +107,12 @@ def test_youth_is_a_weighted_ridge_regression(guard):
 
 def test_a_perceptron_learns_what_no_line_can():
     random = np.random.default_rng(0)
-    seen, unseen = random.standard_normal((2, 2000, 3), np.float32)
-    fitted = fit_perceptron(seen, np.abs(seen[:, :1]), (16, 16), 1500, random)
+
+    def draw(count):
+        points = random.standard_normal((count, 3), np.float32)
+        return points, np.abs(points[:, :1])
+
+    fitted, (unseen, _) = fit_perceptron(draw, (16, 16), 1500, random), draw(2000)
     assert np.corrcoef(fitted(unseen)[:, 0], np.abs(unseen[:, 0]))[0, 1] > 0.97
 
 

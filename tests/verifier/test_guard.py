@@ -49,15 +49,28 @@ def test_each_flaw_shows_and_a_sound_photo_has_none(verifier, flaw):
         sound, flawed = (
             verifier.embed(each).table.measured["degradation"] for each in (pixels, flaw(pixels))
         )
-        assert sound < 0.1
-        assert 0.2 < flawed <= 1
+        assert sound < 0.2
+        assert 0.3 < flawed <= 1
 
 
 def test_a_bar_over_the_eyes_shows(verifier):
     pixels = STRANGERS[0].copy()
     (left, y), (right, _) = verifier.embed(pixels).table.landmarks[0, :2].round().astype(int)
     pixels[y - 12 : y + 14, left - 20 : right + 20] = 90
-    assert verifier.embed(pixels).table.measured["degradation"] > 0.2
+    assert verifier.embed(pixels).table.measured["degradation"] > 0.3
+
+
+def test_enlarged_eyes_show_and_ask_for_a_retake(verifier):
+    pixels = STRANGERS[0]
+    eyes = verifier.embed(pixels).table.landmarks[0, :2, ::-1, None, None]
+    places = np.indices(pixels.shape[:2], float)
+    for eye in eyes:
+        near = 1 - 4 * ((places - eye) ** 2).sum(axis=0) / ((eyes[0] - eyes[1]) ** 2).sum()
+        places = eye + (places - eye) * (1 - 0.45 * near.clip(0))
+    warped = np.dstack([ndimage.map_coordinates(band, places, order=1) for band in pixels.transpose(2, 0, 1)])
+    result = Verifier(device="cpu", threshold=0.9).verify(pixels, warped)
+    assert (result.decision, result.reason) == ("cannot-compare", "low-quality")
+    assert [list(face.problems) for face in result.faces] == [[], ["distorted"]]
 
 
 def test_strangers_with_one_flaw_do_not_match(lenient):

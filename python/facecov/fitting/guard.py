@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from numpy.random import Generator
 
-from facecov._util.arrays import Doubles, Floats, Indices
+from facecov._util.arrays import Doubles, Floats
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.table import FaceTable
 from facecov.fitting.guard_examples import ExampleMaker, Examples
@@ -17,16 +17,18 @@ from facecov.models.pack import Network, Pack
 
 _MOST_FACES, _FACES_EACH, _COPIES = 3000, 4, 6
 _UNSEEN_SHARE = 0.15  # of the people, whose clean photos set where the margins start
-_SPARED = 0.8  # of those photos, even if compared with themselves
-_HIDDEN = (192, 192)
+_SPARED = 0.9  # of those photos, even if compared with themselves
+_HIDDEN = (128, 192)
 _EMBEDDING_HIDDEN = (160,)
-_EPOCHS, _FEWEST_STEPS = 14, 300
-_BATCH = 256
-# Clean photos count more, or a face's unusual features pass for a warp. An embedding alone misleads more.
-_CLEAN_REPEATS, _EMBEDDING_CLEAN_REPEATS = 5, 15
+_EXAMPLES_A_STEP, _FEWEST_STEPS = 25, 300
+# Without many clean photos, a face's unusual features pass for a warp. An embedding alone misleads more.
+_CLEAN_SHARE, _EMBEDDING_CLEAN_SHARE = 0.3, 0.6
+_TRANSFERRED_SHARE = 0.7  # of the flawed examples
+_MILD_REPEATS = 4  # mild flaws are the hardest to see, and harsh ones would dominate the squared error
+_GAIN = 1.4  # least squares shrinks a nuisance that is in doubt
 _NUISANCE_DIMENSIONS = 128
-_ALIKE = Ramp(0.005, 4.5)
-_DEGRADED = Ramp(0.06, 0.3)
+_ALIKE = Ramp(0.011, 5.0)
+_DEGRADED = Ramp(0.15, 0.4)
 _ADULT_AGE = 22
 _CHILD_WEIGHT = 5
 _RIDGE = 10.0
@@ -72,32 +74,68 @@ def coverage(pack: Pack) -> list[str]:
 def _sparing(guard: Guard, clean: Examples) -> Guard:
     """A guard that has seen few people takes some of a new person's features for flaws."""
     nuisances = guard.from_layers(clean.inputs)
+    product = float(np.quantile((nuisances[:, 1:] ** 2).sum(axis=1), _SPARED))
+    # The degradation itself is lowered, and not only its margin, since it also names a problem.
+    excess = max(0, float(np.quantile(nuisances[:, 0], _SPARED)) - guard.degraded.start)
 
-    def later(ramp: Ramp, values: Floats) -> Ramp:
-        return replace(ramp, start=max(ramp.start, float(np.quantile(values, _SPARED))))
+    def lowered(perceptron: Perceptron) -> Perceptron:
+        last = perceptron.biases[-1].copy()
+        last[0] -= excess
+        return replace(perceptron, biases=(*perceptron.biases[:-1], last))
 
-    alike = later(guard.alike, (nuisances[:, 1:] ** 2).sum(axis=1))
-    return replace(guard, alike=alike, degraded=later(guard.degraded, nuisances[:, 0]))
+    return replace(
+        guard,
+        from_layers=lowered(guard.from_layers),
+        from_embedding=lowered(guard.from_embedding),
+        alike=replace(guard.alike, start=max(guard.alike.start, product)),
+    )
+
+
+class _Sampler:
+    """Draws examples, most of them with one photo's flaw on another photo's face.
+
+    The change that a flaw made to the inputs is added to the other's. So each flaw is seen on many people,
+    and the perceptron cannot learn the people in its place.
+    """
+
+    def __init__(self, examples: Examples, random: Generator) -> None:
+        clean = examples.take(~examples.flawed)
+        self._flawed = examples.take(examples.flawed & np.isin(examples.rows, clean.rows))
+        self._clean, self._random = clean.inputs, random
+        rows = np.unique(clean.rows)
+        self._originals = np.stack([clean.inputs[clean.rows == row].mean(axis=0) for row in rows])
+        self._original_of = np.searchsorted(rows, self._flawed.rows)
+        self._targets = _nuisances(self._flawed)
+        repeats = 1 + (_MILD_REPEATS * (1 - self._targets[:, 0])).astype(int)
+        self._listed = np.repeat(np.arange(len(repeats)), repeats)
+
+    def draw(self, count: int, clean_share: float, columns: slice) -> tuple[Floats, Floats]:
+        """These `columns` of the inputs, and the nuisances."""
+        chosen = self._random.choice(self._listed, round(count * (1 - clean_share)))
+        inputs = self._clean[self._random.integers(len(self._clean), size=count), columns]
+        targets = np.zeros((count, self._targets.shape[1]), np.float32)
+        transferred = round(len(chosen) * _TRANSFERRED_SHARE)
+        inputs[:transferred] -= self._originals[self._original_of[chosen[:transferred]], columns]
+        inputs[transferred : len(chosen)] = 0
+        inputs[: len(chosen)] += self._flawed.inputs[chosen, columns]
+        targets[: len(chosen)] = self._targets[chosen]
+        return inputs, targets
 
 
 def fit_guard(examples: Examples, layers: tuple[str, ...], random: Generator) -> Guard:
-    targets = _nuisances(examples)
-    steps = max(_FEWEST_STEPS, _EPOCHS * len(targets) // _BATCH)
+    """Each flawed example needs the clean one of its row."""
+    sampler, steps = _Sampler(examples, random), max(_FEWEST_STEPS, len(examples.rows) // _EXAMPLES_A_STEP)
 
-    def repeats(clean: int) -> Indices:
-        return np.where(examples.flawed, 1, clean)
+    def fitted(hidden: tuple[int, ...], clean_share: float, columns: slice) -> Perceptron:
+        found = fit_perceptron(lambda count: sampler.draw(count, clean_share, columns), hidden, steps, random)
+        found.weights[-1][:, 1:] *= _GAIN
+        found.biases[-1][1:] *= _GAIN
+        return found
 
     guard = Guard(
         layers=layers,
-        from_layers=fit_perceptron(examples.inputs, targets, _HIDDEN, steps, random, repeats(_CLEAN_REPEATS)),
-        from_embedding=fit_perceptron(
-            examples.embeddings,
-            targets,
-            _EMBEDDING_HIDDEN,
-            steps // 2,
-            random,
-            repeats(_EMBEDDING_CLEAN_REPEATS),
-        ),
+        from_layers=fitted(_HIDDEN, _CLEAN_SHARE, slice(None)),
+        from_embedding=fitted(_EMBEDDING_HIDDEN, _EMBEDDING_CLEAN_SHARE, slice(examples.clean.shape[1])),
         youth=None,
         alike=_ALIKE,
         degraded=_DEGRADED,
@@ -125,9 +163,9 @@ def with_children(guard: Guard, embeddings: Floats, ages: Doubles, adults: Float
 
 def _nuisances(examples: Examples) -> Floats:
     """The part of each embedding that its clean photo's lacks, after the squared length of that part."""
-    embeddings, clean = examples.embeddings, examples.clean
+    clean = examples.clean
+    embeddings = examples.inputs[:, : clean.shape[1]]
     parts = embeddings - np.einsum("ij,ij->i", embeddings, clean)[:, None] * clean
-    parts[~examples.flawed] = 0
     lengths = np.einsum("ij,ij->i", parts, parts)
     if parts.shape[1] > _NUISANCE_DIMENSIONS:
         parts = parts @ np.linalg.eigh(parts.T @ parts)[1][:, -_NUISANCE_DIMENSIONS:]

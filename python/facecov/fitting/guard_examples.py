@@ -27,18 +27,15 @@ from facecov.runtime.graph_spec import channel_means_output
 if TYPE_CHECKING:
     from facecov.faces.pipeline import Pipeline
 
-_DEPTHS = (
-    0.16,
-    0.31,
-    0.62,
-    1.0,
-)  # of the layers that a guard reads: early ones show texture, late ones shape
+# Of the layers that a guard reads. Early ones show texture; late ones show shape, and are quick to pool.
+_DEPTHS = (0.31, 0.62, 0.85, 0.92, 1.0)
 _MARGIN = 20  # around the aligned crop, in its pixels: enough for the detector
 _SCALES = (0.85, 1.3)  # pixels of the portrait for each of the crop
 _ROLL = 0.07  # radians
 _JITTER = 2.5  # the most by which a flaw is taken to scatter the landmarks, in pixels of the crop
-# A network takes a warp for another person's features, so warps need far more examples than other flaws.
-_REPEATS = {"reshaping": 22, "bend": 8, "bulge": 3, "pinch": 2, "stretch": 3, "paint": 5, "stray light": 2}
+# A network takes a warp, or marks on the features, for another person's face, so these need most examples.
+_REPEATS = {"reshaping": 20, "pushing": 16, "bend": 6, "bulge": 3, "pinch": 2, "stretch": 3}
+_REPEATS |= {"paint": 6, "strokes": 6, "shading": 7, "stray light": 2, "local contrast": 2}
 _FLAWS = [flaw for name, flaw in FLAWS.items() for _ in range(_REPEATS.get(name, 1))]
 
 
@@ -60,10 +57,6 @@ class Examples:
     def flawed(self) -> Flags:
         return np.asarray(self.kinds.any(axis=1))
 
-    @property
-    def embeddings(self) -> Floats:
-        return self.inputs[:, : self.clean.shape[1]]
-
 
 class ExampleMaker:
     """For one network of a pipeline's pack."""
@@ -83,7 +76,7 @@ class ExampleMaker:
     def make(
         self, faces: FaceTable, rows: Indices, copies: int, seed: int, *, clean: bool = True
     ) -> Examples:
-        """For each of `rows`, so many flawed copies, and with `clean` the photo itself."""
+        """For each of `rows`, so many flawed copies, and with `clean` the photo and its mirror image."""
 
         def of_row(row: int) -> Examples:
             random, photo = np.random.default_rng([seed, row]), located_photo(faces, row)
@@ -94,13 +87,15 @@ class ExampleMaker:
                 self._crop(apply_flaws(image, from_crop, mixture, random), from_crop, "warps" in its, random)
                 for mixture, its in zip(mixtures, kinds, strict=True)
             ]
+            crops = [crop[:, :: random.choice([1, -1])] for crop in crops]
             if clean:
-                crops.append(crop_face(photo, faces.landmarks[row], self._card.face_crop))
-                kinds.append(set())
+                crop = crop_face(photo, faces.landmarks[row], self._card.face_crop)
+                crops += [crop, crop[:, ::-1]]
+                kinds += [set(), set()]
             return Examples(
                 np.full(len(crops), row),
                 np.array([[kind in its for kind in KINDS] for its in kinds]),
-                self.inputs(np.stack([crop[:, :: random.choice([1, -1])] for crop in crops])),
+                self.inputs(np.stack(crops)),
                 np.tile(faces.embeddings[self._card.name][row], (len(crops), 1)),
             )
 

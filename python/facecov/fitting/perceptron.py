@@ -1,14 +1,16 @@
 """Fitting a small perceptron by least squares, with Adam."""
 
+from collections.abc import Callable
 from itertools import pairwise
 
 import numpy as np
 from numpy.random import Generator
 
-from facecov._util.arrays import Floats, Indices
+from facecov._util.arrays import Floats
 from facecov.models.guard import Perceptron
 
 _BATCH = 256
+_SAMPLE = 4096  # examples, which set the scales
 _RATE = 2e-3
 _WARM_UP = 0.1  # of the steps
 _DECAY = 0.1
@@ -17,27 +19,21 @@ _NOISE = 0.3  # on the standardised inputs, which also makes it indifferent to i
 
 
 def fit_perceptron(
-    inputs: Floats,
-    targets: Floats,
-    hidden: tuple[int, ...],
-    steps: int,
-    random: Generator,
-    repeats: Indices | int = 1,
+    draw: Callable[[int], tuple[Floats, Floats]], hidden: tuple[int, ...], steps: int, random: Generator
 ) -> Perceptron:
-    """`repeats` says how many times each example counts."""
-    listed = np.repeat(np.arange(len(inputs)), repeats)
-    mean, spread = inputs.mean(axis=0), inputs.std(axis=0)
+    """`draw(count)` gives the inputs and the targets of so many random examples."""
+    inputs, targets = draw(_SAMPLE)
+    mean, spread, scale = inputs.mean(axis=0), inputs.std(axis=0), float(targets.std()) or 1.0
     spread = np.maximum(spread, 1e-3 * np.median(spread) + 1e-12)
-    standard, scale = (inputs - mean) / spread, float(targets.std()) or 1.0
     shapes = list(pairwise((inputs.shape[1], *hidden, targets.shape[1])))
     weights = [random.standard_normal(shape, np.float32) * (0.3 / shape[0]) ** 0.5 for shape in shapes]
     biases = [np.zeros(outputs, np.float32) for _, outputs in shapes]
     moments = [(np.zeros_like(each), np.zeros_like(each)) for each in (*weights, *biases)]
     noise = _NOISE * random.standard_normal((8 * _BATCH, inputs.shape[1]), np.float32)
     for step in range(1, steps + 1):
-        rows, start = random.choice(listed, _BATCH), random.integers(len(noise) - _BATCH)
-        batch = standard[rows] + noise[start : start + _BATCH]
-        gradients = _gradients(weights, biases, batch, targets[rows] / scale)
+        (inputs, targets), start = draw(_BATCH), random.integers(len(noise) - _BATCH)
+        batch = (inputs - mean) / spread + noise[start : start + _BATCH]
+        gradients = _gradients(weights, biases, batch, targets / scale)
         rate = _RATE * min(step / (_WARM_UP * steps), 1 - step / steps)
         corrected = rate * (1 - _MEMORY**step) ** 0.5 / (1 - _MOMENTUM**step)
         for values, gradient, (first, second) in zip((*weights, *biases), gradients, moments, strict=True):

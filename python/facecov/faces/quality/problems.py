@@ -45,7 +45,8 @@ _TURNED = 35  # degrees, as estimated: five landmarks understate a profile's yaw
 _ROLLED = 25  # degrees from a quarter turn, since a camera on its side is no problem
 _NOSE_HEIGHTS = (0.365, 0.52)
 _LIKELY = {"blur": 0.5, "eyes_covered": 0.5, "mouth_covered": 0.5, "distortion": 0.9}
-_POOR = 0.55  # a lower quality is a problem, even where no measure names its cause
+# A lower quality or a higher degradation is a problem, even where no measure names its cause.
+_POOR, _DEGRADED = 0.55, 0.3
 # The right person rarely scores below the threshold times this line, in the pair's quality.
 _SLOPE, _QUALITY_AT_ZERO = 1.5, 0.38
 _UNKNOWN = cast(Doubles, np.float64(np.nan))  # a scalar is many times faster than an array of one
@@ -73,7 +74,8 @@ def find_problems(measured: Mapping[str, Doubles]) -> dict[Problem, Flags]:
         "eyes-covered": likely("eyes_covered"),
         "mouth-covered": likely("mouth_covered"),
     }
-    unexplained = (measure("quality") < _POOR) & ~reduce(or_, found.values())
+    poor = (measure("quality") < _POOR) | (measure("degradation") > _DEGRADED)
+    unexplained = poor & ~reduce(or_, found.values())
     return found | {"distorted": (likely("distortion") & ~found["bright"]) | unexplained}
 
 
@@ -86,6 +88,8 @@ def flawed_quality(table: FaceTable) -> Doubles:
     """The quality of each face that has a problem, and 1 for the others: a retake must have a reason."""
     flawed = reduce(or_, find_problems(table.measured).values())
     quality = table.measured.get("quality", np.ones(len(table)))
+    # The guard's estimate of the same share. It sees warps, which hardly change a face's appearance.
+    quality = np.minimum(quality, np.sqrt(1 - np.nan_to_num(table.measured.get("degradation", 0)).clip(0, 1)))
     return np.where(flawed & ~np.isnan(quality), quality, 1)
 
 

@@ -7,7 +7,7 @@ from numpy.random import Generator
 from PIL import Image, ImageOps
 
 from facecov._util.arrays import Doubles, Floats
-from facecov.faces.quality.flaws.canvas import GAMMA, MIDDLE, Canvas, Flaw, colour, log_uniform
+from facecov.faces.quality.flaws.canvas import GAMMA, MIDDLE, Canvas, Flaw, colour, feature, log_uniform
 
 _CROP_SIDE = 112
 _MID_GRAY = 128.0
@@ -149,6 +149,18 @@ def _shadow(face: Canvas, depth: float, random: Generator) -> Floats:
     return face.painted((field * log_uniform(random, 1.5, 12)).clip(0, 1), 0.0, depth)
 
 
+def _shading(face: Canvas, stops: float, random: Generator) -> Floats:
+    """Features are darker or lighter, the same on both sides, as from a steep light or contouring."""
+    across, y = np.abs(face.places[0] - MIDDLE), face.places[1]
+    gains = np.zeros_like(face.pixels)
+    for _ in range(random.integers(1, 5)):
+        (offset, row), width = feature(random), log_uniform(random, 5, 20)
+        far = ((across - offset) / width) ** 2 + ((y - row) / width / log_uniform(random, 0.4, 1.2)) ** 2
+        tint = random.choice([-1.5, -1, 0.6]) + random.normal(0, 0.6, 3) * random.random() ** 2
+        gains += np.exp(-(far ** random.uniform(1, 2)))[..., None] * tint
+    return np.asarray(face.pixels * np.exp2(gains * (stops / GAMMA)))
+
+
 def _stray_light(face: Canvas, share: float, random: Generator) -> Floats:
     field = face.waves(random, log_uniform(random, 25, 200)) * random.uniform(0.3, 1) + random.uniform(0, 0.5)
     return face.painted(field.clip(0, 1), 255 - (255 - colour(random)) * random.random() ** 2, share)
@@ -158,6 +170,20 @@ def _relief(face: Canvas, gain: float, random: Generator) -> Floats:
     """Local contrast without the broad shading, as from heavy HDR."""
     broad = face.blurred(log_uniform(random, 2, 12))
     return np.asarray(_MID_GRAY + (face.pixels - broad) * gain + (broad - _MID_GRAY) * random.uniform(0, 0.6))
+
+
+def _local_contrast(face: Canvas, gain: float, random: Generator) -> Floats:
+    """Faint detail is raised more than strong edges, as by adaptive equalisation."""
+    broad, limit = face.blurred(log_uniform(random, 1.5, 14)), log_uniform(random, 15, 70)
+    detail = (face.pixels - broad).mean(axis=2, keepdims=True)
+    return np.asarray(face.pixels + limit * np.tanh(detail * (gain / limit)))
+
+
+def _kernel(face: Canvas, gain: float, random: Generator) -> Floats:
+    """A random linear filter, which stands for any processing that treats all places alike."""
+    shifts = random.normal(0, log_uniform(random, 0.8, 4), (4, 1, 2))
+    changes = (float(random.normal(0, gain)) * (_mean_of_shifts(face, each) - face.pixels) for each in shifts)
+    return np.asarray(face.pixels + sum(changes))
 
 
 def _contrast(face: Canvas, gain: float, random: Generator) -> Floats:
@@ -199,6 +225,7 @@ CAMERA_FLAWS = (
     Flaw("ghost", "optics", _ghost, (2, 10)),
     Flaw("fringes", "optics", _fringes, (1, 4)),
     Flaw("sharpening", "optics", _sharpen, (1.5, 8)),
+    Flaw("random filter", "optics", _kernel, (0.4, 1.5)),
     Flaw("low resolution", "optics", _low_resolution, (36, 13)),
     Flaw("noise", "noise", _noise, (10, 55)),
     Flaw("speckle", "noise", _speckle, (0.02, 0.2)),
@@ -215,8 +242,10 @@ CAMERA_FLAWS = (
     Flaw("haze", "light", _haze, (0.4, 0.88)),
     Flaw("uneven light", "light", _uneven_light, (0.7, 2.5)),
     Flaw("shadow", "light", _shadow, (0.4, 0.9)),
+    Flaw("shading", "light", _shading, (1, 3.5)),
     Flaw("stray light", "light", _stray_light, (0.4, 1)),
     Flaw("relief", "light", _relief, (1, 4)),
+    Flaw("local contrast", "light", _local_contrast, (1.5, 7)),
     Flaw("vignette", "light", _vignette, (65, 32)),
     Flaw("contrast", "colour", _contrast, (1.6, 5)),
     Flaw("colour cast", "colour", _cast, (0.8, 3)),

@@ -126,6 +126,21 @@ def _paint(face: Canvas, opacity: float, random: Generator) -> Floats:
     return face.pixels
 
 
+def _strokes(face: Canvas, opacity: float, random: Generator) -> Floats:
+    """Arcs and rings around the features, the same on both sides: liner, rims or painted lines."""
+    mask, draw = face.stencil()
+    thickness = max(1, round(face.scale * log_uniform(random, 1, 6)))
+    for _ in range(random.integers(1, 5)):
+        offset, y = feature(random)
+        width = log_uniform(random, 6, 24)
+        ring = _oval(offset, y, width, width * log_uniform(random, 0.3, 1.2))[1:]
+        arc = np.roll(ring, random.integers(len(ring)), axis=0)[: random.integers(6, 36)]
+        for side in (-1, 1):
+            draw.line(face.outline(arc * (side, 1) + (MIDDLE, 0)), 255, thickness)
+    soft = mask.filter(ImageFilter.GaussianBlur(face.scale * 2 * random.random() ** 2))
+    return face.painted(soft, colour(random) * (random.random() < 0.6), opacity)
+
+
 def _cloth(face: Canvas, random: Generator) -> Floats:
     folds = face.waves(random, log_uniform(random, 5, 80)) * (30 * random.random() ** 2)
     return np.asarray((colour(random) + folds[..., None]).clip(0, 255))
@@ -194,6 +209,7 @@ SURFACE_FLAWS = (
     Flaw("scratches", "overlays", _scratches, (8, 60)),
     Flaw("reflection", "overlays", _reflection, (0.2, 0.55)),
     Flaw("paint", "overlays", _paint, (0.35, 1)),
+    Flaw("strokes", "overlays", _strokes, (0.4, 1)),
     Flaw("eyewear", "occlusion", _eyewear, (0, 1.4)),
     Flaw("mask", "occlusion", _mask, (82, 58)),
     Flaw("headwear", "occlusion", _headwear, (30, 50)),

@@ -61,6 +61,19 @@ def _reshape(face: Canvas, gain: float, random: Generator) -> Floats:
     return face.sampled(MIDDLE + side * across, y)
 
 
+def _push(face: Canvas, slope: float, random: Generator) -> Floats:
+    """Any parts of the face are dragged, the same on both sides, as by a retoucher's brush."""
+    x, y = face.places
+    side, across = np.sign(x - MIDDLE), np.abs(x - MIDDLE)
+    for _ in range(random.integers(1, 4)):
+        offset, row = random.uniform((0, 32), (42, 112)).tolist()
+        reach, angle = log_uniform(random, 8, 26), random.uniform(0, 2 * np.pi)
+        near = slope * reach * np.exp(-((across - offset) ** 2 + (y - row) ** 2) / reach**2)
+        across = across - near * float(np.cos(angle)) * np.tanh(2 * across / reach)
+        y = y - near * float(np.sin(angle))
+    return face.sampled(MIDDLE + side * across, y)
+
+
 def _swirl(face: Canvas, radians: float, random: Generator) -> Floats:
     x, y = face.places[0] - MIDDLE, face.places[1] - _FACE_ROW
     turn = radians * int(random.choice([-1, 1])) * np.exp(-(x**2 + y**2) / random.uniform(20, 45) ** 2)
@@ -83,6 +96,7 @@ WARPS = (
     Flaw("bend", "warps", _bend, (0.08, 0.26)),
     Flaw("ripple", "warps", _ripple, (0.15, 0.5)),
     Flaw("reshaping", "warps", _reshape, (0.2, 0.6)),
+    Flaw("pushing", "warps", _push, (0.2, 0.55)),
     Flaw("swirl", "warps", _swirl, (0.2, 0.7)),
     Flaw("tearing", "warps", _tear, (1, 4)),
 )
