@@ -40,7 +40,7 @@ class Faces:
             table, photo = make()
             rows = np.flatnonzero(table.acquired)
             crops = (crop_face(photo(row), table.landmarks[row], data.card.face_crop) for row in rows)
-            inputs = [data.maker.inputs(np.stack([crop, crop[:, ::-1]])) for crop in crops]
+            inputs = [data.as_shipped.inputs(np.stack([crop, crop[:, ::-1]])) for crop in crops]
             np.savez(
                 file,
                 inputs=inputs,
@@ -118,8 +118,13 @@ def left_out(data):
     show("Its kind left out of fitting", "pairs", "threshold", "guard")
     examples, shipped = data.examples(), data.network.guard
     for number, kind in enumerate(KINDS):
-        guard = fit_guard(examples.take(~examples.kinds[:, number]), shipped.layers, np.random.default_rng(0))
-        guard = replace(guard, youth=shipped.youth, young=shipped.young)
+        guard = fit_guard(
+            examples.take(~examples.kinds[:, number]),
+            shipped.layers,
+            np.random.default_rng(0),
+            data.roundings(),
+        )
+        guard = replace(guard, alike=shipped.alike, youth=shipped.youth, young=shipped.young)
         for flaw in FLAWS.values():
             if flaw.kind == kind:
                 faces = Faces.with_flaw(data, flaw.name)

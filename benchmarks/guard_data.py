@@ -17,6 +17,7 @@ from facecov.protocols import open_faces
 
 FOLDERS = {"cfp": "cfp/Data/Images"}
 LAST_UNSEEN_IN_CFP = 150
+ROUNDING_EVERY = 10
 PARTS, COPIES = 4, 2  # a round makes two flawed copies of each photo, a quarter of the photos at a time
 
 
@@ -41,6 +42,21 @@ class GuardData:
     @cached_property
     def maker(self):
         return ExampleMaker(self.pipeline, self.card)
+
+    @cached_property
+    def as_shipped(self):
+        return ExampleMaker(self.pipeline, self.card, fastest=True)
+
+    def roundings(self):
+        """What int8 changes in a guard's inputs, on some of the photos for fitting."""
+        file = self.cache / "roundings.npy"
+        if not file.exists():
+            rows = np.arange(0, len(self.fitted), ROUNDING_EVERY)
+            rounded, exact = (
+                each.make(self.fitted, rows, 1, 0).inputs for each in (self.as_shipped, self.maker)
+            )
+            np.save(file, rounded - exact)
+        return np.load(file)
 
     def table(self, name):
         """The acquired faces of a data set."""

@@ -9,8 +9,11 @@ from scipy import ndimage
 
 from facecov import Verifier
 from facecov.faces.table import FaceTable
+from facecov.models.loading import open_model
+from facecov.models.pack_io import load_pack
 from facecov.verifier import EnrolledFace
 from support import portraits, scenes
+from support.crops import portrait_crops
 
 STRANGERS = (portraits.collins(), scenes.scaled(portraits.hopper(), 0.5))
 
@@ -51,6 +54,16 @@ def test_each_flaw_shows_and_a_sound_photo_has_none(verifier, flaw):
         )
         assert sound < 0.2
         assert 0.3 < flawed <= 1
+
+
+def test_the_rounding_of_int8_is_no_flaw(default_weights):
+    [network], crops = load_pack("default").networks, portrait_crops(24)
+    sessions = (
+        open_model(network.card, device="cpu", layers=network.guard.layers, fastest=fastest)
+        for fastest in (True, False)
+    )
+    rounded, exact = (network.guard.nuisances(*each.run(crops).values())[:, 0] for each in sessions)
+    assert abs(rounded.mean() - exact.mean()) < 0.015
 
 
 def test_a_bar_over_the_eyes_shows(verifier):

@@ -20,11 +20,12 @@ _UNSEEN_SHARE = 0.15  # of the people, whose clean photos set where the margins 
 _SPARED = 0.9  # of those photos, even if compared with themselves
 _HIDDEN = (128, 192)
 _EMBEDDING_HIDDEN = (160,)
-_EXAMPLES_A_STEP, _FEWEST_STEPS = 25, 300
+_EXAMPLES_A_STEP, _FEWEST_STEPS = 10, 300
 # Without many clean photos, a face's unusual features pass for a warp. An embedding alone misleads more.
 _CLEAN_SHARE, _EMBEDDING_CLEAN_SHARE = 0.3, 0.6
 _TRANSFERRED_SHARE = 0.7  # of the flawed examples
 _MILD_REPEATS = 4  # mild flaws are the hardest to see, and harsh ones would dominate the squared error
+_ROUNDING_GAINS = (-2.0, 3.0)  # around float's 0 and int8's 1, and wide, since flat areas round worse
 _GAIN = 1.4  # least squares shrinks a nuisance that is in doubt
 _NUISANCE_DIMENSIONS = 128
 _ALIKE = Ramp(0.011, 5.0)
@@ -122,12 +123,24 @@ class _Sampler:
         return inputs, targets
 
 
-def fit_guard(examples: Examples, layers: tuple[str, ...], random: Generator) -> Guard:
-    """Each flawed example needs the clean one of its row."""
+def fit_guard(
+    examples: Examples, layers: tuple[str, ...], random: Generator, roundings: Floats | None = None
+) -> Guard:
+    """Each flawed example needs the clean one of its row.
+
+    `roundings` are changes that int8 makes to the inputs. Unless it learns them, it takes them for noise.
+    """
     sampler, steps = _Sampler(examples, random), max(_FEWEST_STEPS, len(examples.rows) // _EXAMPLES_A_STEP)
 
     def fitted(hidden: tuple[int, ...], clean_share: float, columns: slice) -> Perceptron:
-        found = fit_perceptron(lambda count: sampler.draw(count, clean_share, columns), hidden, steps, random)
+        def draw(count: int) -> tuple[Floats, Floats]:
+            inputs, targets = sampler.draw(count, clean_share, columns)
+            if roundings is not None:
+                gains = random.uniform(*_ROUNDING_GAINS, (count, 1))
+                inputs += gains * roundings[random.integers(len(roundings), size=count), columns]
+            return inputs, targets
+
+        found = fit_perceptron(draw, hidden, steps, random)
         found.weights[-1][:, 1:] *= _GAIN
         found.biases[-1][1:] *= _GAIN
         return found

@@ -59,9 +59,9 @@ class Examples:
 
 
 class ExampleMaker:
-    """For one network of a pipeline's pack."""
+    """For one network of a pipeline's pack: in float, or with `fastest` as the precision "auto" runs it."""
 
-    def __init__(self, pipeline: Pipeline, card: Card) -> None:
+    def __init__(self, pipeline: Pipeline, card: Card, *, fastest: bool = False) -> None:
         from facecov.runtime.graph.channel_means import activations
         from facecov.runtime.graph.source import read_graph
 
@@ -69,7 +69,9 @@ class ExampleMaker:
         chosen = (found[round(depth * (len(found) - 1))] for depth in _DEPTHS if found)
         self.layers = tuple(dict.fromkeys(chosen))
         device = "auto" if pipeline.on_gpu else "cpu"
-        self._session = open_model(card, folders=pipeline.folders, device=device, layers=self.layers)
+        self._session = open_model(
+            card, folders=pipeline.folders, device=device, layers=self.layers, fastest=fastest
+        )
         self._card, self._threads = card, pipeline.threads
         self._finder = replace(pipeline.worker(), embedders=())
 
