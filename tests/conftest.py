@@ -23,6 +23,7 @@ def private_cache(tmp_path_factory):
         patch.setenv("FACECOV_KEYS", str(tmp_path_factory.mktemp("keys")))
         patch.delenv("FACECOV_MODELS", raising=False)
         patch.delenv("FACECOV_DEBUG", raising=False)
+        patch.delenv("PYTHONUNBUFFERED", raising=False)  # containers set it, and users seldom do
         yield
 
 

@@ -115,7 +115,8 @@ class Video:
             script = Path(__file__).with_name("video_decoder.py")
             camera = str(source) if isinstance(source, int) else ""
             process = subprocess.Popen(
-                [sys.executable, script, str(float(self.seconds)), camera],
+                # Unbuffered, or FFmpeg's complaints would wait in C's stdout, unseen.
+                [sys.executable, "-u", script, str(float(self.seconds)), camera],
                 stdin=clip,
                 stdout=theirs.fileno(),
                 stderr=subprocess.DEVNULL,
