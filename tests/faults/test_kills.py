@@ -4,11 +4,16 @@ import os
 import shutil
 import subprocess
 import sys
+import threading
+from types import SimpleNamespace
 
 import numpy as np
+import pytest
 
 from facecov import Verifier
 from facecov._util.files import atomic_path, sha256_of
+from facecov._util.threads import map_in_order
+from facecov.evaluation.roc.blocks import run_jobs
 from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.store.embedding import embed_table
@@ -158,3 +163,49 @@ def test_ctrl_c_ends_twenty_billion_pairs_at_once(tmp_path):
     )
     assert (done.returncode, done.stdout, done.stderr) == (2, "", "Error: interrupted\n")
     assert not (tmp_path / "report").exists()
+
+
+def as_jobs(work, items):
+    run_jobs((lambda item=item: work(item) for item in items), SimpleNamespace(add=id), threads=3)
+
+
+def as_a_map(work, items):
+    list(map_in_order(work, items, threads=3))
+
+
+@pytest.mark.parametrize("spread", [as_jobs, as_a_map])
+def test_ctrl_c_while_a_thread_starts_stops_that_thread(spread, monkeypatch):
+    start, started, taken = threading.Thread.start, [], []
+
+    def interrupted(thread):
+        start(thread)
+        started.append(thread)
+        if threading.current_thread() is threading.main_thread():
+            raise KeyboardInterrupt
+
+    def items():
+        for item in range(1000):
+            taken.append(item)
+            yield item
+
+    monkeypatch.setattr(threading.Thread, "start", interrupted)
+    caught = threading.Event()
+    with pytest.raises(KeyboardInterrupt):
+        spread(lambda _: caught.wait(timeout=1), items())
+    caught.set()
+    for thread in started:
+        thread.join(timeout=60)
+    assert not any(thread.is_alive() for thread in started)
+    assert len(taken) < 20
+
+
+def test_the_thread_that_ctrl_c_reaches_holds_no_table_that_others_wait_for():
+    workers, together = set(), threading.Barrier(3, timeout=60)
+
+    def work(_):
+        together.wait()
+        workers.add(threading.current_thread())
+
+    as_jobs(work, range(3))
+    assert len(workers) == 3
+    assert threading.main_thread() not in workers

@@ -144,8 +144,8 @@ def _in_order(
         except BaseException as error:
             futures.put(error)
 
-    threading.Thread(target=feed, daemon=True).start()
     try:
+        threading.Thread(target=feed, daemon=True).start()
         while (future := futures.get()) is not None:
             if isinstance(future, BaseException):
                 raise future

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from typing import Literal
 
@@ -16,6 +15,7 @@ import numpy as np
 
 from facecov import _core
 from facecov._util.arrays import Doubles, Flags, Floats, Indices
+from facecov._util.threads import map_in_order
 from facecov.faces.table import FaceTable
 from facecov.scoring.scorer import Vectors
 
@@ -139,8 +139,7 @@ class LabelCheck:
                 self._own[rows] = (np.einsum("spd,sd->sp", vectors, sums) - 1) / (size - 1)
                 self._within[subjects] = self._own[rows].mean(axis=1)
 
-        with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(compare, groups()))
+        list(map_in_order(compare, groups(), self._threads))
 
     def _read_scale(self) -> bool:
         """Medians and quartiles, since some of these strangers may be one person."""

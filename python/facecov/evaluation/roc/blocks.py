@@ -83,7 +83,7 @@ def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:
     """Each thread makes a block and adds it while it is still in the cache."""
     rest = iter(jobs)
     first = iter(list(islice(rest, threads)))
-    helpers = length_hint(first) - 1  # starting a thread takes longer than a small job
+    workers = length_hint(first)
     pending, turn, stop = chain(first, rest), threading.Lock(), threading.Event()
 
     def work() -> None:
@@ -98,11 +98,16 @@ def run_jobs(jobs: Iterable[Job], accumulator: A, threads: int) -> A:
         finally:
             stop.set()
 
-    with ThreadPoolExecutor(threads) as pool:
-        others = [pool.submit(work) for _ in range(helpers)]
+    if workers <= 1:  # starting a thread takes longer than a small job
         work()
-        for other in others:
-            other.result()
+        return accumulator
+    # This thread only waits: Ctrl-C could catch it holding a table that the others need.
+    with ThreadPoolExecutor(workers) as pool:
+        try:
+            for future in [pool.submit(work) for _ in range(workers)]:
+                future.result()
+        finally:
+            stop.set()
     return accumulator
 
 
