@@ -22,7 +22,7 @@ from facecov.faces.pipeline.batch import Embedder
 from facecov.faces.quality.flaws import FLAWS, KINDS
 from facecov.faces.quality.guard import PairGuard
 from facecov.faces.table import FaceTable
-from facecov.fitting.guard import fit_guard, with_children
+from facecov.fitting.guard import with_children
 from facecov.fitting.guard_examples import portrait
 from facecov.models.loading import open_model
 
@@ -118,12 +118,7 @@ def left_out(data):
     show("Its kind left out of fitting", "pairs", "threshold", "guard")
     examples, shipped = data.examples(), data.network.guard
     for number, kind in enumerate(KINDS):
-        guard = fit_guard(
-            examples.take(~examples.kinds[:, number]),
-            shipped.layers,
-            np.random.default_rng(0),
-            data.roundings(),
-        )
+        guard = data.fit(examples.take(~examples.kinds[:, number]))
         guard = replace(guard, alike=shipped.alike, youth=shipped.youth, young=shipped.young)
         for flaw in FLAWS.values():
             if flaw.kind == kind:

@@ -11,6 +11,7 @@ from facecov.faces.detection.policy import FaceRule
 from facecov.faces.pipeline import Pipeline
 from facecov.faces.table import FaceTable
 from facecov.faces.table_io import read_table, write_table
+from facecov.fitting.guard import CLEAN_SHARE, fit_guard
 from facecov.fitting.guard_examples import ExampleMaker, Examples
 from facecov.models.pack_io import load_pack
 from facecov.protocols import open_faces
@@ -25,7 +26,8 @@ def add_arguments(parser):
     parser.add_argument("data", type=Path)
     parser.add_argument("--model", default="default", help="a pack of one network")
     parser.add_argument("--models", type=Path, action="append", default=[], help="a folder of weights")
-    parser.add_argument("--rounds", type=int, default=4, help="each makes two flawed copies of each photo")
+    parser.add_argument("--rounds", type=int, default=5, help="each makes two flawed copies of each photo")
+    parser.add_argument("--clean-share", type=float, default=CLEAN_SHARE, help="of the examples in a step")
     parser.add_argument("--cache", type=Path, required=True, help="a folder for face tables and examples")
     parser.add_argument("--threads", type=int)
 
@@ -46,6 +48,10 @@ class GuardData:
     @cached_property
     def as_shipped(self):
         return ExampleMaker(self.pipeline, self.card, fastest=True)
+
+    def fit(self, examples):
+        random = np.random.default_rng(0)
+        return fit_guard(examples, self.maker.layers, random, self.roundings(), self.arguments.clean_share)
 
     def roundings(self):
         """What int8 changes in a guard's inputs, on some of the photos for fitting."""

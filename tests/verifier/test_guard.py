@@ -4,7 +4,7 @@ from dataclasses import replace
 
 import numpy as np
 import pytest
-from PIL import Image, ImageFilter
+from PIL import Image, ImageDraw, ImageFilter
 from scipy import ndimage
 
 from facecov import Verifier
@@ -133,4 +133,34 @@ def test_blurred_lfw_strangers_do_not_match(default_weights, shared):
     vectors = np.concatenate([face.table.embeddings["sface"] for face in faces])
     alike = np.argwhere(np.triu(vectors @ vectors.T >= central.threshold, 1))
     assert len(alike) >= 2
+    assert {central.verify(faces[a], faces[b]).decision for a, b in alike} == {"cannot-compare"}
+
+
+def with_moustache_and_brows(verifier, pixels):
+    """Places are in eye distances from between the eyes."""
+    left, right = verifier.embed(pixels).table.landmarks[0, :2] @ (1, 1j)
+    mask = Image.new("L", pixels.shape[1::-1])
+    for mark in np.array([(0.95j, 0.5 + 1.05j), (0.2 - 0.3j, 0.8 - 0.28j)]):
+        for points in (mark, -mark.conj()):
+            places = (left + right) / 2 + points * (right - left)
+            ImageDraw.Draw(mask).line(
+                [(at.real, at.imag) for at in places], 255, round(abs(right - left) / 6)
+            )
+    cover = np.asarray(mask.filter(ImageFilter.GaussianBlur(0.7)))[..., None] / 255
+    return verifier.embed((pixels * (1 - 0.9 * cover)).astype(np.uint8))
+
+
+def test_a_drawn_moustache_and_brows_show(verifier):
+    for pixels in STRANGERS:
+        assert with_moustache_and_brows(verifier, pixels).table.measured["degradation"] > 0.25
+
+
+def test_cfp_strangers_with_a_drawn_moustache_and_brows_do_not_match(default_weights, shared):
+    central = Verifier(device="cpu", face="center")
+    # The guard was not fitted on these people.
+    photos = (shared / f"data/cfp/Data/Images/{person:03}/frontal/01.jpg" for person in range(1, 41))
+    faces = [with_moustache_and_brows(central, np.asarray(Image.open(photo))) for photo in photos]
+    vectors = np.concatenate([face.table.embeddings["sface"] for face in faces])
+    alike = np.argwhere(np.triu(vectors @ vectors.T >= central.threshold, 1))
+    assert len(alike) >= 5
     assert {central.verify(faces[a], faces[b]).decision for a, b in alike} == {"cannot-compare"}

@@ -22,7 +22,7 @@ _HIDDEN = (128, 192)
 _EMBEDDING_HIDDEN = (160,)
 _EXAMPLES_A_STEP, _FEWEST_STEPS = 10, 300
 # Without many clean photos, a face's unusual features pass for a warp. An embedding alone misleads more.
-_CLEAN_SHARE, _EMBEDDING_CLEAN_SHARE = 0.3, 0.6
+CLEAN_SHARE, _EMBEDDING_CLEAN_SHARE = 0.3, 0.6
 _TRANSFERRED_SHARE = 0.7  # of the flawed examples
 _MILD_REPEATS = 4  # mild flaws are the hardest to see, and harsh ones would dominate the squared error
 _ROUNDING_GAINS = (-2.0, 3.0)  # around float's 0 and int8's 1, and wide, since flat areas round worse
@@ -124,7 +124,11 @@ class _Sampler:
 
 
 def fit_guard(
-    examples: Examples, layers: tuple[str, ...], random: Generator, roundings: Floats | None = None
+    examples: Examples,
+    layers: tuple[str, ...],
+    random: Generator,
+    roundings: Floats | None = None,
+    clean_share: float = CLEAN_SHARE,
 ) -> Guard:
     """Each flawed example needs the clean one of its row.
 
@@ -132,9 +136,9 @@ def fit_guard(
     """
     sampler, steps = _Sampler(examples, random), max(_FEWEST_STEPS, len(examples.rows) // _EXAMPLES_A_STEP)
 
-    def fitted(hidden: tuple[int, ...], clean_share: float, columns: slice) -> Perceptron:
+    def fitted(hidden: tuple[int, ...], share: float, columns: slice) -> Perceptron:
         def draw(count: int) -> tuple[Floats, Floats]:
-            inputs, targets = sampler.draw(count, clean_share, columns)
+            inputs, targets = sampler.draw(count, share, columns)
             if roundings is not None:
                 gains = random.uniform(*_ROUNDING_GAINS, (count, 1))
                 inputs += gains * roundings[random.integers(len(roundings), size=count), columns]
@@ -147,7 +151,7 @@ def fit_guard(
 
     guard = Guard(
         layers=layers,
-        from_layers=fitted(_HIDDEN, _CLEAN_SHARE, slice(None)),
+        from_layers=fitted(_HIDDEN, clean_share, slice(None)),
         from_embedding=fitted(_EMBEDDING_HIDDEN, _EMBEDDING_CLEAN_SHARE, slice(examples.clean.shape[1])),
         youth=None,
         alike=_ALIKE,

@@ -34,8 +34,9 @@ _SCALES = (0.85, 1.3)  # pixels of the portrait for each of the crop
 _ROLL = 0.07  # radians
 _JITTER = 2.5  # the most by which a flaw is taken to scatter the landmarks, in pixels of the crop
 # A network takes a warp, or marks on the features, for another person's face, so these need most examples.
-_REPEATS = {"reshaping": 20, "pushing": 16, "bend": 6, "bulge": 3, "pinch": 2, "stretch": 3}
-_REPEATS |= {"paint": 6, "strokes": 6, "shading": 7, "stray light": 2, "local contrast": 2}
+_REPEATS = {"reshaping": 20, "pushing": 16, "retouching": 11, "bend": 6, "bulge": 3, "pinch": 2, "stretch": 3}
+_REPEATS |= {"paint": 6, "strokes": 6, "make-up": 6, "hair": 5, "creases": 5}
+_REPEATS |= {"shading": 7, "stray light": 2, "local contrast": 2, "glare": 2, "infrared": 2}
 _FLAWS = [flaw for name, flaw in FLAWS.items() for _ in range(_REPEATS.get(name, 1))]
 
 

@@ -46,7 +46,7 @@ _ROLLED = 25  # degrees from a quarter turn, since a camera on its side is no pr
 _NOSE_HEIGHTS = (0.365, 0.52)
 _LIKELY = {"blur": 0.5, "eyes_covered": 0.5, "mouth_covered": 0.5, "distortion": 0.9}
 # A lower quality or a higher degradation is a problem, even where no measure names its cause.
-_POOR, _DEGRADED = 0.55, 0.28
+_POOR, _DEGRADED = 0.55, 0.29
 # The right person rarely scores below the threshold times this line, in the pair's quality.
 _SLOPE, _QUALITY_AT_ZERO = 1.5, 0.38
 _UNKNOWN = cast(Doubles, np.float64(np.nan))  # a scalar is many times faster than an array of one

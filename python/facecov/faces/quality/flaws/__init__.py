@@ -11,12 +11,13 @@ from PIL import Image
 from facecov._util.arrays import Doubles
 from facecov.faces.quality.flaws.camera import CAMERA_FLAWS
 from facecov.faces.quality.flaws.canvas import Flaw
+from facecov.faces.quality.flaws.cosmetics import COSMETICS
 from facecov.faces.quality.flaws.surface import SURFACE_FLAWS
 from facecov.faces.quality.flaws.warps import WARPS
 
 __all__ = ["FLAWS", "KINDS", "Flaw", "apply_flaws", "draw_flaws"]
 
-FLAWS = {flaw.name: flaw for flaw in (*CAMERA_FLAWS, *SURFACE_FLAWS, *WARPS)}
+FLAWS = {flaw.name: flaw for flaw in (*CAMERA_FLAWS, *SURFACE_FLAWS, *COSMETICS, *WARPS)}
 # In the order in which they befall a photo.
 KINDS = ("occlusion", "warps", "light", "optics", "colour", "print", "overlays", "noise", "compression")
 

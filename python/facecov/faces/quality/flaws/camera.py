@@ -7,7 +7,17 @@ from numpy.random import Generator
 from PIL import Image, ImageOps
 
 from facecov._util.arrays import Doubles, Floats
-from facecov.faces.quality.flaws.canvas import GAMMA, MIDDLE, Canvas, Flaw, colour, feature, log_uniform
+from facecov.faces.quality.flaws.canvas import (
+    EYE_OFFSET,
+    EYE_ROW,
+    GAMMA,
+    MIDDLE,
+    Canvas,
+    Flaw,
+    colour,
+    feature,
+    log_uniform,
+)
 
 _CROP_SIDE = 112
 _MID_GRAY = 128.0
@@ -166,6 +176,17 @@ def _stray_light(face: Canvas, share: float, random: Generator) -> Floats:
     return face.painted(field.clip(0, 1), 255 - (255 - colour(random)) * random.random() ** 2, share)
 
 
+def _glare(face: Canvas, share: float, random: Generator) -> Floats:
+    """Bright spots: a lamp's reflection on glass, or a flash on shiny skin."""
+    count = random.integers(1, 5)
+    brighter = face.showing(face.pixels * log_uniform(random, 1, 1.5))
+    spots = np.zeros_like(face.gray)
+    for _ in range(count):
+        far = face.distance(*random.normal((MIDDLE, 62), 18)) / random.uniform(20, 45) * count**0.7
+        spots = spots + np.exp(-(far**2))
+    return brighter.painted(spots.clip(0, 1), 255.0, share)
+
+
 def _relief(face: Canvas, gain: float, random: Generator) -> Floats:
     """Local contrast without the broad shading, as from heavy HDR."""
     broad = face.blurred(log_uniform(random, 2, 12))
@@ -199,6 +220,16 @@ def _monochrome(face: Canvas, stops: float, random: Generator) -> Floats:
     gray = face.pixels @ random.dirichlet([0.5] * 3).astype(np.float32) / 255
     tint = 255 - (255 - colour(random)) * random.random() ** 3
     return np.asarray(gray[..., None] ** float(2 ** random.uniform(-stops, stops)) * tint)
+
+
+def _infrared(face: Canvas, share: float, random: Generator) -> Floats:
+    """Skin is pale and waxy, and the lamp beside the lens lights the middle of the face and the pupils."""
+    red = face.blurred(random.uniform(0, 1.3)) @ random.dirichlet([6, 2, 1]).astype(np.float32) / 255
+    pale = 255 * red ** random.uniform(0.4, 0.8)
+    pale *= np.exp(-((face.distance(MIDDLE, 64) / random.uniform(70, 200)) ** 2))
+    flat = pale + (random.uniform(120, 200) - pale) * share
+    eyes = np.minimum(*(face.distance(MIDDLE + side * EYE_OFFSET, EYE_ROW) for side in (-1, 1)))
+    return np.asarray(flat + random.normal(0, 50) * np.exp(-((eyes / 2.5) ** 2)))
 
 
 def _mix_colours(face: Canvas, spread: float, random: Generator) -> Floats:
@@ -244,12 +275,14 @@ CAMERA_FLAWS = (
     Flaw("shadow", "light", _shadow, (0.4, 0.9)),
     Flaw("shading", "light", _shading, (1, 3.5)),
     Flaw("stray light", "light", _stray_light, (0.4, 1)),
+    Flaw("glare", "light", _glare, (0.5, 1)),
     Flaw("relief", "light", _relief, (1, 4)),
     Flaw("local contrast", "light", _local_contrast, (1.5, 7)),
     Flaw("vignette", "light", _vignette, (65, 32)),
     Flaw("contrast", "colour", _contrast, (1.6, 5)),
     Flaw("colour cast", "colour", _cast, (0.8, 3)),
     Flaw("monochrome", "colour", _monochrome, (0.5, 2)),
+    Flaw("infrared", "colour", _infrared, (0, 0.6)),
     Flaw("mixed colours", "colour", _mix_colours, (0.4, 2)),
     Flaw("tone curve", "colour", _tone_curve, (25, 75)),
 )

@@ -44,6 +44,9 @@ class Canvas:
         x, y = (a * columns + b * rows + c for a, b, c in np.linalg.inv(self.from_crop)[:2].tolist())
         return x, y
 
+    def showing(self, pixels: Floats) -> "Canvas":
+        return Canvas(_image_of(pixels), self.from_crop)
+
     def blurred(self, sigma: float) -> Floats:
         return np.asarray(self.image.filter(ImageFilter.GaussianBlur(sigma * self.scale)), np.float32)
 
@@ -94,6 +97,10 @@ class Canvas:
         return np.asarray(self.pixels + (paint - self.pixels) * (shares * float(opacity))[..., None])
 
 
+def _image_of(pixels: Floats) -> Image.Image:
+    return Image.fromarray((pixels + 0.5).clip(0, 255).astype(np.uint8))
+
+
 # Takes the canvas, an amount, and the source of whatever else varies. Gives RGB or gray, from 0 to 255.
 Draw = Callable[[Canvas, float, Generator], Image.Image | Floats]
 
@@ -109,7 +116,7 @@ class Flaw:
         """`from_crop` maps the face's crop onto `image`. Equal generators give two photos the same flaw."""
         drawn = self.draw(Canvas(image, from_crop), float(amount), random)
         if isinstance(drawn, np.ndarray):
-            drawn = Image.fromarray((drawn + 0.5).clip(0, 255).astype(np.uint8))
+            drawn = _image_of(drawn)
         return drawn.convert("RGB")
 
     def amount(self, strength: float) -> float:
@@ -129,6 +136,12 @@ def feature(random: Generator) -> tuple[float, float]:
     """About where one of the face's features lies: how far from the middle, and in which row."""
     offset, row = random.normal(random.choice(_FEATURES), 2).tolist()
     return max(0, offset), row
+
+
+def oval(x: float, y: float, width: float, height: float, squareness: float = 1.0) -> Doubles:
+    angles = np.linspace(0, 2 * np.pi, 25)
+    circle = np.column_stack([np.cos(angles), np.sin(angles)])
+    return np.asarray(np.sign(circle) * np.abs(circle) ** (1 / squareness) * (width, height) + (x, y))
 
 
 def log_uniform(random: Generator, low: float, high: float) -> float:

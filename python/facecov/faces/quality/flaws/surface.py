@@ -6,7 +6,7 @@ import numpy as np
 from numpy.random import Generator
 from PIL import Image, ImageDraw, ImageFilter, ImageFont
 
-from facecov._util.arrays import Doubles, Floats
+from facecov._util.arrays import Floats
 from facecov.faces.quality.flaws.canvas import (
     EYE_OFFSET,
     EYE_ROW,
@@ -14,8 +14,8 @@ from facecov.faces.quality.flaws.canvas import (
     Canvas,
     Flaw,
     colour,
-    feature,
     log_uniform,
+    oval,
 )
 
 
@@ -105,42 +105,6 @@ def _reflection(face: Canvas, share: float, random: Generator) -> Floats:
     return face.pixels + (np.asarray(turned, np.float32) - face.pixels) * share
 
 
-def _oval(x: float, y: float, width: float, height: float, squareness: float = 1.0) -> Doubles:
-    angles = np.linspace(0, 2 * np.pi, 25)
-    circle = np.column_stack([np.cos(angles), np.sin(angles)])
-    return np.asarray(np.sign(circle) * np.abs(circle) ** (1 / squareness) * (width, height) + (x, y))
-
-
-def _paint(face: Canvas, opacity: float, random: Generator) -> Floats:
-    """Make-up, face paint or stickers: the same marks on both sides, most often on a feature."""
-    for _ in range(random.integers(1, 4)):
-        offset, y = feature(random)
-        width = log_uniform(random, 3, 22)
-        mask, draw = face.stencil()
-        oval = _oval(offset, y, width, width * log_uniform(random, 0.25, 1.2))
-        for side in (-1, 1):
-            draw.polygon(face.outline(oval * (side, 1) + (MIDDLE, 0)), 255)
-        soft = mask.filter(ImageFilter.GaussianBlur(face.scale * 3 * random.random() ** 2))
-        painted = face.painted(soft, colour(random), opacity)
-        face = Canvas(Image.fromarray(painted.astype(np.uint8)), face.from_crop)
-    return face.pixels
-
-
-def _strokes(face: Canvas, opacity: float, random: Generator) -> Floats:
-    """Arcs and rings around the features, the same on both sides: liner, rims or painted lines."""
-    mask, draw = face.stencil()
-    thickness = max(1, round(face.scale * log_uniform(random, 1, 6)))
-    for _ in range(random.integers(1, 5)):
-        offset, y = feature(random)
-        width = log_uniform(random, 6, 24)
-        ring = _oval(offset, y, width, width * log_uniform(random, 0.3, 1.2))[1:]
-        arc = np.roll(ring, random.integers(len(ring)), axis=0)[: random.integers(6, 36)]
-        for side in (-1, 1):
-            draw.line(face.outline(arc * (side, 1) + (MIDDLE, 0)), 255, thickness)
-    soft = mask.filter(ImageFilter.GaussianBlur(face.scale * 2 * random.random() ** 2))
-    return face.painted(soft, colour(random) * (random.random() < 0.6), opacity)
-
-
 def _cloth(face: Canvas, random: Generator) -> Floats:
     folds = face.waves(random, log_uniform(random, 5, 80)) * (30 * random.random() ** 2)
     return np.asarray((colour(random) + folds[..., None]).clip(0, 255))
@@ -151,13 +115,12 @@ def _eyewear(face: Canvas, tint: float, random: Generator) -> Floats:
     width, height, squareness = random.uniform(12, 18), random.uniform(7, 15), random.uniform(1, 3)
     y, thickness = EYE_ROW + random.normal(1, 1.5), max(1, round(face.scale * random.uniform(1, 4)))
     for side in (-1, 1):
-        rim = face.outline(_oval(MIDDLE + side * (EYE_OFFSET + 1), y, width, height, squareness))
+        rim = face.outline(oval(MIDDLE + side * (EYE_OFFSET + 1), y, width, height, squareness))
         fill.polygon(rim, 255)
         stroke.line(rim, 255, thickness)
     stroke.line(face.outline([(MIDDLE - 5, y - 3), (MIDDLE + 5, y - 3)]), 255, thickness)
     tinted = face.painted(lenses, _cloth(face, random) * random.random() ** 2, min(1, tint))
-    framed = Canvas(Image.fromarray(tinted.astype(np.uint8)), face.from_crop)
-    return framed.painted(frames, colour(random) * random.random())
+    return face.showing(tinted).painted(frames, colour(random) * random.random())
 
 
 def _mask(face: Canvas, top: float, random: Generator) -> Floats:
@@ -184,7 +147,7 @@ def _object(face: Canvas, size: float, random: Generator) -> Floats:
     mask, draw = face.stencil()
     for _ in range(random.integers(1, 3)):
         aspect, turn = log_uniform(random, 0.4, 2.5), np.exp(1j * random.normal(0, 0.4))
-        shape = _oval(0, 0, size * aspect, size / aspect, random.uniform(0.7, 6)) @ (1, 1j) * turn
+        shape = oval(0, 0, size * aspect, size / aspect, random.uniform(0.7, 6)) @ (1, 1j) * turn
         centre = random.uniform((25, 35), (87, 100))
         draw.polygon(face.outline(np.column_stack([shape.real, shape.imag]) + centre), 255)
     return face.painted(mask, _cloth(face, random) if random.random() < 0.8 else face.blurred(8))
@@ -208,8 +171,6 @@ SURFACE_FLAWS = (
     Flaw("texture", "overlays", _texture, (8, 32)),
     Flaw("scratches", "overlays", _scratches, (8, 60)),
     Flaw("reflection", "overlays", _reflection, (0.2, 0.55)),
-    Flaw("paint", "overlays", _paint, (0.35, 1)),
-    Flaw("strokes", "overlays", _strokes, (0.4, 1)),
     Flaw("eyewear", "occlusion", _eyewear, (0, 1.4)),
     Flaw("mask", "occlusion", _mask, (82, 58)),
     Flaw("headwear", "occlusion", _headwear, (30, 50)),

@@ -7,6 +7,20 @@ from facecov._util.arrays import Floats
 from facecov.faces.quality.flaws.canvas import MIDDLE, Canvas, Flaw, feature, log_uniform
 
 _FACE_ROW = 68.0  # midway between the eyes and the mouth
+_MOUTH_ROW = 93.0
+# Each as its distance from the middle, its row, and how far a drag reaches.
+_CORNERS = np.array(
+    [
+        (9, 42, 10),  # a brow's inner end
+        (27, 43, 12),  # and outer end
+        (26, 52, 10),  # eye
+        (10, 74, 8),  # nostril
+        (15, 92, 11),  # mouth, twice as often
+        (15, 92, 11),
+        (30, 97, 20),  # jaw
+        (0, 110, 18),  # chin
+    ]
+)
 
 
 def _lens(face: Canvas, gain: float, random: Generator) -> Floats:
@@ -61,16 +75,36 @@ def _reshape(face: Canvas, gain: float, random: Generator) -> Floats:
     return face.sampled(MIDDLE + side * across, y)
 
 
+def _dragged(
+    across: Floats, y: Floats, spot: tuple[float, float, float], slope: float, random: Generator
+) -> tuple[Floats, Floats]:
+    """These places, after a spot (its distance from the middle, row and reach) moved in any direction."""
+    (offset, row, reach), angle = spot, random.uniform(0, 2 * np.pi)
+    near = slope * reach * np.exp(-((across - offset) ** 2 + (y - row) ** 2) / reach**2)
+    return across - near * float(np.cos(angle)) * np.tanh(2 * across / reach), y - near * float(np.sin(angle))
+
+
 def _push(face: Canvas, slope: float, random: Generator) -> Floats:
     """Any parts of the face are dragged, the same on both sides, as by a retoucher's brush."""
     x, y = face.places
     side, across = np.sign(x - MIDDLE), np.abs(x - MIDDLE)
     for _ in range(random.integers(1, 4)):
         offset, row = random.uniform((0, 32), (42, 112)).tolist()
-        reach, angle = log_uniform(random, 8, 26), random.uniform(0, 2 * np.pi)
-        near = slope * reach * np.exp(-((across - offset) ** 2 + (y - row) ** 2) / reach**2)
-        across = across - near * float(np.cos(angle)) * np.tanh(2 * across / reach)
-        y = y - near * float(np.sin(angle))
+        across, y = _dragged(across, y, (offset, row, log_uniform(random, 8, 26)), slope, random)
+    return face.sampled(MIDDLE + side * across, y)
+
+
+def _retouch(face: Canvas, slope: float, random: Generator) -> Floats:
+    """Corners of the features are dragged and the lips resized, as by a beauty or expression filter."""
+    x, y = face.places
+    side, across = np.sign(x - MIDDLE), np.abs(x - MIDDLE)
+    corners = random.permutation(_CORNERS)[: random.integers(1, 4)]
+    for corner in random.normal(corners, 1.5).tolist():
+        across, y = _dragged(across, y, corner, slope, random)
+    if random.random() < 0.4:
+        down, reach = y - random.normal(_MOUTH_ROW, 2), random.uniform(12, 22)
+        near = slope * random.choice([1, 1, -1]) * np.exp(-(across**2 + down**2) / reach**2)
+        across, y = across - near * across * random.random(), y - near * down
     return face.sampled(MIDDLE + side * across, y)
 
 
@@ -97,6 +131,7 @@ WARPS = (
     Flaw("ripple", "warps", _ripple, (0.15, 0.5)),
     Flaw("reshaping", "warps", _reshape, (0.2, 0.6)),
     Flaw("pushing", "warps", _push, (0.2, 0.55)),
+    Flaw("retouching", "warps", _retouch, (0.22, 0.55)),
     Flaw("swirl", "warps", _swirl, (0.2, 0.7)),
     Flaw("tearing", "warps", _tear, (1, 4)),
 )
